@@ -1,0 +1,48 @@
+"""Bayesian generalised linear models: exact, fast, and checked against OLS and IRLS."""
+
+from . import families, least_squares
+from .errors import DataWarning, InputError, SamplingWarning
+from .fit import Fit
+from .model import Model
+from .priors import (
+    LKJ,
+    Cauchy,
+    Exponential,
+    ExponentialCV,
+    Fixed,
+    Flat,
+    Gamma,
+    HalfCauchy,
+    HalfNormal,
+    HalfStudentT,
+    InverseGamma,
+    LogNormal,
+    Normal,
+    StudentT,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "LKJ",
+    "Cauchy",
+    "DataWarning",
+    "Exponential",
+    "ExponentialCV",
+    "Fit",
+    "Fixed",
+    "Flat",
+    "Gamma",
+    "HalfCauchy",
+    "HalfNormal",
+    "HalfStudentT",
+    "InputError",
+    "InverseGamma",
+    "LogNormal",
+    "Model",
+    "Normal",
+    "SamplingWarning",
+    "StudentT",
+    "families",
+    "least_squares",
+]

@@ -1,0 +1,84 @@
+"""Data in blocks of rows. Whatever touches rows is a function of one block, and a merge over blocks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, fields
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .threads import parallel_map
+
+MOST_ROWS = 8192  # in a block: small enough for the cache, and for Ctrl-C to be heard between blocks
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows of a regression. `weights` and `trials` are ones, and `offset` zeros, where not given."""
+
+    X: Array
+    y: Array
+    weights: Array
+    trials: Array
+    offset: Array
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, rows: slice | Array) -> "Block":
+        return Block(self.X[rows], self.y[rows], self.weights[rows], self.trials[rows], self.offset[rows])
+
+    def predictor(self, coef: Array) -> Array:
+        """Linear predictors (k, ..., rows) from coefficients (k, ..., columns), in one matrix product."""
+        flat = coef.reshape(-1, coef.shape[-1])
+        eta = (flat @ self.X.T).reshape(*coef.shape[:-1], len(self))
+        if self.offset.any():
+            eta += self.offset
+        return eta
+
+    def split(self) -> list["Block"]:
+        """Blocks of equal size; up to eight on moderate data, so that threads share the work evenly."""
+        count = max(-(-len(self) // MOST_ROWS), min(8, 2 ** int(np.log2(max(len(self) // 512, 1)))))
+        edges = np.linspace(0, len(self), count + 1).astype(int)
+        return [self[start:stop] for start, stop in pairwise(edges) if stop > start]
+
+
+class Blocks[T]:
+    """Blocks held in memory."""
+
+    def __init__(self, items: Iterable[T]) -> None:
+        self._items = list(items)
+
+    def map[R](self, function: Callable[[T], R], threaded: bool = True) -> Iterator[R]:
+        """The function's value on each block, in order. Threads only pay for a millisecond's work or so."""
+        return parallel_map(function, self._items) if threaded else map(function, self._items)
+
+    def reduce[R](self, function: Callable[[T], R], merge: Callable[[R, R], R], threaded: bool = True) -> R:
+        return reduce(merge, self.map(function, threaded))
+
+    def sum[R](self, function: Callable[[T], R], threaded: bool = True) -> R:
+        """The sum over blocks of a number, an array or a tuple of them."""
+        return self.reduce(function, add, threaded)
+
+    def derive[U](self, function: Callable[[T], list[U]]) -> "Blocks[U]":
+        """New blocks, any number of them from each of these."""
+        return Blocks(item for items in self.map(function) for item in items)
+
+    def gather(self, purpose: str, remedy: str = "") -> list[T]:
+        """All the blocks at once. The arguments word the refusal of blocks that are not in memory."""
+        return self._items
+
+
+def add(a: Any, b: Any) -> Any:
+    return tuple(map(add, a, b)) if isinstance(a, tuple) else a + b
+
+
+type Rows = Blocks[Block]
+
+
+def joined(rows: Rows, purpose: str, remedy: str = "") -> Block:
+    """All the rows as one block."""
+    blocks = rows.gather(purpose, remedy)
+    return Block(*(np.concatenate([getattr(b, field.name) for b in blocks]) for field in fields(Block)))

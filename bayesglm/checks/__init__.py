@@ -1,0 +1,1 @@
+"""Comparisons that must hold exactly, between quantities reached by separate routes."""

@@ -1,0 +1,43 @@
+"""The rows that set PyMC's model against the NumPy density and the classical routines."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import root
+
+from ..arrays import Array
+from ..samplers.base import Frame, Target
+from .result import Row, compared
+
+MODE_TOLERANCE = 1e-3  # in standard errors
+
+
+def density_row(ours: Target, pymc: Target, points: Array, frame: Frame, rng: np.random.Generator) -> Row:
+    """The two log densities must differ by a constant, to within their rounding."""
+    nudged = points + 1e-4 * rng.standard_normal(points.shape) @ frame.scale.T
+    gap, nudged_gap = (pymc.log_density(p) - ours.log_density(p) for p in (points, nudged))
+    # A nudge changes a real difference by 1e-4 of itself, and rounding by all of itself.
+    rounding = np.nanmax(np.abs(gap - nudged_gap), where=np.isfinite(nudged_gap), initial=0)
+    return compared(np.ptp(gap), 1e-6 + 10 * rounding, f"PyMC's log density less NumPy's, range over {len(gap)} draws")
+
+
+def mode_row(
+    value_and_gradient: Callable[[Array], tuple[Array, Array]],
+    frame: Frame,
+    against: str,
+    rng: np.random.Generator,
+) -> Row:
+    """Find PyMC's mode from its gradient alone. The frame is centred on our answer, in standard errors."""
+
+    def gradient(z: Array) -> Array:
+        value, slope = value_and_gradient(frame.points(z)[None])
+        usable = np.isfinite(value[0]) and np.isfinite(slope).all()
+        return -slope[0] @ frame.scale if usable else np.full(len(z), 1e10)
+
+    start = rng.standard_normal(frame.scale.shape[1])
+    start /= np.linalg.norm(start)
+    while np.linalg.norm(gradient(start)) > 100 and np.linalg.norm(start) > 20 * MODE_TOLERANCE:
+        start /= 2  # out of a wall, or back into the family's range
+    found = root(gradient, start, method="df-sane", options={"fatol": 1e-6, "ftol": 0, "maxfev": 300})
+    distance = np.linalg.norm(found.x) + np.linalg.norm(found.fun)
+    return compared(distance, MODE_TOLERANCE, f"standard errors between PyMC's mode and {against}")

@@ -1,0 +1,114 @@
+"""One factorisation X = QR of the weighted design, with a rank test that keeps the order of the columns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ..arrays import Array
+from ..blocks import Block, Rows
+
+# A column is aliased if what the earlier ones leave of it is this small beside the sizes of the terms that
+# cancelled. Rounding leaves about 1e-16; the last column of NIST's Filip leaves about 1e-10.
+RANK_TOLERANCE = 1e-12
+
+
+def triangle(A: Array) -> Array:
+    """The R of A = QR."""
+    return np.linalg.qr(A, mode="r")
+
+
+def inverse_of_triangle(R: Array) -> Array:
+    return solve_triangular(R, np.eye(len(R)), check_finite=False) if len(R) else R
+
+
+@dataclass(frozen=True)
+class Echelon:
+    """A = QR with one row of R for each independent column. R[:, kept] is triangular."""
+
+    R: Array
+    kept: Array
+
+    @property
+    def aliased(self) -> Array:
+        return np.setdiff1d(np.arange(self.R.shape[1]), self.kept)
+
+    @cached_property
+    def inverse(self) -> Array:
+        """From coordinates in Q to coefficients, with zeros for the aliased columns."""
+        inverse = np.zeros(self.R.shape[::-1])
+        inverse[self.kept] = inverse_of_triangle(self.R[:, self.kept])
+        return inverse
+
+    @cached_property
+    def null_space(self) -> Array:
+        """For each aliased column, a vector d with A d = 0: 1 for it, less the columns it is made of."""
+        null = -self.inverse @ self.R[:, self.aliased]
+        sizes = np.linalg.norm(self.R, axis=0)
+        null[np.abs(null) * sizes[:, None] < 1e-8 * sizes[self.aliased]] = 0
+        null[self.aliased, np.arange(len(self.aliased))] = 1
+        return null
+
+
+def echelon(A: Array, sizes: Array | None = None, tolerance: float = RANK_TOLERANCE) -> Echelon:
+    """Factor A. `sizes` are the norms that its columns had before any cancellation."""
+    R, p = triangle(A), A.shape[1]
+    sizes = np.linalg.norm(R, axis=0) if sizes is None else sizes
+    # Column j of R⁻¹ holds the combination of columns that leaves a residual of norm 1.
+    if len(R) == p and np.diag(R).all() and np.all(sizes @ np.abs(inverse_of_triangle(R)) < 1 / tolerance):
+        return Echelon(R, np.arange(p))
+    basis, inverse, reduced = np.zeros((len(R), len(R))), np.zeros((len(R), p)), np.zeros_like(R)
+    kept: list[int] = []
+    for j in range(p):
+        rank, residual = len(kept), R[:, j]
+        for _ in range(2):  # a second sweep removes the first one's rounding
+            along = basis[:rank] @ residual
+            residual = residual - along @ basis[:rank]
+            reduced[:rank, j] += along
+        combination = -reduced[:rank, j] @ inverse[:rank]
+        combination[j] = 1
+        norm = np.linalg.norm(residual)
+        if rank < len(R) and norm > tolerance * (sizes @ np.abs(combination)):
+            basis[rank], inverse[rank], reduced[rank, j] = residual / norm, combination / norm, norm
+            kept.append(j)
+    return Echelon(reduced[: len(kept)], np.array(kept, int))
+
+
+@dataclass(frozen=True)
+class Factored(Echelon):
+    """The design's factorisation. Under the frequency weights, Q's columns are orthonormal."""
+
+    rows: Rows  # with Q in place of X
+    means: Array
+    total_weight: float
+    intercept: bool
+
+    @property
+    def sds(self) -> Array:
+        """Each column's standard deviation; 1 for the intercept."""
+        squares = np.sum(self.R[int(self.intercept) :] ** 2, axis=0)
+        if not self.intercept:
+            squares = np.maximum(squares - self.total_weight * self.means**2, 0)
+        return np.where(np.arange(len(squares)) < self.intercept, 1, np.sqrt(squares / max(self.total_weight - 1, 1)))
+
+    @property
+    def rank(self) -> int:
+        return len(self.kept)
+
+
+def factor(rows: Rows, intercept: bool) -> Factored:
+    """Columns are centred first where there is an intercept, so that a year or a timestamp costs no digits."""
+    total, sums = rows.sum(lambda block: (block.weights.sum(), block.weights @ block.X))
+    means = sums / total
+    shift = np.where(np.arange(len(means)) > 0, means, 0) * intercept
+
+    def block_triangle(block: Block) -> Array:
+        return triangle((block.X - shift) * np.sqrt(block.weights)[:, None])
+
+    centred = rows.reduce(block_triangle, lambda a, b: triangle(np.vstack([a, b])))
+    reduced = echelon(centred, np.linalg.norm(centred + np.outer(centred[:, 0], shift), axis=0))
+    to_basis = reduced.inverse
+    basis = rows.derive(lambda block: [replace(block, X=(to_basis.T @ (block.X - shift).T).T)])
+    R = reduced.R + np.outer(reduced.R[:, 0], shift)
+    return Factored(R, reduced.kept, basis, means, float(total), intercept)

@@ -1,0 +1,100 @@
+"""The intercept-only fit, from which every search starts and the default priors take their scale."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..blocks import Block, Rows, joined
+from ..errors import InputError
+from ..families import Family
+from .irls import maximise, quadratic
+from .likelihood import Likelihood, likelihood_of
+from .qr import Factored
+
+
+@dataclass(frozen=True)
+class NullFit:
+    intercept: Array  # for each linear predictor
+    mean: float  # of the working response, for one trial
+    sd: float  # of the same; its size or 1 if it is constant
+    link_scale: float  # a natural unit for the linear predictor
+    aux: float
+
+
+def _moments(rows: Rows, family: Family, transform: bool) -> tuple[float, float]:
+    """The mean and sd of the working response, or of its finite values on the link's scale."""
+
+    def sums(block: Block, origin: float) -> Array:
+        y = family.working(block.y) / block.trials
+        y = family.link.link(y) if transform else y
+        y, weights = y[np.isfinite(y)] - origin, block.weights[np.isfinite(y)]
+        return np.array([weights.sum(), weights @ y, weights @ y**2])
+
+    count, total, _ = rows.sum(lambda block: sums(block, 0), threaded=False)
+    mean = total / max(count, 1)
+    squares = rows.sum(lambda block: sums(block, mean), threaded=False)[2]
+    sd = np.sqrt(squares / max(count - 1, 1))
+    return mean, sd if sd > 1e-14 * abs(mean) else 0.0
+
+
+def null_fit(family: Family, basis: Factored, n_rows: int, has_offset: bool) -> NullFit:
+    rows = basis.rows
+    total, trials = rows.sum(lambda b: (family.outcomes(b.y) @ b.weights, b.weights @ b.trials), threaded=False)
+    intercept = family.null_predictor(total, trials)
+    mean, sd = _moments(rows, family, transform=False)
+    scale = 1.0
+    if not family.link.unitless:
+        scale = max(sd / abs(family.link.derivative(intercept)[0]), _moments(rows, family, transform=True)[1])
+        scale = scale or abs(intercept[0]) or 1.0
+    sd = sd or abs(mean) or 1.0
+    aux = 1.0
+    if family.dispersion_power:
+        dispersion = sd**2 / family.variance(family.link.inverse(intercept), 1.0)[0]
+        aux = dispersion ** (1 / family.dispersion_power)
+    if has_offset:
+        exists = np.allclose(family.link.inverse(intercept), total / trials, atol=0)
+        intercept = _with_offset(family, basis, n_rows, intercept, aux, exists)
+    return NullFit(intercept, float(mean), float(sd), float(scale), float(aux))
+
+
+def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, aux: float, exists: bool) -> Array:
+    spans = np.array(list(basis.rows.map(lambda b: (b.offset.min(), b.offset.max(), b.weights @ b.offset))))
+    if family.bounded:  # every row must start inside the range
+        start = start - (spans[:, 0].min() if np.isfinite(family.bounds[0]) else spans[:, 1].max())
+    else:
+        start = start - spans[:, 2].sum() / basis.total_weight
+    if not exists:
+        return start
+    ones = basis.rows.derive(lambda block: [replace(block, X=np.ones((len(block), 1)))])
+    likelihood = likelihood_of(family, replace(basis, kept=np.arange(1), rows=ones), n_rows)
+    barrier = family.bounded / basis.total_weight
+    found = maximise(lambda b: quadratic(likelihood.expansion(b, aux, barrier=barrier)), start)
+    return found.point if found.converged else start
+
+
+def starting_point(likelihood: Likelihood, null: NullFit) -> Array:
+    """The coefficients nearest to the intercept-only fit whose means are all in the family's range."""
+    rows, family = likelihood.basis.rows, likelihood.family
+    start = np.outer(null.intercept, rows.sum(lambda block: block.weights @ block.X, threaded=False)).ravel()
+    if not family.bounded or all(rows.map(lambda block: family.in_range(block.predictor(start)).all())):
+        return start
+
+    from scipy.optimize import linprog
+
+    # Maximise the least distance t of a linear predictor from its bound, up to the null fit's distance.
+    block = joined(rows, "Finding coefficients whose means are in range", "Add an intercept.")
+    side, bound = (1, family.bounds[0]) if np.isfinite(family.bounds[0]) else (-1, family.bounds[1])
+    unit = abs(null.intercept[0] - bound) or 1.0
+    found = linprog(
+        np.append(np.zeros(len(start)), -1),
+        A_ub=np.column_stack([-side * block.X, np.ones(len(block))]),
+        b_ub=side * (block.offset - bound) / unit,
+        bounds=[(None, None)] * len(start) + [(None, 1)],
+    )
+    if not found.success or found.x[-1] < 1e-9:
+        raise InputError(
+            f"No coefficients keep every mean in the range of {family}. Add an intercept, or use a link "
+            "that covers the range, such as log or logit."
+        )
+    return unit * found.x[:-1]

@@ -1,0 +1,191 @@
+"""The door: a formula and a table go in, and checked blocks of rows come out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array
+from ..blocks import Block, Blocks, Rows
+from ..errors import InputError, listing, rows_named, warn
+from ..families import Family
+from .encoder import Encoder
+from .evaluation import Evaluator
+from .expression import UnknownColumn, column
+from .formula import Formula, parse
+from .frames import column_names, declared_categories, missing_column, select
+from .response import Response, learn_response
+from .survey import checked_encoder, learn_codings
+
+type Functions = Mapping[str, Callable[..., Any]]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that is needed to turn a clean frame into arrays. It holds no rows."""
+
+    formula: Formula
+    family: Family
+    encoder: Encoder
+    response: Response
+    trials: str | None
+    weights: str | None
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return self.encoder.evaluator
+
+    @property
+    def terms(self) -> list[str]:
+        return self.encoder.names
+
+    @property
+    def categories(self) -> list[Any] | None:
+        """The level that each linear predictor models, under softmax."""
+        return self.response.coded[1:] if self.family.most_classes > 2 else None
+
+    @property
+    def variables(self) -> list[str]:
+        return used_columns(self.formula, self.trials, self.weights)
+
+    def block(self, frame: pd.DataFrame, response: bool = True) -> Block:
+        """The arrays of a frame. Without `response` y is zeros; absent trials and weights are ones."""
+        trials, weights = (
+            counts(frame, name, role) if name in frame else np.ones(len(frame))
+            for name, role in ((self.trials, "trials"), (self.weights, "weights"))
+        )
+        y = self.response.values(self.evaluator, frame, self.family, trials) if response else np.zeros(len(frame))
+        offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
+        return Block(self.encoder.matrix(frame), y, weights, trials, offset)
+
+
+@dataclass(frozen=True)
+class Design:
+    """A recipe with its training rows."""
+
+    recipe: Recipe
+    frames: Blocks[pd.DataFrame]
+    rows: Rows
+    n_rows: int
+    n_dropped: int
+
+
+def used_columns(formula: Formula, *others: str | None) -> list[str]:
+    names = [*formula.response.variables, *formula.predictors, *filter(None, others)]
+    return list(dict.fromkeys(names))
+
+
+def read_formula(text: str, data: Any, functions: Functions, others: Sequence[str | None] = ()) -> Formula:
+    try:
+        return parse(text, column_names(data), functions, others)
+    except UnknownColumn as error:
+        raise missing_column(error.name, data) from None
+
+
+def build_design(
+    text: str | Formula,
+    data: Any,
+    family: Family,
+    trials: str | None = None,
+    weights: str | None = None,
+    reference: Any = None,
+    functions: Functions | None = None,
+) -> Design:
+    functions = checked_functions(functions)
+    _check_roles(family, trials, weights)
+    formula = text if isinstance(text, Formula) else read_formula(text, data, functions, (trials, weights))
+    if formula.offsets and family.most_classes > 2:
+        raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
+    names, evaluator = used_columns(formula, trials, weights), Evaluator(functions)
+    selected = Blocks([data]).derive(lambda part: [select(part, names)])
+    frames = selected.derive(lambda frame: [_usable(frame, formula, evaluator, trials, weights)])
+    sizes = list(frames.map(len))
+    given = _report_missing(selected, sum(sizes))
+
+    evaluator.learn([formula.response, *formula.factors, *formula.offsets], frames, weights)
+    response = learn_response(formula.response, evaluator, frames, family, reference)
+    family = family.with_classes(len(response.classes))
+    codings = learn_codings(formula.factors, evaluator, frames, declared_categories(data))
+    encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), family.predictors)
+    recipe = Recipe(formula, family, encoder, response, trials, weights)
+    return with_rows(recipe, frames, sum(sizes), given - sum(sizes))
+
+
+def with_rows(recipe: Recipe, frames: Blocks[pd.DataFrame], n_rows: int, n_dropped: int) -> Design:
+    return Design(recipe, frames, frames.derive(lambda frame: recipe.block(frame).split()), n_rows, n_dropped)
+
+
+def checked_functions(functions: Any) -> Functions:
+    functions = {} if functions is None else functions
+    valid = isinstance(functions, Mapping) and all(
+        isinstance(name, str) and name.isidentifier() and name not in ("C", "offset") and callable(function)
+        for name, function in functions.items()
+    )
+    if not valid:
+        raise InputError("functions= must be a dict from names (other than C and offset) to functions.")
+    return dict(functions)
+
+
+def _check_roles(family: Family, trials: Any, weights: Any) -> None:
+    for role, name in (("trials", trials), ("weights", weights)):
+        if not isinstance(name, str | None):
+            raise InputError(f"{role}= names a column, as in {role}='n'. Add the values to the data first.")
+    if family.has_trials and trials is None:
+        raise InputError(
+            f"family={family.name!r} needs trials='column'. For one trial to a row, use family='bernoulli'."
+        )
+    if trials is not None and not family.has_trials:
+        raise InputError(f"trials= is for family='binomial', not for family={family.name!r}.")
+
+
+def counts(frame: pd.DataFrame, name: Any, role: str) -> Array:
+    """A column of trials or weights."""
+    values = Evaluator({}).numbers(column(name), frame).copy()
+    if (bad := (values < 0) | (values != np.floor(values))).any():
+        why = " They are frequencies: survey and precision weights are not supported." * (role == "weights")
+        raise InputError(
+            f"The {role} must be whole numbers, 0 or more, but {name} has {listing(pd.unique(values[bad]))} "
+            f"in {rows_named(frame.index[bad])}.{why}"
+        )
+    return values
+
+
+def complete_rows(frame: pd.DataFrame) -> Array:
+    complete = np.ones(len(frame), bool)
+    for _, values in frame.items():
+        if values.hasnans:
+            complete &= values.notna().to_numpy()
+    return complete
+
+
+def _usable(
+    frame: pd.DataFrame, formula: Formula, evaluator: Evaluator, trials: str | None, weights: str | None
+) -> pd.DataFrame:
+    """The rows with no missing value, and with some weight and some trials."""
+    if not (complete := complete_rows(frame)).all():
+        frame = frame[complete]
+    if weights is not None:
+        frame = frame[counts(frame, weights, "weights") > 0]
+    if trials is not None and (empty := counts(frame, trials, "trials") == 0).any():
+        if (impossible := evaluator.numbers(formula.response, frame[empty]) != 0).any():
+            rows = rows_named(frame.index[empty][impossible])
+            raise InputError(f"{formula.response.label} counts successes in {rows}, where {trials} is 0.")
+        frame = frame[~empty]
+    return frame
+
+
+def _report_missing(selected: Blocks[pd.DataFrame], usable: int) -> int:
+    """Say what was dropped for missing values, and return the number of rows given."""
+    given = selected.sum(len)
+    incomplete, missing = 0, pd.Series()
+    if usable < given:
+        incomplete, missing = selected.sum(lambda frame: ((~complete_rows(frame)).sum(), frame.isna().sum()))
+    by_column = ", ".join(f"{name}: {count:,}" for name, count in missing.items() if count)
+    if not usable:
+        cause = f"values are missing ({by_column})" if incomplete else "every weight or trial count is zero"
+        raise InputError(f"There are no usable rows: {cause if given else 'the data is empty'}.")
+    if incomplete:
+        warn(f"Dropped {incomplete:,} of {given:,} rows with missing values ({by_column}).")
+    return given

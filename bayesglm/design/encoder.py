@@ -1,0 +1,174 @@
+"""The design matrix: how each factor is coded, which columns each term gets, and their values."""
+
+import ast
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.transforms.contrasts import Contrasts, TreatmentContrasts
+
+from ..arrays import Array
+from ..errors import InputError, listing, rows_named
+from .evaluation import Evaluator, Value
+from .expression import Expression, options
+from .formula import Term
+from .text import refuse_text
+from .transforms import Basis
+
+
+@dataclass(frozen=True)
+class Coding:
+    """What the training rows showed of one factor."""
+
+    levels: tuple[Any, ...] | None = None  # of a categorical factor
+    fields: tuple[str, ...] | None = None  # of a basis
+    spans_intercept: bool = False
+    gaps: tuple[float, ...] = ()  # for each numeric column with just two values, their distance; else 0
+
+    def width(self, reduced: bool) -> int:
+        return len(self.levels or self.fields or [None]) - (reduced and self.spans_intercept)
+
+
+@dataclass(frozen=True)
+class DesignColumn:
+    name: str
+    term: Term
+    gap: float  # the step between the two values of a column such as a dummy; 0 if it takes more
+
+
+type Part = tuple[Expression, bool]  # a factor, and whether its coding is reduced by one column
+
+
+def categorical_options(factor: Expression) -> tuple[Contrasts, Sequence[Any] | None]:
+    """The contrasts and levels that a `C(...)` asks for."""
+
+    def read(contrasts: Any = None, levels: Any = None) -> tuple[Contrasts, Sequence[Any] | None]:
+        if not isinstance(contrasts, Contrasts | None) or not isinstance(levels, list | tuple | None):
+            raise TypeError
+        return contrasts or TreatmentContrasts(), levels
+
+    args, keywords = options(factor.tree) if factor.function == "C" and isinstance(factor.tree, ast.Call) else ([], {})
+    try:
+        return read(*args, **keywords)
+    except TypeError:
+        raise InputError(f"In {factor.label}: write C(x), C(x, contr.sum) or C(x, levels=[...]).") from None
+
+
+def level_codes(value: Value, levels: Sequence[Any]) -> Array:
+    """Each row's position in `levels`, matched by value; −1 if it has none."""
+    codes, found = pd.factorize(value)
+    position = {level: j for j, level in enumerate(levels)}
+    return np.array([position.get(level, -1) for level in found.tolist()], int)[codes]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    terms: tuple[Term, ...]
+    codings: dict[str, Coding]
+    evaluator: Evaluator
+
+    @cached_property
+    def layout(self) -> list[tuple[Term, list[Part]]]:
+        """The products of coded factors that span each term and repeat nothing of the terms before it."""
+        spanned: set[frozenset[Part]] = set()
+        layout = []
+        for term in self.terms:
+            choices = [[(f, True), None] if self.codings[f.label].spans_intercept else [(f, False)] for f in term]
+            pieces = [frozenset(part for part in parts if part) for parts in product(*choices)]
+            for piece in _merged([piece for piece in pieces if piece not in spanned]):
+                layout.append((term, sorted(piece, key=lambda part: term.index(part[0]))))
+            spanned.update(pieces)
+        return layout
+
+    def width(self, parts: Iterable[Part]) -> int:
+        return math.prod(self.codings[factor.label].width(reduced) for factor, reduced in parts)
+
+    @cached_property
+    def columns(self) -> list[DesignColumn]:
+        """The first factor of a product varies fastest."""
+        columns = []
+        for term, parts in self.layout:
+            for combination in product(*(self._describe(part) for part in reversed(parts))):
+                name = ":".join(name for name, _ in reversed(combination)) or "Intercept"
+                columns.append(DesignColumn(name, term, math.prod(gap for _, gap in combination)))
+        return columns
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def _describe(self, part: Part) -> list[tuple[str, float]]:
+        (factor, reduced), coding = part, self.codings[part[0].label]
+        if coding.levels is None:
+            names = [f"{factor.label}[{field}]" for field in coding.fields or ()] or [factor.label]
+            return list(zip(names, coding.gaps, strict=True))[reduced:]
+        names, matrix = self._contrasts[factor, reduced]
+        two_valued = ((matrix == matrix.min(axis=0)) | (matrix == matrix.max(axis=0))).all(axis=0)
+        return list(zip(names, np.ptp(matrix, axis=0) * two_valued, strict=True))
+
+    @cached_property
+    def _contrasts(self) -> dict[Part, tuple[list[str], Array]]:
+        """Column names, and a matrix of levels by columns, for each categorical part."""
+        result = {}
+        for factor, reduced in {part for _, parts in self.layout for part in parts}:
+            if levels := list(self.codings[factor.label].levels or ()):
+                contrasts = categorical_options(factor)[0]
+                try:
+                    fields = contrasts.get_coding_column_names(levels, reduced)
+                    matrix = contrasts.get_coding_matrix(levels, reduced).to_numpy(float)
+                except (ValueError, TypeError) as error:
+                    raise InputError(f"In {factor.label}: {error}") from None
+                pattern = contrasts.get_factor_format(levels, reduced)
+                result[factor, reduced] = [pattern.format(name=factor.label, field=f) for f in fields], matrix
+        return result
+
+    def matrix(self, frame: pd.DataFrame) -> Array:
+        """The design matrix of a frame with no missing values."""
+        values: dict[Expression, Array] = {}
+        X = np.empty((len(frame), len(self.columns)), order="F")
+        start = 0
+        for _, parts in self.layout:
+            for factor, _ in parts:
+                if factor not in values:
+                    values[factor] = self._value(factor, frame)
+            coded = [self._coded(part, values[part[0]]) for part in parts] or [np.ones((1, len(frame)))]
+            rows = reduce(lambda a, b: (b[:, None] * a[None]).reshape(len(a) * len(b), len(frame)), coded)
+            X.T[start : start + len(rows)] = rows
+            start += len(rows)
+        return X
+
+    def _value(self, factor: Expression, frame: pd.DataFrame) -> Array:
+        """Level codes, or numbers shaped (columns, rows)."""
+        value, levels = self.evaluator.value(factor, frame), self.codings[factor.label].levels
+        if levels is None:
+            if isinstance(value, pd.Categorical):
+                refuse_text(factor.label, value)
+            return value.columns.T if isinstance(value, Basis) else np.asarray(value, float)[None]
+        codes = level_codes(value, levels)
+        if (unseen := codes < 0).any():
+            raise InputError(
+                f"{factor.label} has {listing(pd.unique(np.asarray(value)[unseen]))} in "
+                f"{rows_named(frame.index[unseen])}, which the model has not seen. Its levels are "
+                f"{listing(levels, 10)}."
+            )
+        return codes
+
+    def _coded(self, part: Part, value: Array) -> Array:
+        return self._contrasts[part][1].T[:, value] if part in self._contrasts else value[part[1] :]
+
+
+def _merged(pieces: list[frozenset[Part]]) -> list[frozenset[Part]]:
+    """Join pieces where one is another times a reduced factor: together they are its full coding."""
+    kept: dict[frozenset[Part], int] = {}
+    for order, piece in enumerate(sorted(pieces, key=len)):
+        while partners := [part for part in piece if part[1] and piece - {part} in kept]:
+            part = min(partners, key=lambda part: kept[piece - {part}])
+            del kept[piece - {part}]
+            piece = piece - {part} | {(part[0], False)}
+        kept[piece] = order
+    return sorted(kept, key=len)

@@ -1,0 +1,180 @@
+"""The value of an expression on a clean frame, and the learning of its transforms' states."""
+
+import ast
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array
+from ..blocks import Blocks
+from ..errors import InputError, listing, rows_named, warn
+from .expression import Column, Expression, function_name, literal, options
+from .frames import typed
+from .text import refuse_text
+from .transforms import TRANSFORMS, Basis, OutsideRange, State
+from .vocabulary import CONSTANTS, FUNCTIONS, OPERATORS
+
+type Value = Array | pd.Categorical | Basis
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    functions: Mapping[str, Callable[..., Any]]
+    states: dict[str, State] = field(default_factory=dict)
+
+    def value(self, expression: Expression, frame: pd.DataFrame) -> Value:
+        """Labels, or finite numbers. Whole numbers and booleans keep their type, for the sake of labels."""
+        value = self._walk(expression.tree, frame)
+        if not isinstance(value, pd.Categorical):
+            _refuse_nonfinite(expression.label, value.columns if isinstance(value, Basis) else value, frame)
+        return value
+
+    def numbers(self, expression: Expression, frame: pd.DataFrame) -> Array:
+        return _numbers(self.value(expression, frame), expression.label)
+
+    def learn(self, expressions: Iterable[Expression], frames: Blocks[pd.DataFrame], weights: str | None) -> None:
+        """Learn the state of every transform, inner ones first."""
+        nodes = [node for e in expressions for node in ast.walk(e.tree) if isinstance(node, ast.Call)]
+        for node in reversed(nodes):
+            name = function_name(node)
+            if name in TRANSFORMS and name not in self.functions and ast.unparse(node) not in self.states:
+                self.states[ast.unparse(node)] = self._learn(node, frames, weights)
+        for node in reversed(nodes):
+            if function_name(node) in self.functions:
+                self._warn_unless_row_by_row(node, frames)
+
+    def _learn(self, node: ast.Call, frames: Blocks[pd.DataFrame], weights: str | None) -> State:
+        def sample(frame: pd.DataFrame) -> list[tuple[Array, Array]]:
+            x = self._argument(node, frame)
+            return [(x, frame[weights].to_numpy(float) if weights else np.ones(len(x)))]
+
+        values, learn = frames.derive(sample), TRANSFORMS[ast.unparse(node.func)][0]
+        args, keywords = options(node)
+        try:
+            inspect.signature(learn).bind(values, *args, **keywords)
+            return learn(values, *args, **keywords)
+        except OutsideRange:
+            raise InputError(f"In {ast.unparse(node)}: some values lie outside the bounds.") from None
+        except (TypeError, ValueError) as error:
+            raise InputError(f"In {ast.unparse(node)}: {error}") from None
+
+    def _warn_unless_row_by_row(self, node: ast.Call, frames: Blocks[pd.DataFrame]) -> None:
+        def agrees(frame: pd.DataFrame) -> bool:
+            half = len(frame) // 2
+            whole, part = (self._walk(node, rows) for rows in (frame, frame.iloc[half:]))
+            if isinstance(whole, pd.Categorical):
+                return list(whole[half:]) == list(part)
+            whole, part = (getattr(value, "columns", value) for value in (whole, part))
+            return np.allclose(whole[half:], part, rtol=1e-9, atol=0, equal_nan=True)
+
+        if not all(frames.map(agrees)):
+            warn(
+                f"{ast.unparse(node)} gives a row a value that depends on the other rows, so predictions on "
+                "new data will be wrong. Compute it as a column first, or use center() or scale()."
+            )
+
+    def _walk(self, node: ast.expr, frame: pd.DataFrame) -> Any:
+        match node:
+            case Column():
+                values = frame[node.name]
+                return values.array if isinstance(values.dtype, pd.CategoricalDtype) else values.to_numpy()
+            case ast.Attribute():
+                return CONSTANTS[ast.unparse(node)]
+            case ast.BinOp():
+                return self._arithmetic(node.op, [node.left, node.right], frame)
+            case ast.UnaryOp():
+                return self._arithmetic(node.op, [node.operand], frame)
+            case ast.Compare():
+                pairs = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
+                return reduce(np.logical_and, (self._compare(op, pair, frame) for op, pair in pairs))
+            case ast.Call():
+                return self._call(node, frame)
+        return literal(node)
+
+    def _arithmetic(self, op: ast.AST, operands: Iterable[ast.expr], frame: pd.DataFrame) -> Any:
+        """Worked in floats, so that small integers cannot wrap round."""
+        values = [(self._walk(node, frame), node) for node in operands]
+        result = OPERATORS[type(op)](*(_numbers(value, node) for value, node in values))
+        whole = not isinstance(op, ast.Div) and all(np.asarray(v).dtype.kind in "bi" for v, _ in values)
+        if whole and result.dtype.kind == "f" and np.all((np.abs(result) < 2**53) & (result % 1 == 0)):
+            return result.astype(np.int64)
+        return result
+
+    def _compare(self, op: ast.cmpop, pair: tuple[ast.expr, ast.expr], frame: pd.DataFrame) -> Array:
+        values = [self._walk(node, frame) for node in pair]
+        if not any(isinstance(value, pd.Categorical | str) for value in values):
+            return self._arithmetic(op, pair, frame)
+        text = [isinstance(v, str) or (hasattr(v, "categories") and v.categories.dtype == "str") for v in values]
+        if not isinstance(op, ast.Eq | ast.NotEq) or (text[0] != text[1] and len(frame)):
+            shown = ast.unparse(ast.Compare(pair[0], [op], [pair[1]]))
+            raise InputError(f"In {shown}: labels can only be compared with labels, by == or !=.")
+        return OPERATORS[type(op)](*(np.asarray(value, object) for value in values))
+
+    def _call(self, node: ast.Call, frame: pd.DataFrame) -> Any:
+        name = ast.unparse(node.func)
+        if name in self.functions:
+            return self._call_users(node, frame)
+        if name in FUNCTIONS:
+            return FUNCTIONS[name][0](*(_numbers(self._walk(arg, frame), arg) for arg in node.args))
+        if name not in TRANSFORMS:  # I, C and offset
+            return self._walk(node.args[0], frame)
+        try:
+            return TRANSFORMS[name][1](self._argument(node, frame), self.states[ast.unparse(node)])
+        except OutsideRange as error:
+            raise InputError(
+                f"{ast.unparse(node)} covers {error.low:g} to {error.high:g}, and "
+                f"{rows_named(frame.index[error.outside])} lie outside. Widen lower_bound and upper_bound, "
+                "or add extrapolation='extend' or 'clip'."
+            ) from None
+        except ValueError as error:
+            raise InputError(f"In {ast.unparse(node)}: {error}") from None
+
+    def _argument(self, node: ast.Call, frame: pd.DataFrame) -> Array:
+        x = np.broadcast_to(_numbers(self._walk(node.args[0], frame), node.args[0]), len(frame))
+        _refuse_nonfinite(ast.unparse(node.args[0]), x, frame)
+        return x
+
+    def _call_users(self, node: ast.Call, frame: pd.DataFrame) -> Value:
+        def argument(child: ast.expr) -> Any:
+            value = self._walk(child, frame)
+            if isinstance(value, np.ndarray) and value.ndim:
+                return value.astype(float)
+            return np.asarray(value) if isinstance(value, pd.Categorical) else getattr(value, "columns", value)
+
+        label, function = ast.unparse(node), self.functions[ast.unparse(node.func)]
+        result = function(*map(argument, node.args), **{str(k.arg): argument(k.value) for k in node.keywords})
+        if np.ndim(result) not in (1, 2) or len(result) != len(frame):
+            raise InputError(f"{label} must return a value, or a row of numbers, for each row.")
+        if np.ndim(result) == 2:
+            return Basis(np.asarray(result, float), tuple(map(str, range(np.shape(result)[1]))))
+        values = typed(pd.Series(result), label)
+        if values.isna().any():
+            raise InputError(f"{label} is missing in {rows_named(frame.index[values.isna().to_numpy()])}.")
+        return values.array if isinstance(values.dtype, pd.CategoricalDtype) else values.to_numpy()
+
+
+def _numbers(value: Any, source: ast.expr | str) -> Array:
+    if isinstance(value, pd.Categorical | Basis | str):
+        label = source if isinstance(source, str) else ast.unparse(source)
+        if isinstance(value, pd.Categorical):
+            refuse_text(label, value)
+        raise InputError(f"{label} must be one column of numbers here.")
+    try:
+        return np.asarray(value, float)
+    except OverflowError:
+        raise InputError("A number in the formula is too large.") from None
+
+
+def _refuse_nonfinite(label: str, values: Array, frame: pd.DataFrame) -> None:
+    if values.dtype.kind == "f" and (bad := ~np.isfinite(values)).any():
+        rows = frame.index[bad.reshape(len(bad), -1).any(axis=1)]
+        raise InputError(
+            f"{label} is not finite ({listing(np.unique(values[bad]))}) in {rows_named(rows)}. Correct or "
+            "drop these rows, or change the transform (log1p(x) allows zeros)."
+        )

@@ -1,0 +1,188 @@
+"""A formula's terms. formulaic supplies the grammar; here its expansion is bounded and checked."""
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+from formulaic.parser.algos import tokenize
+from formulaic.parser.types import Operator, Token
+
+from ..errors import InputError, listing
+from .expression import MOST_DEPTH, Expression, Reader
+
+MOST_COLUMNS = 20_000
+MOST_CHARACTERS = 100_000
+
+type Term = tuple[Expression, ...]  # the factors that are multiplied; none for the intercept
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    response: Expression
+    terms: tuple[Term, ...]
+    offsets: tuple[Expression, ...] = ()
+
+    @property
+    def intercept(self) -> bool:
+        return () in self.terms
+
+    @property
+    def factors(self) -> tuple[Expression, ...]:
+        return tuple(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """The columns that a prediction reads."""
+        return variables_of([*self.factors, *self.offsets])
+
+
+def variables_of(expressions: Sequence[Expression]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for expression in expressions for name in expression.variables))
+
+
+def term_label(term: Term) -> str:
+    return ":".join(factor.label for factor in term) or "Intercept"
+
+
+def parse(text: str, columns: Sequence[str], functions: Collection[str], spoken_for: Collection[Any]) -> Formula:
+    """Read a formula. A `.` stands for every column that is not in the response or `spoken_for`."""
+    if not isinstance(text, str):
+        raise InputError(f"The formula must be text such as 'y ~ x', not {type(text).__name__}.")
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"The formula has over {MOST_CHARACTERS:,} characters. Use 'y ~ .' or from_arrays.")
+    reader = Reader(dict.fromkeys(columns), functions)
+    try:
+        left, right = _sides(reader.mask(text))
+        response = _response(left, reader)
+        rest = [name for name in columns if name not in response.variables and name not in spoken_for]
+        terms = _terms(right, reader, rest)
+    except (FormulaicError, SyntaxError) as error:
+        cause = reader.unmask(str(error).splitlines()[0])
+        raise InputError(f"The formula {listing([text])} cannot be read: {cause}") from None
+    except (RecursionError, MemoryError):
+        raise InputError("The formula is nested too deeply to read.") from None
+    offsets = [term for term in terms if any(factor.function == "offset" for factor in term)]
+    if any(len(term) > 1 for term in offsets):
+        raise InputError("An offset cannot be part of an interaction: add it as + offset(...).")
+    terms = [term for term in terms if term not in offsets] if offsets else terms
+    if not terms:
+        raise InputError(f"The formula {text!r} has no coefficient to estimate.")
+    return Formula(text, response, tuple(terms), tuple(term[0] for term in offsets))
+
+
+def _with_depth(text: str) -> Iterator[tuple[Token, int]]:
+    """Each token, and the number of brackets around it."""
+    depth = 0
+    for token in tokenize(text):
+        bracket = token.token if token.kind is Token.Kind.CONTEXT else None
+        depth -= bracket in (")", "]")
+        yield token, depth
+        depth += bracket in ("(", "[")
+        if depth > MOST_DEPTH:
+            raise InputError(f"The formula is nested more than {MOST_DEPTH} deep.")
+
+
+def _sides(text: str) -> tuple[str, str]:
+    tildes = [t for t, _ in _with_depth(text) if t.kind is Token.Kind.OPERATOR and "~" in t.token]
+    if len(tildes) != 1:
+        raise InputError("A formula has one ~, with the response on its left: 'y ~ x'.")
+    cut = text.index("~", tildes[0].source_start)
+    if not text[cut + 1 :].strip():
+        raise InputError("Nothing follows the formula's ~. For an intercept alone, write 'y ~ 1'.")
+    return text[:cut], text[cut + 1 :]
+
+
+def _response(text: str, reader: Reader) -> Expression:
+    tokens = list(tokenize(text))
+    if len(tokens) != 1 or tokens[0].token.startswith("cbind("):
+        raise InputError(
+            f"The left of ~ must be one column or function, not {reader.unmask(text).strip()!r}. Put a name "
+            "with spaces in backticks, and arithmetic in I(...); give binomial trials as trials='column'."
+        )
+    return _factor(tokens[0], reader)
+
+
+def _factor(token: Token, reader: Reader) -> Expression:
+    return reader.read(token.token.strip()) if token.kind is Token.Kind.PYTHON else reader.lookup(token.token)
+
+
+def _terms(text: str, reader: Reader, rest: Sequence[str]) -> list[Term]:
+    """The terms of a right-hand side, lower orders first."""
+    tokens = list(tokenize(text))
+    if any(token.kind is Token.Kind.OPERATOR and "|" in token.token for token in tokens):
+        raise InputError("Group terms such as (1 | g) are not supported.")
+    # Every name is checked, since the algebra would silently lose a misspelt one in `. - nmae`.
+    named = [t for t in tokens if t.kind in (Token.Kind.NAME, Token.Kind.PYTHON) and t.token not in (".", "in")]
+    factors = [_factor(token, reader) for token in named]
+    # formulaic does the algebra on stand-ins, so that two spellings of one factor are one factor.
+    stand_ins = {factor: f"f{j}" for j, factor in enumerate(dict.fromkeys(factors))}
+    dot = [stand_ins.setdefault(reader.lookup(name), f"f{len(stand_ins)}") for name in rest if "." in tokens]
+    swaps = {id(token): stand_ins[factor] for token, factor in zip(named, factors, strict=True)}
+    real = {name: factor for factor, name in stand_ins.items()}
+    expanded = DefaultFormulaParser(operator_resolver=_BoundedResolver(real)).get_terms(
+        " ".join(swaps.get(id(token), token.token) for token in tokens),
+        context={"__formulaic_variables_available__": dot},
+    )
+    terms = []
+    for term in expanded.root:
+        names = [factor.expr for factor in term.factors if factor.expr != "1"]
+        if not set(names) <= real.keys():
+            raise InputError("A number cannot multiply a term in a formula: write I(2 * x).")
+        terms.append(tuple(real[name] for name in names))
+    for factor in factors:
+        if factor.function == "offset" and not any(factor in term for term in terms):
+            raise InputError(f"{factor.label} cannot be subtracted: write + offset(-...).")
+    return sorted(dict.fromkeys(terms), key=len)
+
+
+class _BoundedResolver(DefaultOperatorResolver):
+    """formulaic's operators, which here refuse a product that is too large before forming it."""
+
+    def __init__(self, real: dict[str, Expression]) -> None:
+        super().__init__()
+        self._real = real
+
+    @property
+    def operators(self) -> list[Operator]:
+        table = [copy.copy(operator) for operator in super().operators]
+        product = next(self._bounded(op.to_terms) for op in table if op.symbol == ":")
+        for operator in table:
+            if operator.symbol in ("*", ":"):
+                operator._to_terms = self._bounded(copy.copy(operator).to_terms)
+            elif operator.symbol in ("**", "^"):
+                operator._to_terms = lambda terms, power: self._power(product, terms, power)
+        return table
+
+    def _bounded(self, multiply: Callable[..., Any]) -> Callable[..., Any]:
+        def bounded(left: Any, right: Any) -> Any:
+            if (len(left) + 1) * (len(right) + 1) > 2 * MOST_COLUMNS:
+                raise InputError(
+                    f"The product of {self._show(left)} and {self._show(right)} expands past the limit of "
+                    f"{MOST_COLUMNS:,} columns."
+                )
+            return multiply(left, right)
+
+        return bounded
+
+    def _power(self, product: Callable[..., Any], terms: Any, power: Any) -> Any:
+        exponent = " ".join(map(str, power))
+        if not exponent.isdecimal() or int(exponent) < 1:
+            raise InputError("The power of a sum of terms must be a whole number, as in (a + b + c)**2.")
+        if len(terms) == 1:
+            name = self._show(terms)
+            raise InputError(f"In a formula {name}**{exponent} is just {name}: write I({name}**{exponent}).")
+        result = terms
+        for _ in range(min(int(exponent), len(terms)) - 1):
+            result = product(result, terms)
+        return result
+
+    def _show(self, terms: Any) -> str:
+        labels = [
+            ":".join(self._real[f.expr].label if f.expr in self._real else f.expr for f in term.factors)
+            for term in list(terms)[:3]
+        ]
+        return " + ".join(labels) + (" + ..." if len(terms) > 3 else "")

@@ -1,0 +1,123 @@
+"""From the user's table to a pandas frame whose columns are floats, integers, booleans or categoricals."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from ..errors import InputError, listing, suggestion
+from .text import date_advice
+
+_NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+_DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
+
+
+def _is_polars(data: Any) -> bool:
+    return type(data).__module__.startswith("polars") and type(data).__name__ == "DataFrame"
+
+
+def column_names(data: Any) -> list[str]:
+    if not (isinstance(data, pd.DataFrame | Mapping) or _is_polars(data)):
+        raise InputError(
+            f"The data must be a pandas or polars DataFrame, or a dict of columns, not {type(data).__name__}. "
+            "For arrays, use Model.from_arrays(X, y)."
+        )
+    return [str(name) for name in (data if isinstance(data, Mapping) else data.columns)]
+
+
+def select(data: Any, names: Sequence[str]) -> pd.DataFrame:
+    """The named columns, typed. Copy-on-write keeps the user's later edits out of the result."""
+    present = column_names(data)
+    counts = Counter(present)
+    for name in names:
+        if not counts[name]:
+            raise missing_column(name, data)
+        if counts[name] > 1:
+            raise InputError(f"The data has {counts[name]} columns named {name!r}. Rename or drop the others.")
+    if not isinstance(data, pd.DataFrame):
+        data = _from_polars(data, names) if _is_polars(data) else _from_mapping(data, names)
+    position = {str(name): j for j, name in enumerate(data.columns)}
+    plain = data.reset_index(drop=True)
+    columns = {name: typed(plain.iloc[:, position[name]], name) for name in names}
+    return pd.DataFrame(columns, index=plain.index, copy=False).set_axis(data.index)
+
+
+def _from_polars(data: Any, names: Sequence[str]) -> pd.DataFrame:
+    def convert(series: Any) -> Any:
+        if type(series.dtype).__name__ == "Enum":  # the only polars type whose order of levels is meant
+            return pd.Categorical(series.to_list(), categories=series.dtype.categories.to_list())
+        return series.to_numpy()
+
+    return pd.DataFrame({name: convert(data[name]) for name in names}, index=pd.RangeIndex(data.height))
+
+
+def _from_mapping(data: Mapping[Any, Any], names: Sequence[str]) -> pd.DataFrame:
+    chosen = {str(key): values for key, values in data.items() if not names or str(key) in names}
+    if all(np.ndim(values) == 0 for values in chosen.values()):
+        chosen = {name: [value] for name, value in chosen.items()}
+    try:
+        return pd.DataFrame(chosen)
+    except ValueError as error:
+        shapes = {name: np.shape(values) for name, values in chosen.items()}
+        raise InputError(f"The columns must be vectors of one length, and have shapes {shapes}.") from error
+
+
+def typed(values: pd.Series, name: str) -> pd.Series:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        levels = values.cat.categories
+        simple = types.infer_dtype(levels) in ("floating", "integer", "boolean")
+        return values if simple else values.cat.rename_categories(pd.Index(map(str, levels), dtype="str"))
+    kind = types.infer_dtype(values, skipna=True)
+    if kind in _DATES:
+        advice = "Use .dt.total_seconds() or .dt.days." if "timedelta" in kind else date_advice(name)
+        raise InputError(f"{name} holds dates or durations, and a model needs a number. {advice}")
+    if kind in _NUMERIC:
+        whole = kind in ("integer", "boolean") and not values.hasnans and not values.max() > 2**63 - 1
+        if whole:
+            return values.astype(bool if kind == "boolean" else np.int64)
+        if values.dtype == np.float64:
+            return values
+        return pd.Series(values.to_numpy(float, na_value=np.nan), index=values.index)
+    if kind not in ("string", "mixed", "mixed-integer", "categorical", "interval"):
+        raise InputError(f"{name} holds {kind} values ({listing(values.head(3))}), not numbers or labels.")
+    codes, levels = pd.factorize(values.astype("str"), sort=True)
+    return pd.Series(pd.Categorical.from_codes(codes, levels, validate=False), index=values.index)
+
+
+def declared_categories(data: Any) -> set[str]:
+    """The columns that the user has made categorical, and so means as labels whatever they look like."""
+    if isinstance(data, Mapping):
+        dtypes = [getattr(values, "dtype", None) for values in data.values()]
+    else:
+        dtypes = list(data.dtypes)
+    kinds = [type(dtype).__name__ for dtype in dtypes]
+    named = zip(column_names(data), kinds, strict=True)
+    return {name for name, kind in named if kind in ("CategoricalDtype", "Categorical", "Enum")}
+
+
+def missing_column(name: str, data: Any) -> InputError:
+    """The refusal for an absent column, with the likely cause if the file was read wrongly."""
+    names = column_names(data)
+    hint = suggestion(name, names)
+    joined = [(text, mark) for text in names for mark in ";\t|," if mark in text]
+    header = [(text, mark) for text, mark in joined if name in (p.strip(" \"'") for p in text.split(mark))]
+    if header:
+        text, mark = header[0]
+        hint = f"The column {listing([text])} looks like several: read the file with sep={mark!r}."
+    elif isinstance(data, pd.DataFrame) and _in_first_rows(name, data):
+        hint = "The name is in the first rows, so the file has lines above its header: use skiprows=."
+    elif hint.startswith("Did you mean") and not hint[14:-2].replace(".", "_").isidentifier():
+        hint += " In a formula, such a name goes in backticks."
+    elif longer := [text for text in names if name in text.replace("-", " ").split() and text != name]:
+        hint = f"Did you mean `{longer[0]}`, in backticks?"
+    return InputError(f"The data has no column {name!r}. {hint}")
+
+
+def _in_first_rows(name: str, data: pd.DataFrame) -> bool:
+    cells = [*data.index[:20].to_flat_index(), *data.iloc[:20, :200].to_numpy(object).ravel()]
+    texts = [part for cell in cells for part in (cell if isinstance(cell, tuple) else [cell])]
+    parts = (part for text in texts for part in str(text).replace("\t", ";").split(";"))
+    return name in (part.strip(" \"'") for part in parts)

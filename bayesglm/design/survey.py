@@ -1,0 +1,137 @@
+"""Learning each factor's levels from the training rows, and refusing designs that are too large."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from ..arrays import Array
+from ..blocks import Blocks
+from ..errors import InputError, listing
+from .encoder import Coding, Encoder, categorical_options
+from .evaluation import Evaluator, Value
+from .expression import Expression
+from .formula import MOST_COLUMNS, Term, term_label
+from .text import disguise, warn_of_odd_labels
+from .transforms import Basis
+
+IDENTIFIER_LEVELS = 1000  # a factor with more levels than this, and under two rows to a level, is an ID
+
+type Labels = tuple[list[Any], set[Any]]  # those declared, in order, and those that occur
+
+
+def labels_in(value: Value) -> Labels:
+    values = pd.Categorical(value)
+    occurs = np.bincount(values.codes, minlength=len(values.categories)) > 0
+    return values.categories.tolist(), set(values.categories[occurs].tolist())
+
+
+def merged_levels(parts: Sequence[Labels]) -> list[Any]:
+    """The levels that occur: in their declared order if every block declares the same, else sorted."""
+    parts = [part for part in parts if part[1]]
+    occurring = set().union(*(part[1] for part in parts))
+    if all(part[0] == parts[0][0] for part in parts):
+        return [level for level in parts[0][0] if level in occurring]
+    return sorted(occurring, key=lambda level: (isinstance(level, str), level))
+
+
+def _few_values(x: Array) -> set[float]:
+    """Up to three of a column's distinct values."""
+    first = set(x[:100].tolist())
+    if len(first) < 3 and len(x) > 100:
+        low, high = x.min(), x.max()
+        first = {low, high, *x[(x > low) & (x < high)][:1]}
+    return set(list(first)[:3])
+
+
+def learn_codings(
+    factors: Sequence[Expression],
+    evaluator: Evaluator,
+    frames: Blocks[pd.DataFrame],
+    declared: Collection[str],
+) -> dict[str, Coding]:
+    def look(factor: Expression, frame: pd.DataFrame) -> tuple[Any, Any]:
+        value = evaluator.value(factor, frame)
+        if isinstance(value, Basis):
+            if factor.function == "C":
+                raise InputError(f"{factor.label} must be made from one column.")
+            return Coding(None, value.names, value.spans_intercept), [_few_values(x) for x in value.columns.T]
+        if factor.function != "C" and not isinstance(value, pd.Categorical):
+            return Coding(), [_few_values(value.astype(float, copy=False))]
+        undeclared = factor.is_column and factor.variables[0] not in declared
+        if undeclared and (problem := disguise(factor.variables[0], value)):
+            raise InputError(f"{problem} If it is meant as labels, write C({factor.label}).")
+        return None, labels_in(value)
+
+    surveys = list(frames.map(lambda frame: [look(f, frame) for f in factors] if len(frame) else None))
+    codings = {}
+    for factor, parts in zip(factors, zip(*filter(None, surveys), strict=True), strict=True):
+        kinds, seen = zip(*parts, strict=True)
+        if len(set(kinds)) > 1:
+            raise InputError(f"{factor.label} holds numbers in some partitions and text in others.")
+        if kinds[0] is None:
+            codings[factor.label] = Coding(_levels(factor, merged_levels(seen)), spans_intercept=True)
+        else:
+            values = [set().union(*column) for column in zip(*seen, strict=True)]
+            gaps = tuple(float(max(v) - min(v)) if len(v) == 2 else 0.0 for v in values)
+            codings[factor.label] = Coding(None, kinds[0].fields, kinds[0].spans_intercept, gaps)
+    return codings
+
+
+def _levels(factor: Expression, levels: list[Any]) -> tuple[Any, ...]:
+    if order := categorical_options(factor)[1]:
+        if extra := [level for level in levels if level not in order]:
+            raise InputError(f"{factor.label} has values that are not among its levels: {listing(extra)}.")
+        levels = [level for level in order if level in levels]
+    if len(levels) < 2:
+        raise InputError(f"{factor.label} has only one level, {listing(levels)}, in the rows used. Remove it.")
+    warn_of_odd_labels(factor.variables[0], levels)
+    return tuple(levels)
+
+
+def checked_encoder(
+    terms: tuple[Term, ...],
+    codings: dict[str, Coding],
+    evaluator: Evaluator,
+    rows: int,
+    held: int,
+    copies: int = 1,
+) -> Encoder:
+    """An encoder whose matrix fits: for `rows` rows, `held` at once, with `copies` linear predictors."""
+    encoder = Encoder(terms, codings, evaluator)
+    for factor in {factor for term in terms for factor in term}:
+        levels = len(codings[factor.label].levels or ())
+        if levels > max(IDENTIFIER_LEVELS, rows / 2):
+            raise InputError(
+                f"{factor.label} has {levels:,} levels in {rows:,} rows, so it looks like an identifier, and "
+                "would need a column for each. Remove it."
+            )
+    # The layout takes time in proportion to the size, so two lower bounds are checked before it.
+    _check_size({term: encoder.width((f, True) for f in term) for term in terms}, held, copies)
+    widest = max(terms, key=lambda term: encoder.width((f, False) for f in term))
+    _check_size({widest: encoder.width((f, False) for f in widest)}, held, copies)
+    widths: Counter[Term] = Counter()
+    for term, parts in encoder.layout:
+        widths[term] += encoder.width(parts)
+    _check_size(widths, held, copies)
+    if clashes := [name for name, count in Counter(encoder.names).items() if count > 1]:
+        raise InputError(f"Two columns of the design would both be called {listing(clashes)}. Rename one.")
+    return encoder
+
+
+def _check_size(widths: dict[Term, int], rows: int, copies: int) -> None:
+    columns, largest = sum(widths.values()), max(widths, key=lambda term: widths[term])
+    cause = f"The largest term is {term_label(largest)}, with {widths[largest]:,} columns"
+    cause += f" for each of {copies:,} categories." if copies > 1 else "."
+    if columns * copies > MOST_COLUMNS:
+        raise InputError(f"The formula expands past the limit of {MOST_COLUMNS:,} columns. {cause}")
+    # The matrix, its orthonormal basis and one spare; and a dozen square matrices.
+    needed = 8 * (3 * rows * columns + 12 * (columns * copies) ** 2)
+    if needed > 1e8 and needed > (available := psutil.virtual_memory().available):
+        raise InputError(
+            f"A design of {rows:,} rows and {columns:,} columns needs about {needed / 1e9:,.1f} GB of memory, "
+            f"and {available / 1e9:,.1f} GB is free. {cause}"
+        )

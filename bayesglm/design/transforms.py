@@ -1,0 +1,208 @@
+"""Transforms that learn from the training rows: centring, scaling, polynomials and splines.
+
+Each is a pair of functions. The first sees the weighted training values and returns a state that JSON can
+hold; the second applies a state to any values. A weight of 3 teaches exactly what three copies would.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from formulaic.transforms import basis_spline, cubic_spline
+
+from ..arrays import Array
+from ..blocks import Blocks
+from ..errors import InputError, check_choice, check_count
+
+MOST_BASIS_COLUMNS = 200
+
+type State = dict[str, Any]
+type Sample = Blocks[tuple[Array, Array]]  # values and weights
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Several columns made from one."""
+
+    columns: Array
+    names: tuple[str, ...]
+    spans_intercept: bool = False
+
+
+class OutsideRange(Exception):
+    def __init__(self, outside: Array, low: float, high: float) -> None:
+        self.outside, self.low, self.high = outside, low, high
+
+
+def _numbered(columns: Array, first: int = 1, spans_intercept: bool = False) -> Basis:
+    return Basis(columns, tuple(str(first + j) for j in range(columns.shape[1])), spans_intercept)
+
+
+def _total(sample: Sample, function: Callable[[Array], Array]) -> Any:
+    return sample.sum(lambda part: part[1] @ function(part[0]))
+
+
+def _check_size(option: str, value: Any, least: int = 1) -> None:
+    check_count(option, value, least)
+    if value > MOST_BASIS_COLUMNS:
+        raise InputError(f"{option} is {value:,}, and the limit is {MOST_BASIS_COLUMNS}.")
+
+
+def learn_scale(sample: Sample, center: Any = True, scale: Any = True, ddof: float = 1) -> State:
+    count = _total(sample, np.ones_like)
+    centre = _total(sample, lambda x: x) / count if center is True else float(center)
+    if scale is True:
+        scale = np.sqrt(_total(sample, lambda x: (x - centre) ** 2) / (count - ddof))
+        if not 1e-14 * abs(centre) < scale < np.inf:
+            raise InputError("a constant has no spread to scale by.")
+    return {"centre": float(centre), "scale": float(scale or 1)}
+
+
+def learn_standardize(sample: Sample, center: Any = True, rescale: Any = True, ddof: float = 0) -> State:
+    return learn_scale(sample, center, rescale, ddof)
+
+
+def apply_scale(x: Array, state: State) -> Array:
+    return (x - state["centre"]) / state["scale"]
+
+
+def learn_poly(sample: Sample, degree: int = 1, raw: bool = False) -> State:
+    """The three-term recurrence of polynomials that are orthonormal on the sample, as in R."""
+    _check_size("degree", degree)
+    if raw:
+        return {"raw": degree}
+    centres: list[float] = []
+    norms = [float(np.sqrt(_total(sample, np.ones_like)))]
+    for _ in range(degree):
+        centres.append(float(_total(sample, lambda x: x * _orthonormal(x, centres, norms)[-1] ** 2)))
+        norm = np.sqrt(_total(sample, lambda x: _orthonormal(x, centres, [*norms, 1.0])[-1] ** 2))
+        if not norm > max([1e-13 * abs(centres[0]), *(1e-7 * earlier for earlier in norms[1:2])]):
+            raise InputError(f"degree {degree} needs more than {degree} distinct values.")
+        norms.append(float(norm))
+    return {"centres": centres, "norms": norms}
+
+
+def _orthonormal(x: Array, centres: list[float], norms: list[float]) -> list[Array]:
+    columns = [np.zeros_like(x), np.full_like(x, 1 / norms[0])]
+    for k, centre in enumerate(centres):
+        columns.append(((x - centre) * columns[-1] - norms[k] * columns[-2]) / norms[k + 1])
+    return columns[1:]
+
+
+def apply_poly(x: Array, state: State) -> Basis:
+    if "raw" in state:
+        _check_size("degree", state["raw"])
+        return _numbered(x[:, None] ** np.arange(1, state["raw"] + 1), first=0)
+    return _numbered(np.column_stack(_orthonormal(x, state["centres"], state["norms"])[1:]))
+
+
+def _spline_state(
+    sample: Sample,
+    inner: Callable[[int], int],
+    distinct: bool,
+    df: int | None,
+    knots: Any,
+    bounds: tuple[float | None, float | None],
+    extrapolation: str,
+) -> State:
+    """Bounds and inner knots. `inner` gives the number of inner knots that a `df` asks for."""
+    check_choice("extrapolation", extrapolation, ("raise", "extend", "clip", "zero"))
+    ranges = np.array(list(sample.map(lambda p: (p[0].min(initial=np.inf), p[0].max(initial=-np.inf)))))
+    low = float(ranges[:, 0].min() if bounds[0] is None else bounds[0])
+    high = float(ranges[:, 1].max() if bounds[1] is None else bounds[1])
+    if df is not None:
+        _check_size("df", df)
+        if knots is not None:
+            raise InputError("give df or knots, not both.")
+        if inner(df) < 0:
+            raise InputError(f"df must be {df - inner(df)} or more.")
+        knots = _quantiles(sample, inner(df), low, high, distinct) if inner(df) else []
+    knots = sorted(float(knot) for knot in np.atleast_1d([] if knots is None else knots))
+    _check_size("the number of knots", len(knots), 0)
+    if not low < high or not all(low <= knot <= high for knot in knots):
+        raise InputError(f"the knots must lie inside a range, and the range is {low:g} to {high:g}.")
+    return {"knots": knots, "lower_bound": low, "upper_bound": high, "extrapolation": extrapolation}
+
+
+def _quantiles(sample: Sample, count: int, low: float, high: float, distinct: bool) -> Array:
+    """Evenly spaced quantiles of the values repeated by their weights, or of the distinct values."""
+    parts = sample.gather("Placing knots at quantiles", "Give knots=[...] in place of df.")
+    x, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+    inside = (x >= low) & (x <= high)
+    values, position = np.unique(x[inside], return_inverse=True)
+    ends = np.cumsum(np.ones(len(values)) if distinct else np.bincount(position, weights[inside]))
+    rank = np.linspace(0, ends[-1] - 1, count + 2)[1:-1]
+    below, above = (values[np.searchsorted(ends, side(rank), side="right")] for side in (np.floor, np.ceil))
+    return below + (rank - np.floor(rank)) * (above - below)
+
+
+def learn_bs(
+    sample: Sample,
+    df: int | None = None,
+    knots: Any = None,
+    degree: int = 3,
+    include_intercept: bool = False,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    extrapolation: str = "raise",
+) -> State:
+    _check_size("degree", degree, 0)
+    bounds = (lower_bound, upper_bound)
+    state = _spline_state(sample, lambda df: df - degree - include_intercept, False, df, knots, bounds, extrapolation)
+    return state | {"degree": degree, "include_intercept": bool(include_intercept)}
+
+
+def learn_cubic(
+    sample: Sample,
+    df: int | None = None,
+    knots: Any = None,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    constraints: str | None = None,
+    extrapolation: str = "extend",
+    *,
+    cyclic: bool = False,
+) -> State:
+    if df is None and knots is None:
+        raise InputError("give df or knots.")
+    if constraints is not None:
+        check_choice("constraints", constraints, ["center"])
+    spare = cyclic + (constraints is not None) - 2
+    state = _spline_state(sample, lambda df: df + spare, True, df, knots, (lower_bound, upper_bound), extrapolation)
+    state["cyclic"] = cyclic
+    if constraints:
+        means = _total(sample, lambda x: apply_cubic(x, state).columns) / _total(sample, np.ones_like)
+        state["constraints"] = [means.tolist()]
+    return state
+
+
+def _spline_columns(spline: Callable[..., Any], x: Array, state: State) -> Array:
+    low, high = state["lower_bound"], state["upper_bound"]
+    if state["extrapolation"] == "raise" and (outside := (x < low) | (x > high)).any():
+        raise OutsideRange(outside, low, high)
+    # formulaic cannot evaluate no rows, so the lower bound rides along.
+    return np.column_stack(list(spline(np.append(x, low), **state, _state={}).values()))[:-1]
+
+
+def apply_bs(x: Array, state: State) -> Basis:
+    _check_size("degree", state["degree"], 0)
+    whole = state["include_intercept"]
+    return _numbered(_spline_columns(basis_spline, x, state), first=0 if whole else 1, spans_intercept=whole)
+
+
+def apply_cubic(x: Array, state: State) -> Basis:
+    return _numbered(_spline_columns(cubic_spline, x, state))
+
+
+TRANSFORMS: dict[str, tuple[Callable[..., State], Callable[[Array, State], Array | Basis]]] = {
+    "center": (partial(learn_scale, scale=False), apply_scale),
+    "scale": (learn_scale, apply_scale),
+    "standardize": (learn_standardize, apply_scale),
+    "poly": (learn_poly, apply_poly),
+    "bs": (learn_bs, apply_bs),
+    "cr": (learn_cubic, apply_cubic),
+    "cs": (learn_cubic, apply_cubic),
+    "cc": (partial(learn_cubic, cyclic=True), apply_cubic),
+}

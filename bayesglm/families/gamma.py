@@ -1,0 +1,53 @@
+"""Positive amounts with a constant coefficient of variation, 1/√shape."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from ..arrays import Array
+from .base import Family, Parts
+
+
+class Gamma(Family):
+    """η = (−shape/μ, shape) and T = (y, ln y)."""
+
+    name = "gamma"
+    links = ("inverse", "log", "identity")
+    support = "above zero"
+    means = (0, np.inf)
+    aux_name = "shape"
+    dispersion_power = -1
+
+    def natural(self, mu: Array, aux: Any = None) -> Parts:
+        return -aux / mu, aux
+
+    def statistic(self, y: Array) -> Parts:
+        return y, np.log(y)
+
+    def log_partition(self, natural: Parts, aux: Any = None, trials: Any = 1) -> Array:
+        return gammaln(natural[1]) - natural[1] * np.log(-natural[0])
+
+    def log_base(self, y: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return -np.log(y)
+
+    def variance(self, mu: Array, aux: Any = None) -> Array:
+        return mu**2 / aux
+
+    def in_support(self, y: Array, trials: Any = 1) -> Array:
+        return y > 0
+
+    def aux_score(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> Array:
+        return aux * (np.log(aux) - digamma(aux)) - 0.5 * self.deviance(y, eta, aux)
+
+    def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        ratio = y / self.link.inverse(eta)
+        return 2 * aux * (ratio - 1 - np.log(ratio))
+
+    def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return rng.gamma(aux, self.link.inverse(eta) / aux)
+
+    def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
+        import pymc as pm
+
+        return pm.Gamma, {"alpha": aux, "beta": aux / self.link.pymc_inverse(eta)}

@@ -1,0 +1,82 @@
+"""The normal distribution, with unknown or known variance."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..arrays import Array
+from .base import Family, Parts
+from .links import Identity, Inverse, Link, Log
+
+
+class Gaussian(Family):
+    """η = (μ/σ², −1/2σ²) and T = (y, y²)."""
+
+    name = "gaussian"
+    links: ClassVar[tuple[str, ...]] = ("identity", "log", "inverse")
+    aux_name = "sigma"
+    dispersion_power = 2
+
+    def natural(self, mu: Array, aux: Any = None) -> Parts:
+        return mu / aux**2, -0.5 / aux**2
+
+    def statistic(self, y: Array) -> Parts:
+        return y, y**2
+
+    def log_partition(self, natural: Parts, aux: Any = None, trials: Any = 1) -> Array:
+        return -(natural[0] ** 2) / (4 * natural[1]) - 0.5 * np.log(-2 * natural[1])
+
+    def log_base(self, y: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return np.asarray(-0.5 * np.log(2 * np.pi))
+
+    def variance(self, mu: Array, aux: Any = None) -> Array:
+        return aux**2 * np.ones_like(mu)
+
+    def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        # The same form with the origin moved to the mean, where its terms do not cancel.
+        return self.exponential_form(y - self.link.inverse(eta), self.natural(np.zeros(()), aux), aux)
+
+    def aux_score(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> Array:
+        return (self.residual(y, eta) / aux) ** 2 - 1
+
+    def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return (self.residual(y, eta) / aux) ** 2
+
+    def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return rng.normal(self.link.inverse(eta), aux)
+
+    def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
+        import pymc as pm
+
+        return pm.Normal, {"mu": self.link.pymc_inverse(eta), "sigma": aux}
+
+    @property
+    def least_squares(self) -> bool:
+        return isinstance(self.link, Identity)
+
+    @property
+    def plateaus(self) -> tuple[int, ...]:
+        return (-1,) if isinstance(self.link, Log) else (-1, 1) if isinstance(self.link, Inverse) else ()
+
+    def with_known(self, aux: float) -> Family:
+        return KnownVarianceGaussian(self.link, sigma=aux) if type(self) is Gaussian else self
+
+
+class KnownVarianceGaussian(Gaussian):
+    """η = μ/σ² and T = y; the y² term moves into b."""
+
+    def __init__(self, link: str | Link | None = None, *, sigma: float = 1.0) -> None:
+        super().__init__(link)
+        self.sigma = sigma
+
+    def natural(self, mu: Array, aux: Any = None) -> Parts:
+        return (mu / self.sigma**2,)
+
+    def statistic(self, y: Array) -> Parts:
+        return (y,)
+
+    def log_partition(self, natural: Parts, aux: Any = None, trials: Any = 1) -> Array:
+        return 0.5 * (self.sigma * natural[0]) ** 2
+
+    def log_base(self, y: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return -0.5 * (y / self.sigma) ** 2 - 0.5 * np.log(2 * np.pi * self.sigma**2)

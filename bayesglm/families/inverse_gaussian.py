@@ -1,0 +1,60 @@
+"""Positive, strongly skewed amounts, with variance μ³/shape."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from .base import Family, Parts
+from .links import Identity, Log
+
+
+class InverseGaussian(Family):
+    """η = (−λ/2μ², −λ/2) and T = (y, 1/y), where λ is the shape."""
+
+    name = "inverse_gaussian"
+    links = ("inverse_squared", "log", "inverse", "identity")
+    support = "above zero"
+    means = (0, np.inf)
+    aux_name = "shape"
+    dispersion_power = -1
+
+    def natural(self, mu: Array, aux: Any = None) -> Parts:
+        return -0.5 * aux / mu**2, -0.5 * aux
+
+    def statistic(self, y: Array) -> Parts:
+        return y, 1 / y
+
+    def log_partition(self, natural: Parts, aux: Any = None, trials: Any = 1) -> Array:
+        return -2 * np.sqrt(natural[0] * natural[1]) - 0.5 * np.log(-2 * natural[1])
+
+    def log_base(self, y: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return -0.5 * np.log(2 * np.pi) - 1.5 * np.log(y)
+
+    def variance(self, mu: Array, aux: Any = None) -> Array:
+        return mu**3 / aux
+
+    def in_support(self, y: Array, trials: Any = 1) -> Array:
+        return y > 0
+
+    def aux_score(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> Array:
+        return 0.5 - 0.5 * self.deviance(y, eta, aux)
+
+    def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return aux * (y / self.link.inverse(eta) - 1) ** 2 / y
+
+    def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return rng.wald(self.link.inverse(eta), aux)
+
+    def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
+        import pymc as pm
+
+        return pm.Wald, {"mu": self.link.pymc_inverse(eta), "lam": aux}
+
+    @property
+    def plateaus(self) -> tuple[int, ...]:
+        """As μ grows the density tends to Lévy's, not to zero."""
+        return (1,) if isinstance(self.link, Log | Identity) else ()
+
+    def shape_unit(self, mean: float) -> float:
+        return mean

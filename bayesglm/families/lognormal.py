@@ -1,0 +1,43 @@
+"""The lognormal distribution: ln y is normal, and its mean is the linear predictor."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from .base import Parts
+from .gaussian import Gaussian
+
+
+class LogNormal(Gaussian):
+    """η = (μ/σ², −1/2σ²) and T = (ln y, ln² y), where μ is the mean of ln y."""
+
+    name = "lognormal"
+    links = ("identity",)
+    support = "above zero"
+
+    def statistic(self, y: Array) -> Parts:
+        return super().statistic(np.log(y))
+
+    def log_base(self, y: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return super().log_base(y) - np.log(y)
+
+    def in_support(self, y: Array, trials: Any = 1) -> Array:
+        return y > 0
+
+    def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return Gaussian(self.link).log_density(np.log(y), eta, aux) - np.log(y)
+
+    def working(self, y: Array) -> Array:
+        return np.log(y)
+
+    def mean(self, eta: Array, aux: Any = None) -> Array:
+        return np.exp(self.link.inverse(eta) + 0.5 * aux**2)
+
+    def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return np.exp(super().random(rng, eta, aux))
+
+    def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
+        import pymc as pm
+
+        return pm.LogNormal, {"mu": self.link.pymc_inverse(eta), "sigma": aux}

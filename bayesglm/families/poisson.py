@@ -1,0 +1,78 @@
+"""Counts whose variance equals their mean."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from ..arrays import Array
+from ..blocks import Block
+from .base import LARGE_TOTAL, Family, Parts, is_count
+from .links import Log
+
+
+class Poisson(Family):
+    """η = log μ, T = y and a = e^η."""
+
+    name = "poisson"
+    links = ("log", "identity", "sqrt")
+    support = "whole numbers, 0 or more (for a rate, model the count with offset(log(exposure)))"
+    means = (0, np.inf)
+    discrete = True
+    overdispersion_remedy = "Use family='negative_binomial'."
+
+    def natural(self, mu: Array, aux: Any = None) -> Parts:
+        return (np.log(mu),)
+
+    def statistic(self, y: Array) -> Parts:
+        return (y,)
+
+    def log_partition(self, natural: Parts, aux: Any = None, trials: Any = 1) -> Array:
+        return np.exp(natural[0])
+
+    def log_base(self, y: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return -gammaln(y + 1)
+
+    def variance(self, mu: Array, aux: Any = None) -> Array:
+        return mu
+
+    def in_support(self, y: Array, trials: Any = 1) -> Array:
+        return is_count(y)
+
+    @property
+    def _canonical(self) -> bool:
+        return isinstance(self.link, Log)
+
+    def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return self.exponential_form(y, (eta,) if self._canonical else self.natural(self.link.inverse(eta)))
+
+    def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        if self._canonical and block.y.sum() < LARGE_TOTAL:
+            return eta[0] @ (block.weights * block.y) - np.exp(eta[0]) @ block.weights
+        return -0.5 * self.deviance(block.y, eta)[0] @ block.weights
+
+    def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return y - np.exp(eta) if self._canonical else super().score(y, eta)
+
+    def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return np.exp(eta) if self._canonical else super().information(eta)
+
+    def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        mu = self.link.inverse(eta)
+        # log1p keeps the digits of y log(y/μ) when both are huge.
+        excess = np.where(y > 0, (y - mu) / mu, 0)
+        log_ratio = np.where(np.abs(excess) < 0.5, y * np.log1p(excess), xlogy(y, y) - xlogy(y, mu))
+        return 2 * (log_ratio - (y - mu))
+
+    def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return random_counts(rng, self.link.inverse(eta))
+
+    def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
+        import pymc as pm
+
+        return pm.Poisson, {"mu": self.link.pymc_inverse(eta)}
+
+
+def random_counts(rng: np.random.Generator, mu: Array) -> Array:
+    """Poisson draws as floats. Past NumPy's limit of 9e18, a draw equals its mean to nine digits."""
+    return np.where(mu < 1e18, rng.poisson(np.minimum(mu, 1e18)), mu)

@@ -1,0 +1,141 @@
+"""A model before it is fitted."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .classical.mle import MLE
+from .design.build import build_design
+from .design.from_arrays import as_table
+from .families import Family, FamilyLike, LinkLike, resolve_family
+from .fit import Fit
+from .posterior import pymc_model
+from .posterior.cautions import warn_of_aliasing
+from .posterior.specification import specify
+from .priors import Prior
+from .priors.requested import Request
+from .results import printing
+from .samplers.sample import sample
+from .threads import numerics
+
+
+class Model:
+    """A Bayesian generalised linear model. It cannot be changed once made.
+
+    Args:
+        formula: Such as `"y ~ x*g + log(z) + offset(log(t))"`.
+        data: A pandas or polars frame, or a dict of columns.
+        family: "gaussian", "bernoulli", "binomial", "poisson", "categorical", "gamma", "inverse_gaussian",
+            "negative_binomial" or "lognormal".
+        link: The family's default if None.
+        trials: The column that holds a binomial's trials.
+        weights: A column of frequencies: a weight of 3 is three copies of the row.
+        reference: The baseline level of a response of labels; by default the first.
+        center: Whether `prior_intercept` is at the means of the columns, or else at zero.
+        prior: One prior for all slopes, or a dict by term, in the data's units.
+        prior_intercept: The intercept's prior.
+        prior_aux: The prior of `sigma` or `shape`.
+        functions: Your own functions for the formula, by name.
+    """
+
+    __slots__ = ("_spec",)
+
+    @numerics()
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        family: FamilyLike = "gaussian",
+        link: LinkLike = None,
+        trials: str | None = None,
+        weights: str | None = None,
+        reference: Any = None,
+        center: bool = True,
+        prior: Prior | Mapping[str, Prior] | None = None,
+        prior_intercept: Prior | None = None,
+        prior_aux: Prior | None = None,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> None:
+        design = build_design(formula, data, resolve_family(family, link), trials, weights, reference, functions)
+        self._spec = specify(design, Request(prior, prior_intercept, prior_aux, center))
+        warn_of_aliasing(self._spec)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        names: Sequence[str] | None = None,
+        intercept: bool = True,
+        offset: Any = None,
+        trials: Any = None,
+        weights: Any = None,
+        **options: Any,
+    ) -> "Model":
+        """The same from arrays. Columns are named x0, x1, ... unless `names` is given; `options` are Model's."""
+        formula: Any
+        formula, frame = as_table(X, y, names, intercept, {"offset": offset, "trials": trials, "weights": weights})
+        trials, weights = (None if trials is None else "trials"), (None if weights is None else "weights")
+        return cls(formula, frame, trials=trials, weights=weights, **options)
+
+    @property
+    def formula(self) -> str:
+        return self._spec.recipe.formula.text
+
+    @property
+    def family(self) -> Family:
+        """The exponential family with its link: see its `natural`, `statistic`, `log_partition`, `log_base`."""
+        return self._spec.recipe.family
+
+    @property
+    def n_obs(self) -> int:
+        """The number of rows used."""
+        return self._spec.design.n_rows
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        """The priors in force by term, with the defaults filled in."""
+        return printing.named_priors(self._spec.recipe, self._spec.priors)
+
+    def to_pymc(self) -> Any:
+        """A fresh `pm.Model` of this posterior, to extend or to pass to `pm.sample`."""
+        return pymc_model.build(self._spec)
+
+    @numerics()
+    def mle(self) -> MLE:
+        """The classical fit: OLS by QR, or IRLS."""
+        result = MLE(self._spec.design, self._spec.estimate, self._spec.priors.known_aux)
+        result._warn()
+        return result
+
+    @numerics()
+    def fit(
+        self,
+        *,
+        draws: int | None = None,
+        chains: int | None = None,
+        seed: Any = None,
+        sampler: str = "auto",
+        progress: bool | None = None,
+    ) -> Fit:
+        """Draw from the posterior.
+
+        Args:
+            draws: For each chain. By default 4,000 in all, doubled up to 32,000 until every effective
+                sample size is 400 and every R-hat under 1.01.
+            chains: By default 4, or 8 for Hamiltonian Monte Carlo.
+            seed: Fixes the draws.
+            sampler: "auto" picks the fastest that suits; or "direct", "independence", "hmc" or "nuts".
+            progress: Whether to show a bar; by default only after two seconds.
+        """
+        return Fit(self._spec, sample(self._spec, draws, chains, seed, sampler, progress))
+
+    def __repr__(self) -> str:
+        spec = self._spec
+        facts = printing.facts(spec.recipe, self.n_obs, spec.design.n_dropped, spec.basis.total_weight)
+        priors = printing.aligned(printing.prior_lines(spec.recipe, spec.priors), " ~ ", "  ")
+        return f"{printing.aligned(facts)}\nPriors\n{priors}"
+
+    def _repr_html_(self) -> str:
+        return printing.preformatted(repr(self))

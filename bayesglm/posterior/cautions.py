@@ -1,0 +1,72 @@
+"""Warnings about what the data and the default priors are doing to a posterior."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..blocks import Block
+from ..classical.mle import terms_where, warn_of_separation
+from ..errors import listing, warn
+from ..priors import Flat
+from .mode import modes
+from .specification import Specification
+
+
+def warn_of_aliasing(spec: Specification) -> None:
+    terms, basis = spec.recipe.terms, spec.basis
+    causes = []
+    for j, null in zip(basis.aliased[:5], basis.null_space.T, strict=False):
+        parts = [terms[i] for i in np.flatnonzero(null) if i != j]
+        constant = parts in ([], ["Intercept"])
+        causes.append(f"{terms[j]} is {'constant' if constant else 'a combination of ' + listing(parts)}")
+    if causes:
+        more = f"; and {len(basis.aliased) - 5:,} more" if len(basis.aliased) > 5 else ""
+        wide = " There are more columns than rows." if len(terms) > spec.design.n_rows else ""
+        warn(
+            f"Some columns are linearly dependent (aliased): {'; '.join(causes)}{more}.{wide} Only the priors "
+            "tell their coefficients apart."
+        )
+
+
+def warn_before_sampling(spec: Specification, mode: Array) -> None:
+    warn_of_separation(spec.recipe, spec.estimate, "The posterior is finite, but its size there comes from the prior.")
+    _warn_of_overdispersion(spec)
+    _warn_of_default_priors(spec, mode)
+
+
+def _warn_of_overdispersion(spec: Specification) -> None:
+    family, found = spec.recipe.family, spec.estimate
+    if not family.overdispersion_remedy or found.pearson < 1.5 * found.residual_df or found.residual_df < 1:
+        return
+
+    def variance(block: Block) -> float:
+        """Of Pearson's statistic, if the family is right: it exceeds a chi-squared's where counts are small."""
+        variances = block.trials * family.variance(family.mean(found.predictor(block)[0]))
+        return block.weights @ (2 + 1 / np.maximum(variances, 0.01))
+
+    if found.pearson - found.residual_df > 3.5 * np.sqrt(spec.basis.rows.sum(variance)):
+        warn(
+            f"The counts are overdispersed: the Pearson dispersion is {found.pearson / found.residual_df:.3g}, "
+            f"where family={family.name!r} assumes 1, so intervals are too narrow. {family.overdispersion_remedy}"
+        )
+
+
+def _warn_of_default_priors(spec: Specification, mode: Array) -> None:
+    found, priors = spec.estimate, spec.priors
+    comparable = priors.default & ~spec.basis.null_space.any(axis=1) & (not found.boundary)
+
+    def moved(reference: Array) -> list[str]:
+        return terms_where(spec.recipe, comparable & (np.abs(spec.density.beta(mode) - reference) > 2 * found.se))
+
+    terms = moved(found.beta)
+    if terms and not priors.default.all() and found.converged and not len(spec.basis.aliased):
+        # The user's own priors may be what moved them, so compare with the mode under those alone.
+        own = tuple(Flat() if default else p for p, default in zip(priors.coefficients, priors.default, strict=True))
+        alone = replace(spec, priors=replace(priors, coefficients=own))
+        terms = moved(alone.density.beta(modes(alone)[0].point))
+    if terms:
+        warn(
+            f"The default prior moves {listing(terms, 10)} by more than two standard errors from the classical "
+            "estimate. If such large effects are plausible, give wider priors with prior= and prior_intercept=."
+        )

@@ -1,0 +1,48 @@
+"""PyMC's own log density and gradient, as functions of the points that the NumPy density takes."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from .density import finite_or_impossible
+from .pymc_model import build
+from .specification import Specification
+from .variables import free_values
+
+
+class PymcDensity:
+    """With `compiled`, a start of several seconds buys calls that are tens of times faster."""
+
+    def __init__(self, spec: Specification, compiled: bool) -> None:
+        self._model, self._compiled = build(spec), compiled
+        self.dim, self.cost, self.bounded = spec.density.dim, spec.density.cost, spec.density.bounded
+        places = {name: where for name, (_, where) in free_values(spec, np.arange(self.dim)).items()}
+        self._places = [places.get(rv.name, np.array(self.dim - 1)) for rv in self._model.free_RVs]
+        self._order = np.argsort(np.concatenate([where.ravel() for where in self._places]))
+        self._functions: dict[bool, Any] = {}
+
+    def _function(self, flat: bool) -> Any:
+        import pymc as pm
+        from pytensor.compile.mode import Mode
+
+        if flat not in self._functions:
+            model = self._model
+            logp = pm.pytensorf.rewrite_pregrad(model.observedlogp if flat else model.logp())
+            # Without fusion the Python back end calls NumPy on whole arrays, and not on each element.
+            mode = None if self._compiled else Mode("py", "fast_run").excluding("fusion")
+            gradient = pm.pytensorf.gradient(logp, model.value_vars)
+            self._functions[flat] = pm.pytensorf.compile(model.value_vars, [logp, gradient], mode=mode)
+        return self._functions[flat]
+
+    def value_and_gradient(self, points: Array, flat: bool = False) -> tuple[Array, Array]:
+        """With `flat`, the model with flat priors: its likelihood alone."""
+        function = self._function(flat)
+        values, gradients = np.empty(len(points)), np.empty(points.shape)
+        for i, point in enumerate(points):
+            values[i], gradient = function(*(np.asarray(point[where]) for where in self._places))
+            gradients[i] = gradient[self._order]
+        return finite_or_impossible(values), gradients
+
+    def log_density(self, points: Array) -> Array:
+        return self.value_and_gradient(points)[0]

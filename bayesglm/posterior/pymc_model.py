@@ -1,0 +1,73 @@
+"""The PyMC model, which defines the posterior."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..blocks import Block, joined
+from ..priors.distributions import Positive
+from .specification import Specification
+from .variables import by_term, coordinates, free_coefficients
+
+
+def build(spec: Specification, block: Block | None = None) -> Any:
+    """The model of all the rows, or of one block of them."""
+    import pymc as pm
+
+    recipe, priors, family = spec.recipe, spec.priors, spec.recipe.family
+    if block is None:
+        block = joined(spec.design.rows, "A PyMC model", "Build it on a sample of the rows.")
+    with pm.Model(coords=coordinates(spec) | {"row": np.arange(len(block))}) as model:
+        scaled = _scaled_coefficients(spec)
+        dims = ("term",) if recipe.categories is None else ("term", "category")
+        pm.Deterministic("beta", pm.math.dot(priors.to_beta, scaled), dims=dims)
+        aux = priors.aux.pymc(str(family.aux_name)) if isinstance(priors.aux, Positive) else priors.known_aux
+
+        # This is X @ beta, with the constant product taken first so that large columns do not cancel.
+        eta = pm.math.dot(pm.Data("scaled_X", block.X @ priors.to_beta, dims=("row", "term")), scaled)
+        if recipe.formula.offsets:
+            eta = eta + pm.Data("offset", block.offset, dims="row")
+
+        distribution, arguments = family.pymc(eta, aux, block.trials.astype(np.int64))
+        y = block.y.astype(np.int64) if family.discrete else block.y
+        if recipe.weights is None:
+            distribution("y", **arguments, observed=y, dims="row")
+        else:
+            _weighted(distribution, arguments, y, pm.Data("weights", block.weights, dims="row"))
+    return model
+
+
+def _scaled_coefficients(spec: Specification) -> Any:
+    """The priors' coordinates, each of about unit size, in the order of the terms."""
+    import pymc as pm
+
+    df, loc, scale = (part.reshape(spec.priors.predictors, -1) for part in spec.priors.t)
+    free, parts = free_coefficients(spec.priors), []
+    for name, (dim, columns) in free.items():
+        (dims, nu), (_, mu), (_, sigma) = (by_term(spec.recipe, dim, p[:, columns]) for p in (df, loc, scale))
+        kind = type(spec.priors.coefficients[columns[0]]).__name__
+        arguments = {
+            "Normal": {"mu": mu, "sigma": sigma},
+            "StudentT": {"nu": nu, "mu": mu, "sigma": sigma},
+            "Cauchy": {"alpha": mu, "beta": sigma},
+            "Flat": {},
+        }[kind]
+        parts.append(getattr(pm, kind)(name, **arguments, dims=dims))
+    if len(parts) == 1:
+        return parts[0]
+    return pm.math.concatenate(parts)[np.argsort(np.concatenate([columns for _, columns in free.values()]))]
+
+
+def _weighted(distribution: Any, arguments: dict[str, Any], y: Array, weights: Any) -> None:
+    """The family's distribution with each row's log density multiplied by its frequency."""
+    import pymc as pm
+
+    def dist(_: Any, *values: Any) -> Any:
+        *parameters, size = values
+        return distribution.dist(**dict(zip(arguments, parameters, strict=True)), size=size)
+
+    def logp(value: Any, weights: Any, *parameters: Any) -> Any:
+        return weights * pm.logp(dist(weights, *parameters, None), value)
+
+    pm.CustomDist("y", weights, *arguments.values(), dist=dist, logp=logp, observed=y, dims="row")

@@ -1,0 +1,58 @@
+"""The named variables of a model, shared by the PyMC model and the ArviZ posterior."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..arrays import Array
+from ..design.build import Recipe
+from ..priors.in_force import Priors
+from .specification import Specification
+
+type Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its dims after chain and draw
+
+
+def free_coefficients(priors: Priors) -> dict[str, tuple[str, Array]]:
+    """The free variables that hold the coordinates x, one for each kind of prior: its dim and its columns."""
+    kinds = np.array([type(prior).__name__.lower() for prior in priors.coefficients])
+    if len(set(kinds)) == 1:
+        return {"scaled_beta": ("term", np.arange(len(kinds)))}
+    return {f"scaled_beta_{kind}": (f"{kind}_term", np.flatnonzero(kinds == kind)) for kind in dict.fromkeys(kinds)}
+
+
+def coordinates(spec: Specification) -> dict[str, list[Any]]:
+    terms, categories = spec.recipe.terms, spec.recipe.categories
+    coords = {dim: [terms[j] for j in columns] for dim, columns in free_coefficients(spec.priors).values()}
+    return {"term": terms} | coords | ({"category": categories} if categories else {})
+
+
+def by_term(recipe: Recipe, dim: str, values: Array) -> tuple[tuple[str, ...], Array]:
+    """Dims and values as users see them, from values shaped (..., predictors, columns)."""
+    if recipe.categories is None:
+        return (dim,), values[..., 0, :]
+    return (dim, "category"), np.swapaxes(values, -1, -2)
+
+
+def free_values(spec: Specification, points: Array) -> Variables:
+    """The free coefficients at some points."""
+    x = points[..., : spec.density.size].reshape(*points.shape[:-1], spec.priors.predictors, -1)
+    free = free_coefficients(spec.priors)
+    return {name: by_term(spec.recipe, dim, x[..., columns]) for name, (dim, columns) in free.items()}
+
+
+def reported_values(spec: Specification, points: Array) -> Variables:
+    values = {"beta": by_term(spec.recipe, "term", spec.density.beta(points))}
+    if spec.density.aux_prior is not None:
+        values[str(spec.recipe.family.aux_name)] = (), spec.density.aux(points)
+    return values
+
+
+def read_draws(recipe: Recipe, known_aux: float | None, posterior: xr.Dataset) -> tuple[Array, Array]:
+    """beta (chain, draw, predictors, columns) and aux (chain, draw), as the posterior now stands."""
+    beta = posterior["beta"].sel(term=recipe.terms)
+    beta = beta.expand_dims("category") if recipe.categories is None else beta.sel(category=recipe.categories)
+    values = beta.transpose("chain", "draw", "category", "term").to_numpy()
+    if recipe.family.aux_name is None or known_aux:
+        return values, np.full(values.shape[:2], known_aux or 1.0)
+    return values, posterior[recipe.family.aux_name].transpose("chain", "draw").to_numpy()

@@ -1,0 +1,62 @@
+"""How models and fits print."""
+
+import html
+
+import numpy as np
+import pandas as pd
+
+from ..design.build import Recipe
+from ..priors import Prior
+from ..priors.in_force import Priors
+
+
+def named_priors(recipe: Recipe, priors: Priors) -> dict[str, Prior]:
+    named: dict[str, Prior] = dict(zip(recipe.terms, priors.coefficients, strict=True))
+    return named | ({str(recipe.family.aux_name): priors.aux} if priors.aux else {})
+
+
+def facts(recipe: Recipe, n_rows: int, n_dropped: int, total_weight: float) -> dict[str, str]:
+    """What was modelled, line by line."""
+    response, rows = recipe.response, f"{n_rows:,} used, {n_dropped:,} dropped"
+    lines = {"Formula": recipe.formula.text, "Family": str(recipe.family)}
+    if recipe.categories:
+        others = ", ".join(map(repr, recipe.categories))
+        lines["Modelled"] = f"{response.expression.label} = {others}, against {response.reference!r}"
+    elif response.classes:
+        lines["Modelled"] = f"P({response.expression.label} = {response.coded[1]!r})"
+    elif recipe.trials:
+        lines["Modelled"] = f"{response.expression.label} out of {recipe.trials}"
+    return lines | {"Rows": rows + (f"; {recipe.weights} sums to {total_weight:,.0f}" if recipe.weights else "")}
+
+
+def prior_lines(recipe: Recipe, priors: Priors) -> dict[str, str]:
+    lines = {name: f"{prior:.4g}" for name, prior in named_priors(recipe, priors).items()}
+    for j, term in enumerate(recipe.terms):
+        notes = ["default"] * bool(priors.default[j])
+        if j == 0 and recipe.formula.intercept:
+            notes.append("at the means of the columns" if priors.centred else "at zero")
+        elif np.count_nonzero(priors.from_beta[j]) > 1:
+            notes.append("averaged over the terms that contain it")
+        lines[term] += f"  ({'; '.join(notes)})" if notes else ""
+    return lines
+
+
+def aligned(lines: dict[str, str], joint: str = "  ", indent: str = "") -> str:
+    width = max(map(len, lines))
+    return "\n".join(f"{indent}{name:<{width}}{joint}{text}" for name, text in lines.items())
+
+
+def readable(summary: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """A summary rounded for reading, and a footnote if it needs one."""
+    table = summary[["mean", "sd", "lower", "upper"]].map("{:.4g}".format)
+    table["ess"] = summary[["ess_bulk", "ess_tail"]].min(axis=1).map("{:,.0f}".format)
+    table["r_hat"] = summary["r_hat"].map("{:.3f}".format)
+    if "shape" not in table.index:
+        return table, ""
+    table.loc["shape", ["mean", "sd"]] = [f"{summary.loc['shape', 'median']:.4g}*", ""]
+    return table, "* The median, since the mean of shape need not exist."
+
+
+def preformatted(text: str) -> str:
+    """Text for a notebook. MathJax leaves `pre` alone, so dollar signs stay as they are."""
+    return f"<pre>{html.escape(text)}</pre>"

@@ -1,0 +1,67 @@
+"""Method 4: nutpie's NUTS, in whitened coordinates."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from .base import Draws, Frame, Target, Tick, starts_in
+
+STATS = {
+    "logp": "lp",
+    "diverging": "diverging",
+    "energy": "energy",
+    "depth": "tree_depth",
+    "n_steps": "n_steps",
+}
+
+
+class NUTS:
+    name = "nuts"
+
+    def __init__(
+        self, target: Target, frames: list[Frame], chains: int, rng: np.random.Generator, acceptance: float
+    ) -> None:
+        self.chains, self._target, self._rng, self._frame = chains, target, rng, frames[0]
+        self._acceptance, self._divergences = acceptance, 0
+        self._starts = self._frame.whiten(starts_in(target, frames, chains, rng))
+
+    def _log_density(self, z: Array) -> tuple[float, Array]:
+        with np.errstate(all="ignore"):
+            value, gradient = self._target.value_and_gradient(self._frame.points(z)[None])
+            return float(value[0]), gradient[0] @ self._frame.scale
+
+    def _chain(self, start: Array, count: int) -> Any:
+        import nutpie
+        from nutpie.compiled_pyfunc import from_pyfunc
+
+        model = from_pyfunc(
+            len(start),
+            lambda: self._log_density,
+            lambda *_: lambda z: {"z": z.copy()},
+            [np.dtype(float)],
+            [start.shape],
+            ["z"],
+            make_initial_point_fn=lambda _: start.copy(),
+        )
+        seed = int(self._rng.integers(2**62))
+        options = {"target_accept": self._acceptance, "save_warmup": False, "progress_bar": False}
+        trace = nutpie.sample(model, draws=count, tune=500, chains=1, seed=seed, **options)
+        if trace.posterior.sizes["draw"] < count:  # nutpie swallows an interrupt, and returns what it has
+            raise KeyboardInterrupt
+        return trace
+
+    def draw(self, count: int, tick: Tick) -> Draws:
+        """The density holds the interpreter's lock, so the chains run in turn."""
+        traces = []
+        for start in self._starts:
+            traces.append(self._chain(start, count))
+            tick(count)
+        z = np.vstack([trace.posterior["z"].to_numpy() for trace in traces])
+        stats = {new: np.vstack([t.sample_stats[old].to_numpy() for t in traces]) for old, new in STATS.items()}
+        self._starts = z[:, -1]
+        self._divergences += stats["diverging"].sum()
+        return Draws(self._frame.points(z), stats)
+
+    def doubt(self) -> str | None:
+        return f"{self._divergences} trajectories diverged" if self._divergences else None

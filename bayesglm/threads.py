@@ -1,0 +1,64 @@
+"""The thread pool. Work is cut up without regard to its size, so results do not depend on it."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+from .errors import InputError
+
+_controller = cache(ThreadpoolController)
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
+
+
+@contextmanager
+def numerics() -> Iterator[None]:
+    """Hold BLAS to one thread, and let overflow give inf or NaN quietly: callers test for them.
+
+    BLAS's own threads would compete with the pool's, and change the rounding with their number.
+    Holders are counted so that fits in several threads restore the caller's setting once, at the end.
+    """
+    global _holders
+    with _lock:
+        if not _holders:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()
+
+
+def thread_count() -> int:
+    """BAYESGLM_THREADS, or else the cores that this process may use."""
+    if setting := os.environ.get("BAYESGLM_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InputError(f"BAYESGLM_THREADS must be a whole number, 1 or more, not {setting!r}.")
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """One pool for each process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(threads, "bayesglm", initializer=lambda: np.seterr(all="ignore"))
+
+
+def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`map` on the pool, in order. An interrupt cancels the items that have not started."""
+    threads = thread_count()
+    if threads == 1 or len(items) < 2:
+        return map(function, items)
+    return _pool(threads, os.getpid()).map(function, items)

@@ -1,0 +1,57 @@
+"""Simulated data for every family and link. Responses come from NumPy's generators, not from the package."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesglm.families import FAMILIES
+
+PAIRS = [(name, link) for name, family in FAMILIES.items() for link in family.links]
+DEFAULT_PAIRS = [(name, family.links[0]) for name, family in FAMILIES.items()]
+
+INVERSE_LINKS = {
+    "identity": lambda eta: eta,
+    "log": np.exp,
+    "inverse": lambda eta: 1 / eta,
+    "inverse_squared": lambda eta: eta**-0.5,
+    "sqrt": np.square,
+    "logit": special.expit,
+    "probit": special.ndtr,
+    "cloglog": lambda eta: 1 - np.exp(-np.exp(eta)),
+}
+
+
+def simulate(family, link, n=300, seed=0):
+    """A frame with y, a number x, a factor g, trials m and frequencies w; and the options for `Model`."""
+    rng = np.random.default_rng(seed)
+    x, g, m = rng.uniform(-1, 1, n), rng.choice(["a", "b", "c"], n), rng.integers(1, 9, n)
+    signal = 0.6 * x + 0.3 * (g == "b")
+    if family == "categorical":
+        scores = np.column_stack([np.zeros(n), 2 * signal, 0.3 - x]) + rng.gumbel(size=(n, 3))
+        y = np.array(["ant", "bee", "cow"])[scores.argmax(axis=1)]
+    else:
+        binary = family in ("bernoulli", "binomial")
+        level = (-1.6 if link == "log" else -0.2) if binary else 1.0 if link == "log" else 2.5
+        mu = INVERSE_LINKS[link](level + signal)
+        y = {
+            "gaussian": lambda: rng.normal(mu, 0.2 * mu.mean()),
+            "lognormal": lambda: rng.lognormal(mu, 0.5),
+            "bernoulli": lambda: rng.binomial(1, mu),
+            "binomial": lambda: rng.binomial(m, mu),
+            "poisson": lambda: rng.poisson(mu),
+            "negative_binomial": lambda: rng.negative_binomial(2, 2 / (2 + mu)),
+            "gamma": lambda: rng.gamma(5, mu / 5),
+            "inverse_gaussian": lambda: rng.wald(mu, 8 * mu.mean()),
+        }[family]()
+    data = pd.DataFrame({"y": y, "x": x, "g": g, "m": m, "w": rng.integers(1, 4, n)})
+    return data, {"family": family, "link": link} | ({"trials": "m"} if family == "binomial" else {})
+
+
+def assert_same_posterior(ours, theirs, errors=4.5):
+    """Means and sds of draws shaped (chain, draw, ...) agree within ArviZ's Monte Carlo errors."""
+    from arviz_stats.base import array_stats
+
+    a, b = np.asarray(ours), np.asarray(theirs)
+    for method, statistic in (("mean", np.mean), ("sd", np.std)):
+        error = np.hypot(*(array_stats.mcse(x, chain_axis=0, draw_axis=1, method=method) for x in (a, b)))
+        np.testing.assert_array_less(np.abs(statistic(a, axis=(0, 1)) - statistic(b, axis=(0, 1))), errors * error)
