@@ -166,6 +166,8 @@ def _usable(
     """The rows with no missing value, and with some weight and some trials."""
     if not (complete := complete_rows(frame)).all():
         frame = frame[complete]
+        nullable = {name: dtype.numpy_dtype for name, dtype in frame.dtypes.items() if hasattr(dtype, "numpy_dtype")}
+        frame = frame.astype(nullable) if nullable else frame
     if weights is not None:
         frame = frame[counts(frame, weights, "weights") > 0]
     if trials is not None and (empty := counts(frame, trials, "trials") == 0).any():

@@ -14,9 +14,9 @@ from formulaic.transforms.contrasts import Contrasts, TreatmentContrasts
 
 from ..arrays import Array
 from ..errors import InputError, listing, rows_named
-from .evaluation import Evaluator, Value
+from .evaluation import Evaluator, Value, refuse_nonfinite
 from .expression import Expression, options
-from .formula import Term
+from .formula import Term, term_label
 from .text import refuse_text
 from .transforms import Basis
 
@@ -123,6 +123,8 @@ class Encoder:
                     matrix = contrasts.get_coding_matrix(levels, reduced).to_numpy(float)
                 except (ValueError, TypeError) as error:
                     raise InputError(f"In {factor.label}: {error}") from None
+                if not np.isfinite(matrix).all():
+                    raise InputError(f"In {factor.label}: the contrasts are not finite. Give distinct scores.")
                 pattern = contrasts.get_factor_format(levels, reduced)
                 result[factor, reduced] = [pattern.format(name=factor.label, field=f) for f in fields], matrix
         return result
@@ -132,12 +134,14 @@ class Encoder:
         values: dict[Expression, Array] = {}
         X = np.empty((len(frame), len(self.columns)), order="F")
         start = 0
-        for _, parts in self.layout:
+        for term, parts in self.layout:
             for factor, _ in parts:
                 if factor not in values:
                     values[factor] = self._value(factor, frame)
             coded = [self._coded(part, values[part[0]]) for part in parts] or [np.ones((1, len(frame)))]
             rows = reduce(lambda a, b: (b[:, None] * a[None]).reshape(len(a) * len(b), len(frame)), coded)
+            if len(parts) > 1:
+                refuse_nonfinite(term_label(term), rows.T, frame)
             X.T[start : start + len(rows)] = rows
             start += len(rows)
         return X

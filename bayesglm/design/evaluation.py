@@ -20,6 +20,8 @@ from .text import refuse_text
 from .transforms import TRANSFORMS, Basis, OutsideRange, State
 from .vocabulary import CONSTANTS, FUNCTIONS, OPERATORS
 
+LARGEST = 1e140  # so that a sum of squares cannot overflow
+
 type Value = Array | pd.Categorical | Basis
 
 
@@ -32,7 +34,7 @@ class Evaluator:
         """Labels, or finite numbers. Whole numbers and booleans keep their type, for the sake of labels."""
         value = self._walk(expression.tree, frame)
         if not isinstance(value, pd.Categorical):
-            _refuse_nonfinite(expression.label, value.columns if isinstance(value, Basis) else value, frame)
+            refuse_nonfinite(expression.label, value.columns if isinstance(value, Basis) else value, frame)
         return value
 
     def numbers(self, expression: Expression, frame: pd.DataFrame) -> Array:
@@ -101,6 +103,9 @@ class Evaluator:
         """Worked in floats, so that small integers cannot wrap round."""
         values = [(self._walk(node, frame), node) for node in operands]
         result = OPERATORS[type(op)](*(_numbers(value, node) for value, node in values))
+        if result.dtype == bool:
+            for value, node in values:
+                _refuse_undefined(node, value, frame)
         whole = not isinstance(op, ast.Div) and all(np.asarray(v).dtype.kind in "bi" for v, _ in values)
         if whole and result.dtype.kind == "f" and np.all((np.abs(result) < 2**53) & (result % 1 == 0)):
             return result.astype(np.int64)
@@ -121,7 +126,10 @@ class Evaluator:
         if name in self.functions:
             return self._call_users(node, frame)
         if name in FUNCTIONS:
-            return FUNCTIONS[name][0](*(_numbers(self._walk(arg, frame), arg) for arg in node.args))
+            arguments = [_numbers(self._walk(arg, frame), arg) for arg in node.args]
+            if FUNCTIONS[name][0] is np.where:
+                _refuse_undefined(node.args[0], arguments[0], frame)
+            return FUNCTIONS[name][0](*arguments)
         if name not in TRANSFORMS:  # I, C and offset
             return self._walk(node.args[0], frame)
         try:
@@ -137,7 +145,7 @@ class Evaluator:
 
     def _argument(self, node: ast.Call, frame: pd.DataFrame) -> Array:
         x = np.broadcast_to(_numbers(self._walk(node.args[0], frame), node.args[0]), len(frame))
-        _refuse_nonfinite(ast.unparse(node.args[0]), x, frame)
+        refuse_nonfinite(ast.unparse(node.args[0]), x, frame)
         return x
 
     def _call_users(self, node: ast.Call, frame: pd.DataFrame) -> Value:
@@ -171,9 +179,17 @@ def _numbers(value: Any, source: ast.expr | str) -> Array:
         raise InputError("A number in the formula is too large.") from None
 
 
-def _refuse_nonfinite(label: str, values: Array, frame: pd.DataFrame) -> None:
-    if values.dtype.kind == "f" and (bad := ~np.isfinite(values)).any():
+def _refuse_undefined(node: ast.expr, value: Any, frame: pd.DataFrame) -> None:
+    """A condition would turn NaN into an ordinary True or False."""
+    if np.isnan(numbers := np.asarray(value, float)).any():
+        refuse_nonfinite(ast.unparse(node), np.broadcast_to(numbers, len(frame)), frame)
+
+
+def refuse_nonfinite(label: str, values: Array, frame: pd.DataFrame) -> None:
+    if values.dtype.kind == "f" and (bad := ~(np.abs(values) <= LARGEST)).any():
         rows = frame.index[bad.reshape(len(bad), -1).any(axis=1)]
+        if np.isfinite(values).all():
+            raise InputError(f"{label} is not under {LARGEST:g} in size in {rows_named(rows)}. Rescale it.")
         raise InputError(
             f"{label} is not finite ({listing(np.unique(values[bad]))}) in {rows_named(rows)}. Correct or "
             "drop these rows, or change the transform (log1p(x) allows zeros)."

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import InputError, suggestion
 from .transforms import TRANSFORMS
-from .vocabulary import CONSTANTS, CONTRASTS, FUNCTIONS, KNOWN_FUNCTIONS, OPERATORS, OUTERMOST
+from .vocabulary import CONSTANTS, CONTRASTS, FUNCTIONS, KNOWN_FUNCTIONS, OPERATORS, OUTERMOST, REPLACEMENTS
 
 MOST_DEPTH = 100
 RESERVED = ("Intercept", "sigma", "shape")  # rows of a summary, so columns with these names keep backticks
@@ -61,7 +61,7 @@ def function_name(node: ast.expr) -> str | None:
 def column(name: str) -> Expression:
     plain = all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
     tree = Column(name if plain else f"`{name}`")
-    return Expression(f"`{name}`" if name in RESERVED else name, tree, (name,))
+    return Expression(f"`{name}`" if name in RESERVED or not name else name, tree, (name,))
 
 
 class Reader:
@@ -128,6 +128,8 @@ class Reader:
                 return ast.BinOp(check(node.left), node.op, check(node.right))
             case ast.UnaryOp() if type(node.op) in OPERATORS:
                 return ast.UnaryOp(node.op, check(node.operand))
+            case ast.Compare() if any(_joins_conditions(side) for side in [node.left, *node.comparators]):
+                raise InputError(f"In {self._show(node)}, put each condition in brackets: (a > 0) & (b > 0).")
             case ast.Compare() if all(type(op) in OPERATORS for op in node.ops):
                 return ast.Compare(check(node.left), node.ops, [check(c) for c in node.comparators])
             case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
@@ -151,10 +153,11 @@ class Reader:
         if name in self.functions:
             return
         if name not in KNOWN_FUNCTIONS:
-            hint = suggestion(name, [*self.functions, *KNOWN_FUNCTIONS])
+            instead = REPLACEMENTS.get(name.rpartition(".")[2])
+            hint = f"Write {instead}." if instead else suggestion(name, [*self.functions, *KNOWN_FUNCTIONS])
             raise InputError(
-                f"{self.unmask(name)}() is not allowed: it is not a known function. {hint} "
-                "Use center(x) for x - x.mean(), and pass your own functions as functions={'name': f}."
+                f"{self.unmask(name)[:200]}() is not allowed: it is not a known function. {hint} "
+                "Pass your own functions as functions={'name': f}."
             )
         if name in OUTERMOST and depth:
             raise InputError(f"{self._show(node)} cannot stand inside another function or sum.")
@@ -174,6 +177,11 @@ class Reader:
 
     def _show(self, node: ast.expr) -> str:
         return self.unmask(ast.unparse(node))[:200]
+
+
+def _joins_conditions(node: ast.expr) -> bool:
+    """Python reads `a > 0 & b > 0` as `a > (0 & b) > 0`."""
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
 
 
 def literal(node: ast.expr) -> Any:

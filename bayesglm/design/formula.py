@@ -1,8 +1,10 @@
 """A formula's terms. formulaic supplies the grammar; here its expansion is bounded and checked."""
 
 import copy
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from formulaic.errors import FormulaicError
@@ -61,10 +63,12 @@ def parse(text: str, columns: Sequence[str], functions: Collection[str], spoken_
         rest = [name for name in columns if name not in response.variables and name not in spoken_for]
         terms = _terms(right, reader, rest)
     except (FormulaicError, SyntaxError) as error:
-        cause = reader.unmask(str(error).splitlines()[0])
+        cause = reader.unmask(str(getattr(error, "msg", error)).partition("\n")[0])
         raise InputError(f"The formula {listing([text])} cannot be read: {cause}") from None
     except (RecursionError, MemoryError):
         raise InputError("The formula is nested too deeply to read.") from None
+    if any(response in term for term in terms):
+        raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
     offsets = [term for term in terms if any(factor.function == "offset" for factor in term)]
     if any(len(term) > 1 for term in offsets):
         raise InputError("An offset cannot be part of an interaction: add it as + offset(...).")
@@ -115,24 +119,29 @@ def _terms(text: str, reader: Reader, rest: Sequence[str]) -> list[Term]:
     tokens = list(tokenize(text))
     if any(token.kind is Token.Kind.OPERATOR and "|" in token.token for token in tokens):
         raise InputError("Group terms such as (1 | g) are not supported.")
+    for before, token in pairwise([Token("+"), *tokens]):
+        if token.kind is Token.Kind.VALUE and token not in ("0", "1", ".") and before not in ("**", "^"):
+            raise InputError(
+                f"{token.token} cannot be a term. Put arithmetic in I(...), as in I(2 * x), and a column's "
+                "name in backticks."
+            )
     # Every name is checked, since the algebra would silently lose a misspelt one in `. - nmae`.
-    named = [t for t in tokens if t.kind in (Token.Kind.NAME, Token.Kind.PYTHON) and t.token not in (".", "in")]
+    named = [t for t in tokens if t.kind in (Token.Kind.NAME, Token.Kind.PYTHON) and t.token != "."]
     factors = [_factor(token, reader) for token in named]
     # formulaic does the algebra on stand-ins, so that two spellings of one factor are one factor.
     stand_ins = {factor: f"f{j}" for j, factor in enumerate(dict.fromkeys(factors))}
     dot = [stand_ins.setdefault(reader.lookup(name), f"f{len(stand_ins)}") for name in rest if "." in tokens]
     swaps = {id(token): stand_ins[factor] for token, factor in zip(named, factors, strict=True)}
     real = {name: factor for factor, name in stand_ins.items()}
-    expanded = DefaultFormulaParser(operator_resolver=_BoundedResolver(real)).get_terms(
-        " ".join(swaps.get(id(token), token.token) for token in tokens),
-        context={"__formulaic_variables_available__": dot},
-    )
-    terms = []
-    for term in expanded.root:
-        names = [factor.expr for factor in term.factors if factor.expr != "1"]
-        if not set(names) <= real.keys():
-            raise InputError("A number cannot multiply a term in a formula: write I(2 * x).")
-        terms.append(tuple(real[name] for name in names))
+    try:
+        expanded = DefaultFormulaParser(operator_resolver=_BoundedResolver(real)).get_terms(
+            " ".join(swaps.get(id(token), "%in%" if token.token == "in" else token.token) for token in tokens),
+            context={"__formulaic_variables_available__": dot},
+        )
+    except FormulaicError as error:
+        cause = re.sub(r"\bf\d+\b", lambda name: real[name[0]].label if name[0] in real else name[0], str(error))
+        raise FormulaicError(cause) from None
+    terms = [tuple(real[factor.expr] for factor in term.factors if factor.expr != "1") for term in expanded.root]
     for factor in factors:
         if factor.function == "offset" and not any(factor in term for term in terms):
             raise InputError(f"{factor.label} cannot be subtracted: write + offset(-...).")
@@ -145,6 +154,7 @@ class _BoundedResolver(DefaultOperatorResolver):
     def __init__(self, real: dict[str, Expression]) -> None:
         super().__init__()
         self._real = real
+        self._formed = 0  # over the whole formula, so that many large products cannot add up
 
     @property
     def operators(self) -> list[Operator]:
@@ -159,7 +169,8 @@ class _BoundedResolver(DefaultOperatorResolver):
 
     def _bounded(self, multiply: Callable[..., Any]) -> Callable[..., Any]:
         def bounded(left: Any, right: Any) -> Any:
-            if (len(left) + 1) * (len(right) + 1) > 2 * MOST_COLUMNS:
+            self._formed += len(left) * len(right)
+            if self._formed > 2 * MOST_COLUMNS:
                 raise InputError(
                     f"The product of {self._show(left)} and {self._show(right)} expands past the limit of "
                     f"{MOST_COLUMNS:,} columns."

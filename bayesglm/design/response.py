@@ -73,7 +73,7 @@ def learn_response(
         classes = _two_classes(expression.label, classes, parts[0][0], any(labelled), family)
     else:
         _check_classes(expression.label, classes, any(labelled))
-    if reference is not None and reference not in classes:
+    if reference is not None and (np.ndim(reference) or reference not in classes):
         raise InputError(f"{expression.label} has no level {reference!r}. {suggestion(reference, classes)}")
     return Response(expression, tuple(classes), classes[0 if reference is None else classes.index(reference)])
 

@@ -85,7 +85,7 @@ def _levels(factor: Expression, levels: list[Any]) -> tuple[Any, ...]:
     if order := categorical_options(factor)[1]:
         if extra := [level for level in levels if level not in order]:
             raise InputError(f"{factor.label} has values that are not among its levels: {listing(extra)}.")
-        levels = [level for level in order if level in levels]
+        levels = sorted(levels, key=order.index)
     if len(levels) < 2:
         raise InputError(f"{factor.label} has only one level, {listing(levels)}, in the rows used. Remove it.")
     warn_of_odd_labels(factor.variables[0], levels)
@@ -126,6 +126,7 @@ def _check_size(widths: dict[Term, int], rows: int, copies: int) -> None:
     columns, largest = sum(widths.values()), max(widths, key=lambda term: widths[term])
     cause = f"The largest term is {term_label(largest)}, with {widths[largest]:,} columns"
     cause += f" for each of {copies:,} categories." if copies > 1 else "."
+    cause = cause if widths[largest] * copies > 1 else f"There are {len(widths):,} terms."
     if columns * copies > MOST_COLUMNS:
         raise InputError(f"The formula expands past the limit of {MOST_COLUMNS:,} columns. {cause}")
     # The matrix, its orthonormal basis and one spare; and a dozen square matrices.

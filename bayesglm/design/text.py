@@ -35,6 +35,8 @@ def disguise(label: str, values: pd.Categorical) -> str | None:
     if not measured and not mostly([_NUMBER.fullmatch(text) for text in texts]):
         return None
     odd = values.categories[pd.isna(pd.to_numeric(values.categories, errors="coerce")) & (counts > 0)]
+    if label in odd:
+        return f"{label} holds numbers that were read as text, because the header is repeated as a row. Drop that row."
     cause = f"because of {listing(odd)}" if len(odd) else f"such as {listing(texts, 3)}"
     return (
         f"{label} holds numbers that were read as text, {cause}. Convert it with pd.to_numeric, or read the "

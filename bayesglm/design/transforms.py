@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from formulaic.transforms import basis_spline, cubic_spline
+from formulaic.transforms.basis_spline import basis_spline
+from formulaic.transforms.cubic_spline import cubic_spline
 
 from ..arrays import Array
 from ..blocks import Blocks
@@ -121,7 +122,7 @@ def _spline_state(
         knots = _quantiles(sample, inner(df), low, high, distinct) if inner(df) else []
     knots = sorted(float(knot) for knot in np.atleast_1d([] if knots is None else knots))
     _check_size("the number of knots", len(knots), 0)
-    if not low < high or not all(low <= knot <= high for knot in knots):
+    if not -np.inf < low < high < np.inf or not all(low <= knot <= high for knot in knots):
         raise InputError(f"the knots must lie inside a range, and the range is {low:g} to {high:g}.")
     return {"knots": knots, "lower_bound": low, "upper_bound": high, "extrapolation": extrapolation}
 
@@ -131,6 +132,8 @@ def _quantiles(sample: Sample, count: int, low: float, high: float, distinct: bo
     parts = sample.gather("Placing knots at quantiles", "Give knots=[...] in place of df.")
     x, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     inside = (x >= low) & (x <= high)
+    if not inside.any():
+        raise InputError(f"no value lies between the bounds, {low:g} and {high:g}.")
     values, position = np.unique(x[inside], return_inverse=True)
     ends = np.cumsum(np.ones(len(values)) if distinct else np.bincount(position, weights[inside]))
     rank = np.linspace(0, ends[-1] - 1, count + 2)[1:-1]
@@ -151,6 +154,8 @@ def learn_bs(
     _check_size("degree", degree, 0)
     bounds = (lower_bound, upper_bound)
     state = _spline_state(sample, lambda df: df - degree - include_intercept, False, df, knots, bounds, extrapolation)
+    if not degree + include_intercept + len(state["knots"]):
+        raise InputError("degree 0 needs df or knots.")
     return state | {"degree": degree, "include_intercept": bool(include_intercept)}
 
 
@@ -171,6 +176,8 @@ def learn_cubic(
         check_choice("constraints", constraints, ["center"])
     spare = cyclic + (constraints is not None) - 2
     state = _spline_state(sample, lambda df: df + spare, True, df, knots, (lower_bound, upper_bound), extrapolation)
+    if not cyclic and not state["knots"]:
+        raise InputError("with no inner knot the spline is a straight line. Raise df.")
     state["cyclic"] = cyclic
     if constraints:
         means = _total(sample, lambda x: apply_cubic(x, state).columns) / _total(sample, np.ones_like)

@@ -64,5 +64,18 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: np.greater_equal,
 }
 
+# What to write in place of functions that people bring from R and pandas.
+REPLACEMENTS = {
+    "factor": "C(x)",
+    "relevel": "C(x, contr.treatment('level'))",
+    "ns": "cr(x, df=4, constraints='center')",
+    "s": "bs(x, df=5)",
+    "ifelse": "where(condition, a, b)",
+    "ln": "log(x)",
+    "mean": "center(x) for x - x.mean()",
+    "std": "scale(x)",
+    "sd": "scale(x)",
+}
+
 OUTERMOST = ("C", "offset")  # these say what a whole factor is, so they cannot be nested
 KNOWN_FUNCTIONS = ("I", *OUTERMOST, *TRANSFORMS, *FUNCTIONS)
