@@ -80,13 +80,15 @@ def parse(text: str, columns: Sequence[str], functions: Collection[str], spoken_
 
 def _with_depth(text: str) -> Iterator[tuple[Token, int]]:
     """Each token, and the number of brackets around it."""
-    depth = 0
+    closers: list[str] = []
     for token in tokenize(text):
         bracket = token.token if token.kind is Token.Kind.CONTEXT else None
-        depth -= bracket in (")", "]")
-        yield token, depth
-        depth += bracket in ("(", "[")
-        if depth > MOST_DEPTH:
+        if bracket in (")", "]") and (not closers or closers.pop() != bracket):
+            raise SyntaxError(f"A {bracket} has no partner.")
+        yield token, len(closers)
+        if bracket in ("(", "["):
+            closers.append(")" if bracket == "(" else "]")
+        if len(closers) > MOST_DEPTH:
             raise InputError(f"The formula is nested more than {MOST_DEPTH} deep.")
 
 
