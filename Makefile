@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test bench calibrate
 
 demo: .venv/.dev
 	$(BIN)/python examples/penguins.py
@@ -15,6 +15,10 @@ test: .venv/.dev
 
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.scale
+
+calibrate: .venv/.dev
+	$(BIN)/python -m benchmarks.calibrate
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12))' || { \

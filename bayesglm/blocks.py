@@ -1,7 +1,7 @@
 """Data in blocks of rows. Whatever touches rows is a function of one block, and a merge over blocks."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -40,13 +40,15 @@ class Block:
 
     def split(self) -> list["Block"]:
         """Blocks of equal size; up to eight on moderate data, so that threads share the work evenly."""
-        count = max(-(-len(self) // MOST_ROWS), min(8, 2 ** int(np.log2(max(len(self) // 512, 1)))))
+        count = max(-(-len(self) // MOST_ROWS), min(8, 2 ** int(np.log2(max(len(self) // 400, 1)))))
         edges = np.linspace(0, len(self), count + 1).astype(int)
         return [self[start:stop] for start, stop in pairwise(edges) if stop > start]
 
 
 class Blocks[T]:
     """Blocks held in memory."""
+
+    in_memory = True
 
     def __init__(self, items: Iterable[T]) -> None:
         self._items = list(items)
@@ -82,3 +84,22 @@ def joined(rows: Rows, purpose: str, remedy: str = "") -> Block:
     """All the rows as one block."""
     blocks = rows.gather(purpose, remedy)
     return Block(*(np.concatenate([getattr(b, field.name) for b in blocks]) for field in fields(Block)))
+
+
+def merge_repeats(rows: Rows) -> Rows:
+    """The rows with identical ones merged into a weight, if that leaves about half or fewer."""
+
+    def fingerprint(block: Block) -> Array:
+        mixture = np.sqrt(np.arange(2.5, block.X.shape[1] + 5))
+        return block.X @ mixture[3:] + mixture[:3] @ [block.y, block.trials, block.offset]
+
+    sample = fingerprint(rows.gather("")[0])
+    if len(np.unique(sample)) > 0.95 * len(sample):
+        return rows
+    block = joined(rows, "")
+    block = block[np.argsort(fingerprint(block), kind="stable")]
+    table = np.column_stack([block.X, block.y, block.trials, block.offset])
+    firsts = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
+    if len(firsts) > 0.6 * len(block):
+        return rows
+    return Blocks(replace(block[firsts], weights=np.add.reduceat(block.weights, firsts)).split())

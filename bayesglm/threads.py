@@ -53,6 +53,9 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """One pool for each process, because threads do not survive a fork."""
+    # glibc returns freed memory to the system until it has once seen a large block freed. The page faults on
+    # the likelihood's temporaries would then cost as much as its arithmetic.
+    np.empty(2**21)
     return ThreadPoolExecutor(threads, "bayesglm", initializer=lambda: np.seterr(all="ignore"))
 
 

@@ -41,8 +41,7 @@ def identities_row(terms: Array) -> Row:
 
 def _touches_a_wall(target: Target, points: Array, value: Array, frame: Frame, rng: np.random.Generator) -> bool:
     """Whether the density collapses within a small fraction of the draws' spread from some draw."""
-    z = frame.whiten(points)
-    step = 0.05 * (z - rng.permutation(z)) @ frame.scale.T
+    step = 0.05 * frame.whiten(points).std(axis=0) * rng.choice([-1, 1], points.shape) @ frame.scale.T
     bend = target.log_density(points + step) + target.log_density(points - step) - 2 * value
     return bool(np.min(bend) < -5 - 0.05 * target.dim)
 

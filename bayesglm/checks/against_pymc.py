@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import root
+from scipy.optimize import minimize, root
 
 from ..arrays import Array
 from ..samplers.base import Frame, Target
@@ -27,17 +27,19 @@ def mode_row(
     against: str,
     rng: np.random.Generator,
 ) -> Row:
-    """Find PyMC's mode from its gradient alone. The frame is centred on our answer, in standard errors."""
+    """Find PyMC's mode from its own density. The frame is centred on our answer, in standard errors."""
 
-    def gradient(z: Array) -> Array:
+    def loss(z: Array) -> tuple[float, Array]:
         value, slope = value_and_gradient(frame.points(z)[None])
         usable = np.isfinite(value[0]) and np.isfinite(slope).all()
-        return -slope[0] @ frame.scale if usable else np.full(len(z), 1e10)
+        return (-value[0], -slope[0] @ frame.scale) if usable else (1e100, np.full(len(z), 1e10))
 
     start = rng.standard_normal(frame.scale.shape[1])
     start /= np.linalg.norm(start)
-    while np.linalg.norm(gradient(start)) > 100 and np.linalg.norm(start) > 20 * MODE_TOLERANCE:
+    while np.linalg.norm(loss(start)[1]) > 100 and np.linalg.norm(start) > 20 * MODE_TOLERANCE:
         start /= 2  # out of a wall, or back into the family's range
-    found = root(gradient, start, method="df-sane", options={"fatol": 1e-6, "ftol": 0, "maxfev": 300})
+    near = minimize(loss, start, jac=True, method="L-BFGS-B", options={"gtol": 1e-6, "ftol": 0, "maxfun": 60}).x
+    # With huge counts the density's rounding stops that search early; the gradient alone can finish it.
+    found = root(lambda z: loss(z)[1], near, method="df-sane", options={"fatol": 1e-5, "ftol": 0, "maxfev": 200})
     distance = np.linalg.norm(found.x) + np.linalg.norm(found.fun)
     return compared(distance, MODE_TOLERANCE, f"standard errors between PyMC's mode and {against}")

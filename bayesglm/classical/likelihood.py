@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array
-from ..blocks import Block
+from ..blocks import Block, Rows, merge_repeats
 from ..families import Family
 from .qr import Factored
 
-TILE = 32_768  # linear predictors worked on at once: with their temporaries, they stay in a core's cache
+TILE = 65_536  # linear predictors worked on at once: with their temporaries, they stay in a core's cache
 THREADED_WORK = 3e6  # floating-point operations, roughly, below which threads cost more than they save
 
 
@@ -33,10 +33,18 @@ class Likelihood:
         self.family, self.basis, self.n_rows = family, basis, n_rows
         self.size = family.predictors * basis.rank
 
+    @cached_property
+    def _distinct(self) -> tuple[Rows, int]:
+        """The rows that a sampler sums over, and their number."""
+        if not self.basis.rows.in_memory:
+            return self.basis.rows, self.n_rows
+        rows = merge_repeats(self.basis.rows)
+        return rows, rows.sum(len, threaded=False)
+
     @property
     def cost(self) -> float:
         """Roughly, the floating-point operations in one value."""
-        return self.n_rows * self.family.predictors * (2 * self.basis.rank + 150)
+        return self._distinct[1] * self.family.predictors * (2 * self.basis.rank + 150)
 
     def _tiles(self, block: Block, gamma: Array) -> Iterator[tuple[Block, slice, Array]]:
         """Pieces of the block, each with a slice of the draws and their linear predictors."""
@@ -68,7 +76,7 @@ class Likelihood:
                 total[draws] += np.where(outside, -np.inf, self.family.log_likelihood(piece, eta, aux[draws, None]))
             return total
 
-        return self.basis.rows.sum(of_block, self.cost * len(gamma) > THREADED_WORK)
+        return self._distinct[0].sum(of_block, self.cost * len(gamma) > THREADED_WORK)
 
     def value_and_score(self, gamma: Array, aux: Array, free_aux: bool) -> tuple[Array, Array, Array]:
         """The value, and its gradients in gamma and in log aux."""
@@ -85,7 +93,7 @@ class Likelihood:
                 score[:, draws] += (slope * piece.weights) @ piece.X
             return total, score, aux_score
 
-        total, score, aux_score = self.basis.rows.sum(of_block, 2 * self.cost * len(gamma) > THREADED_WORK)
+        total, score, aux_score = self._distinct[0].sum(of_block, 2 * self.cost * len(gamma) > THREADED_WORK)
         return total, score.transpose(1, 0, 2).reshape(len(gamma), -1), aux_score
 
     def expansion(self, gamma: Array, aux: float, free_aux: bool = False, barrier: float = 0.0) -> Expansion:
@@ -105,7 +113,8 @@ class Likelihood:
             total = -np.inf if np.any(self._outside(eta)) else value[0]
             return total, (slope[:, 0] * w) @ block.X, weighted_gram(block.X, weight * w), aux_scores
 
-        value, score, information, (below, above) = self.basis.rows.sum(of_block, self.cost > THREADED_WORK / 10)
+        threaded = self.n_rows * (self.size**2 + 300) > THREADED_WORK
+        value, score, information, (below, above) = self.basis.rows.sum(of_block, threaded)
         return Expansion(value, score.ravel(), information, (below + above) / 2, (below - above) / 2e-4)
 
 

@@ -129,7 +129,7 @@ class MLE:
         """The variance inflation factor of each column but the intercept; inf for collinear ones."""
         intercept = self._recipe.formula.intercept
         factors = inflation_factors(self._basis, intercept)
-        return pd.Series(factors, pd.Index(self._recipe.terms, name="term"), name="vif").iloc[intercept:]
+        return pd.Series(factors, pd.Index(self._recipe.terms, name="term"), name="vif").iloc[int(intercept) :]
 
     @numerics()
     def gram_schmidt(self) -> GramSchmidt:

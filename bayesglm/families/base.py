@@ -178,9 +178,9 @@ class Family(ABC):
         return np.vstack([block.X[up], -block.X[down]]), block.X[~(up | down)]
 
     @property
-    def plateaus(self) -> tuple[int, ...]:
-        """The signs of eta towards which every row's likelihood levels off above zero."""
-        return ()
+    def plateau(self) -> int | None:
+        """The sign of eta towards which every row's likelihood levels off above zero; 0 for either sign."""
+        return None
 
     # Hooks that one or two families use.
 

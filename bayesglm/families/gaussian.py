@@ -55,8 +55,8 @@ class Gaussian(Family):
         return isinstance(self.link, Identity)
 
     @property
-    def plateaus(self) -> tuple[int, ...]:
-        return (-1,) if isinstance(self.link, Log) else (-1, 1) if isinstance(self.link, Inverse) else ()
+    def plateau(self) -> int | None:
+        return -1 if isinstance(self.link, Log) else 0 if isinstance(self.link, Inverse) else None
 
     def with_known(self, aux: float) -> Family:
         return KnownVarianceGaussian(self.link, sigma=aux) if type(self) is Gaussian else self

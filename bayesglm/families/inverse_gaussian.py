@@ -52,9 +52,9 @@ class InverseGaussian(Family):
         return pm.Wald, {"mu": self.link.pymc_inverse(eta), "lam": aux}
 
     @property
-    def plateaus(self) -> tuple[int, ...]:
+    def plateau(self) -> int | None:
         """As μ grows the density tends to Lévy's, not to zero."""
-        return (1,) if isinstance(self.link, Log | Identity) else ()
+        return 1 if isinstance(self.link, Log | Identity) else None
 
     def shape_unit(self, mean: float) -> float:
         return mean

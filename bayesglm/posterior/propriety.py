@@ -1,7 +1,6 @@
 """Refusing a posterior that has no finite integral."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -38,15 +37,11 @@ def _refuse_flat_coefficients(spec: Specification, flat: Array) -> None:
             terms_where(spec.recipe, np.abs(loose.T) > 1e-6),
             "linear dependence (aliasing) leaves no limit on",
         )
-    for side in family.plateaus:
-        terms = _escaping(spec, flat, partial(_all_towards, side))
+    if (side := family.plateau) is not None:
+        terms = _escaping(spec, flat, lambda block: (side * block.X, block.X[:0]))
         refuse(terms, f"the likelihood of {family} levels off, and so puts no limit on")
     if spec.estimate.unbounded.size:
         refuse(_escaping(spec, flat, family.recession), "the outcome is separated by")
-
-
-def _all_towards(side: int, block: Block) -> tuple[Array, Array]:
-    return side * block.X, block.X[:0]
 
 
 def _escaping(spec: Specification, flat: Array, constraints: Constraints) -> list[str]:

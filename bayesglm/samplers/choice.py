@@ -11,14 +11,15 @@ from ..errors import InputError
 from ..posterior.mode import open_directions
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
-from .base import Frame, Sampler, refined
+from .base import Frame, Sampler, refined, starts_in
 from .direct import Direct
+from .gibbs import Gibbs
 from .hmc import SplitHMC
-from .independence import Independence, promising, run_pilot
+from .independence import CHEAP, FEW, Independence, first_pilot, improved, promising
 from .nuts import NUTS
-from .stretch import Stretch, stretch_along, stretched
+from .stretch import Stretch, Unstretched, stretch_along, stretched
 
-METHODS = ("auto", "direct", "independence", "hmc", "nuts")
+METHODS = ("auto", "direct", "independence", "gibbs", "hmc", "nuts")
 CHAINS, LOCK_STEP_CHAINS = 4, 8
 
 
@@ -39,31 +40,38 @@ def geometry_of(spec: Specification, modes: list[Optimum]) -> Geometry:
 def candidates(
     spec: Specification, geometry: Geometry, method: str, chains: int | None, rng: np.random.Generator
 ) -> Iterator[Sampler]:
-    """Each is built only if those before it have failed. All draw in the stretched coordinates."""
-    density = spec.density
-    conjugate = spec.recipe.family.least_squares and not spec.priors.heavy.any()
-    if method == "direct" and not conjugate:
-        raise InputError("sampler='direct' is for least squares with normal or flat priors. Use 'auto'.")
+    """Each is built only if those before it have failed."""
+    density, stretch, least_squares = spec.density, geometry.stretch, spec.recipe.family.least_squares
+    conjugate = least_squares and not spec.priors.heavy.any()
+    if (method == "direct" and not conjugate) or (method == "gibbs" and not least_squares):
+        raise InputError(f"sampler={method!r} does not suit this family and these priors. Use 'auto'.")
     if conjugate and method in ("auto", "direct"):
         yield Direct(density, float(density.aux(geometry.frames[0].centre)), chains or CHAINS, rng)
         return
 
-    target = stretched(density, geometry.stretch)
+    target = stretched(density, stretch)
     frames = [refined(target, frame, rng) for frame in geometry.frames]
     if method in ("auto", "independence"):
-        pilot = run_pilot(target, frames, rng)
-        if method == "independence" or promising(pilot, target):
-            yield Independence(target, pilot, chains or CHAINS, rng)
+        pilot = first_pilot(target, frames, rng)
+        for thorough in (False, True)[: 1 + (target.cost < CHEAP)]:
+            pilot = improved(target, pilot, rng, thorough)
+            if method == "independence" or promising(pilot, target):
+                yield Unstretched(Independence(target, pilot, chains or CHAINS, rng), stretch)
+            elif target.dim > FEW:
+                break
         if pilot.acceptance > 0.05:
-            frames = pilot.proposal.frames
+            frames = pilot.proposal.frames[: len(frames)]
+    if least_squares and method in ("auto", "gibbs"):
+        yield Gibbs(density, stretch.forward(starts_in(target, frames, chains or CHAINS, rng)), rng)
     if method in ("auto", "hmc"):
         hmc = SplitHMC(target, frames, chains or LOCK_STEP_CHAINS, rng)
-        yield hmc
+        yield Unstretched(hmc, stretch)
         while hmc.doubt() and hmc.slow_down():
-            yield hmc
+            yield Unstretched(hmc, stretch)
     if method in ("auto", "nuts"):
-        target = stretched(PymcDensity(spec, compiled=True), geometry.stretch)
+        target = stretched(PymcDensity(spec, compiled=True), stretch)
         nuts = NUTS(target, frames, chains or CHAINS, rng, acceptance=0.85)
-        yield nuts
-        if nuts.doubt() and not target.bounded:  # at a boundary, no step is small enough
-            yield NUTS(target, frames, chains or CHAINS, rng, acceptance=0.99)
+        yield Unstretched(nuts, stretch)
+        # At a boundary no step is small enough, and where paths are already long smaller steps cost too much.
+        if nuts.doubt() and not target.bounded and nuts.mean_steps < 64:
+            yield Unstretched(NUTS(target, frames, chains or CHAINS, rng, acceptance=0.99), stretch)

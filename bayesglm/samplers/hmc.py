@@ -39,7 +39,8 @@ class SplitHMC:
     def _transition(self) -> tuple[Array, Array]:
         """One draw for every chain. Returns the acceptance probabilities, and which trajectories diverged."""
         old = new = self._state
-        angle = self._rng.uniform(0.75, 1.35, (self.chains, 1)) * (np.pi / 2) / self.steps
+        shortest = 0.1 if self._target.bounded else 0.75  # of a quarter turn; a long path often hits a wall
+        angle = self._rng.uniform(shortest, 1.35, (self.chains, 1)) * (np.pi / 2) / self.steps
         cos, sin = np.cos(angle), np.sin(angle)
         momentum = self._rng.standard_normal(old.z.shape)
         error = old.value - 0.5 * np.sum(momentum**2, axis=1)
@@ -58,7 +59,8 @@ class SplitHMC:
             np.where(moved, new.value, old.value),
             np.where(moved[:, None], new.gradient, old.gradient),
         )
-        return acceptance, ~(error < DIVERGENCE) & ~(left & self._target.bounded)
+        walled = left & self._target.bounded  # no fault of the step size
+        return np.where(walled, 1, acceptance), ~(error < DIVERGENCE) & ~walled
 
     def _run(self, count: int, tick: Tick = int) -> tuple[Array, Array, dict[str, Array]]:
         """Positions and gradients (chains, count, dim), and statistics."""
@@ -77,8 +79,7 @@ class SplitHMC:
             z, gradient, stats = self._run(window)
             change = self._refit(z[:, window // 3 :], gradient[:, window // 3 :])
             by_chain = stats["acceptance_rate"].mean(axis=1)
-            goal = 0.5 if self._target.bounded else 0.8  # smaller steps do not save a trajectory from a wall
-            if by_chain.mean() < goal or by_chain.min() < goal / 2 or stats["diverging"].any():
+            if by_chain.mean() < 0.8 or by_chain.min() < 0.4 or stats["diverging"].any():
                 self.steps = min(int(np.ceil(self.steps * (2 if by_chain.mean() < 0.4 else 1.4))), MOST_STEPS)
             elif change < 0.25 and window > 12:
                 return
@@ -93,10 +94,14 @@ class SplitHMC:
         z, gradient = z.reshape(-1, z.shape[-1]), gradient.reshape(-1, z.shape[-1])
         prior = (5 + z.shape[1]) * np.eye(z.shape[1])
         draws, slopes = ((v - v.mean(axis=0)).T @ (v - v.mean(axis=0)) + prior for v in (z, gradient))
-        root, inverse_root = matrix_power(slopes, 0.5), matrix_power(slopes, -0.5)
-        covariance = inverse_root @ matrix_power(root @ draws @ root, 0.5) @ inverse_root
+        if self._target.bounded:  # gradients know nothing of a wall
+            covariance, centre = draws / (len(z) + prior[0, 0]), z.mean(axis=0)
+        else:
+            root, inverse_root = matrix_power(slopes, 0.5), matrix_power(slopes, -0.5)
+            covariance = inverse_root @ matrix_power(root @ draws @ root, 0.5) @ inverse_root
+            centre = z.mean(axis=0) + covariance @ np.clip(gradient.mean(axis=0), -1, 1)
         scale = matrix_power(covariance, 0.5)
-        step = Frame(z.mean(axis=0) + covariance @ np.clip(gradient.mean(axis=0), -1, 1), scale)
+        step = Frame(centre, scale)
         self._frame = self._frame.within(step.centre, step.scale)
         self._state = State(step.whiten(self._state.z), self._state.value, self._state.gradient @ scale)
         return float(np.abs(np.log(np.linalg.eigvalsh(scale))).max())

@@ -11,6 +11,7 @@ from .diagnostics import pareto_k
 from .proposal import Proposal
 
 CHEAP = 2e5  # a target that costs less than this is sampled mostly in overheads, so more proposals are free
+FEW, MOST_FRAMES = 15, 4  # in few dimensions, a pilot can fit a mixture
 BATCH_WORK = 2e10  # operations between two reports of progress
 
 
@@ -36,30 +37,35 @@ def _try(target: Target, proposal: Proposal, count: int, rng: np.random.Generato
     return Pilot(proposal, points, values, values - proposal.log_density(points))
 
 
-def run_pilot(target: Target, frames: list[Frame], rng: np.random.Generator) -> Pilot:
-    """Try a proposal, and refit it to its own draws for as long as that is worth the work."""
-    d = target.dim
-    proposal = Proposal(frames, np.full(len(frames), 1 / len(frames)), df=max(10, 4 * d))
-    best = pilot = _try(target, proposal, 1000 if target.cost < CHEAP else 256, rng)
-    count = max(2000, 5 * d**2)
-    rounds = 0 if count > 20_000 else 12 if target.cost * count < 5e9 else 2 * (count <= 4000)
-    setbacks = 0
-    for _ in range(rounds):
-        if not 0 < best.acceptance < (0.75 if target.cost < CHEAP else 0.55) and len(frames) == 1:
+def first_pilot(target: Target, frames: list[Frame], rng: np.random.Generator) -> Pilot:
+    proposal = Proposal(frames, np.full(len(frames), 1 / len(frames)), df=max(10, 4 * target.dim))
+    return _try(target, proposal, 1000 if target.cost < CHEAP else 256, rng)
+
+
+def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: bool = False) -> Pilot:
+    """Refit the proposal to its own draws, and patch it where that stalls, while it is worth the work."""
+    count, best, stalls = max(10_000 if thorough else 2000, 5 * target.dim**2), pilot, 0
+    least = 3 * (thorough or len(pilot.proposal.frames) > 1)  # modes need their shares fitted
+    rounds = 0 if count > 20_000 else 12 if target.cost * count < 2e9 else 2 * (count <= 4000)
+    for done in range(rounds):
+        goal = (0.75 if target.cost < CHEAP else 0.55) if not stalls else 0.45
+        settled = best.acceptance > goal and not heavy_tailed(best.ratios)
+        if not pilot.acceptance or stalls > 3 or (settled and done >= least):
             break
-        proposal = pilot.proposal.refitted(pilot.points, pilot.ratios)
+        proposal = pilot.proposal
+        if stalls and len(proposal.frames) < MOST_FRAMES and target.dim <= FEW:
+            proposal = proposal.with_patch(pilot.points, pilot.ratios)
+        proposal = proposal.refitted(pilot.points, pilot.ratios)
         pilot = _try(target, proposal.with_best_tails(pilot.points, pilot.values, pilot.ratios), count, rng)
+        stalls += pilot.acceptance < 1.05 * best.acceptance
         # A pilot that has not yet found a long tail flatters its proposal, so a later one wins a near tie.
-        setbacks += pilot.acceptance < 1.05 * best.acceptance
         best = pilot if pilot.acceptance > 0.9 * best.acceptance or heavy_tailed(best.ratios) else best
-        if setbacks and not heavy_tailed(best.ratios) and (setbacks > 1 or best.acceptance > 0.45):
-            break
     return best
 
 
 def promising(pilot: Pilot, target: Target) -> bool:
     """Whether this method should beat Hamiltonian Monte Carlo, which pays about ten densities for a draw."""
-    enough = 0.12 if target.cost < CHEAP or target.bounded else 0.35
+    enough = 0.12 if (target.cost < CHEAP and target.dim <= FEW) or target.bounded else 0.35
     return pilot.acceptance > enough and not heavy_tailed(pilot.ratios)
 
 

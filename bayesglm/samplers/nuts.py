@@ -23,7 +23,7 @@ class NUTS:
         self, target: Target, frames: list[Frame], chains: int, rng: np.random.Generator, acceptance: float
     ) -> None:
         self.chains, self._target, self._rng, self._frame = chains, target, rng, frames[0]
-        self._acceptance, self._divergences = acceptance, 0
+        self._acceptance, self._divergences, self.mean_steps = acceptance, 0, 0.0
         self._starts = self._frame.whiten(starts_in(target, frames, chains, rng))
 
     def _log_density(self, z: Array) -> tuple[float, Array]:
@@ -46,7 +46,7 @@ class NUTS:
         )
         seed = int(self._rng.integers(2**62))
         options = {"target_accept": self._acceptance, "save_warmup": False, "progress_bar": False}
-        trace = nutpie.sample(model, draws=count, tune=500, chains=1, seed=seed, **options)
+        trace = nutpie.sample(model, draws=count, tune=500, maxdepth=8, chains=1, seed=seed, **options)
         if trace.posterior.sizes["draw"] < count:  # nutpie swallows an interrupt, and returns what it has
             raise KeyboardInterrupt
         return trace
@@ -59,7 +59,7 @@ class NUTS:
             tick(count)
         z = np.vstack([trace.posterior["z"].to_numpy() for trace in traces])
         stats = {new: np.vstack([t.sample_stats[old].to_numpy() for t in traces]) for old, new in STATS.items()}
-        self._starts = z[:, -1]
+        self._starts, self.mean_steps = z[:, -1], stats["n_steps"].mean()
         self._divergences += stats["diverging"].sum()
         return Draws(self._frame.points(z), stats)
 

@@ -76,6 +76,11 @@ class Proposal:
         shares = weights.sum(axis=1) + 0.05
         return replace(self, frames=frames, shares=shares / shares.sum())
 
+    def with_patch(self, points: Array, ratios: Array) -> "Proposal":
+        """Add a frame where the pilot's ratios are largest: the part of the posterior that is covered worst."""
+        patch = Frame(softmax(2 * ratios) @ points, self.frames[0].scale)
+        return replace(self, frames=[*self.frames, patch], shares=np.append(0.8 * self.shares, 0.2))
+
 
 def effective_count(ratios: Array) -> float:
     return float(1 / np.sum(softmax(ratios) ** 2))

@@ -38,13 +38,13 @@ def sample(
     warn_before_sampling(spec, found[0].point)
     geometry = geometry_of(spec, found)
 
-    def watched(y: Array) -> Array:
-        reported = reported_values(spec, geometry.stretch.forward(y)).values()
-        return np.dstack([values.reshape(*y.shape[:2], -1) for _, values in reported])
+    def watched(points: Array) -> Array:
+        return np.dstack(
+            [values.reshape(*points.shape[:2], -1) for _, values in reported_values(spec, points).values()]
+        )
 
     result = run(candidates(spec, geometry, method, chains, rng), watched, draws, progress)
-    points, stats = geometry.stretch.forward(result.draws.points), result.draws.stats
-    stats["lp"] = stats["lp"] - geometry.stretch.log_jacobian(result.draws.points)
+    points, stats = result.draws.points, result.draws.stats
     variables = reported_values(spec, points) | free_values(spec, points)
     y = np.concatenate(list(spec.basis.rows.map(lambda block: block.y, threaded=False)))
     observed = y.astype(np.int64) if spec.recipe.family.discrete else y

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from ..arrays import Array
-from .base import Frame, Target
+from .base import Draws, Frame, Sampler, Target, Tick
 
 
 @dataclass(frozen=True)
@@ -75,3 +75,19 @@ class Stretched:
 
 def stretched(target: Target, stretch: Stretch) -> Target:
     return Stretched(target, stretch) if len(stretch.pivots) else target
+
+
+class Unstretched:
+    """A sampler of a stretched target, whose draws are given as points of the original one."""
+
+    def __init__(self, sampler: Sampler, stretch: Stretch) -> None:
+        self._sampler, self._stretch = sampler, stretch
+        self.name, self.chains = sampler.name, sampler.chains
+
+    def draw(self, count: int, tick: Tick) -> Draws:
+        y = self._sampler.draw(count, tick)
+        lp = y.stats["lp"] - self._stretch.log_jacobian(y.points)
+        return Draws(self._stretch.forward(y.points), y.stats | {"lp": lp})
+
+    def doubt(self) -> str | None:
+        return self._sampler.doubt()

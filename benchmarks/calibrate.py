@@ -1,0 +1,105 @@
+"""Simulation-based calibration (Talts et al., arXiv 1804.06788) of every family and fast sampler.
+
+Parameters are drawn from the prior and data from the model, by SciPy. If the posterior is right, the true value's
+rank among the draws is uniform. Usage: python -m benchmarks.calibrate [SIMULATIONS [TEXT]]
+"""
+
+import os
+import sys
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+import bayesglm as bg
+
+ROWS, KEPT, LEVEL = 25, 99, 0.01  # LEVEL is the chance of a false alarm in a whole run
+
+# For each family: its link, and SciPy's distribution given the linear predictor and the extra parameter.
+LAWS = {
+    "gaussian": ("identity", stats.norm),
+    "lognormal": ("identity", lambda eta, aux: stats.lognorm(aux, scale=np.exp(eta))),
+    "bernoulli": ("logit", lambda eta, aux: stats.bernoulli(special.expit(eta))),
+    "binomial": ("probit", lambda eta, aux: stats.binom(5, special.ndtr(eta))),
+    "poisson": ("log", lambda eta, aux: stats.poisson(np.exp(eta))),
+    "negative_binomial": ("log", lambda eta, aux: stats.nbinom(aux, aux / (aux + np.exp(eta)))),
+    "gamma": ("log", lambda eta, aux: stats.gamma(aux, scale=np.exp(eta) / aux)),
+    "inverse_gaussian": ("log", lambda eta, aux: stats.invgauss(np.exp(eta) / aux, scale=aux)),
+    "categorical": ("softmax", None),
+}
+PLANS = [(family, sampler) for family in LAWS for sampler in ("independence", "hmc")]
+PLANS += [(family, sampler) for family in ("gaussian", "lognormal") for sampler in ("direct", "gibbs")]
+
+
+def simulation(family, sampler, rng):
+    """The true parameters, and the draws shaped (chains, draws, parameters)."""
+    link, law = LAWS[family]
+    x = rng.normal(size=ROWS) + 0.5
+    k = 2 if family == "categorical" else 1
+    heavy = sampler == "gibbs"  # which is for Student priors
+    prior = bg.StudentT(4, 0.3, 0.2) if heavy else bg.Normal(0.3, 0.8)
+    beta = 0.3 + prior.scale * (rng.standard_t(4, (2, k)) if heavy else rng.normal(size=(2, k)))
+    aux = rng.lognormal(0.5, 0.5)
+    eta = beta[0] + x[:, None] * beta[1]
+    if law is None:
+        y = np.argmax(np.column_stack([np.zeros(ROWS), eta]) + rng.gumbel(size=(ROWS, 3)), axis=1)
+        if len(set(y)) < 3:  # choosing by the data alone leaves the ranks uniform
+            return simulation(family, sampler, rng)
+    else:
+        y = law(eta[:, 0], aux).rvs(random_state=rng)
+    name = bg.families.FAMILIES[family].aux_name
+    options = {"prior": prior, "prior_intercept": prior, "center": False}
+    options |= {"prior_aux": bg.LogNormal(0.5, 0.5) if name else None, "trials": "m" if family == "binomial" else None}
+    model = bg.Model("y ~ x", pd.DataFrame({"y": y, "x": x, "m": 5}), family=family, link=link, **options)
+    posterior = model.fit(draws=75, chains=8, sampler=sampler, seed=rng, progress=False).idata.posterior
+    draws = [posterior[variable].to_numpy().reshape(8, 75, -1) for variable in ("beta", name) if variable]
+    return np.append(beta, [aux] * bool(name)), np.dstack(draws)
+
+
+def ranks(family, sampler, count, fault=None):
+    """Shaped (simulations, parameters), from 0 to KEPT. `fault` spoils the draws, to show that the test has power."""
+    rng, found = np.random.default_rng(list(f"{family} {sampler}".encode())), []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of separation, and of these deliberately short runs
+        for _ in range(count):
+            truth, draws = simulation(family, sampler, rng)
+            flat = draws.reshape(-1, len(truth))
+            kept = flat[:: len(flat) // KEPT][:KEPT]  # thinned, since ranks need independent draws
+            found.append(((fault(kept) if fault else kept) < truth).sum(axis=0))
+    return np.array(found)
+
+
+def uniformity(ranks):
+    """A p-value for each parameter: Neyman's smooth test, whose first terms look for shift and spread."""
+    basis = np.linalg.qr(np.vander(np.linspace(-1, 1, KEPT + 1), 5, increasing=True))[0][:, 1:] * np.sqrt(KEPT + 1)
+    return stats.chi2.sf(np.sum(basis[ranks].sum(axis=0) ** 2, axis=1) / len(ranks), 4)
+
+
+FAULTS = {
+    "draws narrowed by 25%": lambda draws: draws - 0.25 * (draws - draws.mean(axis=0)),
+    "draws shifted by 0.3 sd": lambda draws: draws + 0.3 * draws.std(axis=0),
+}
+
+
+def _p_values(family, sampler, count, fault):
+    return uniformity(ranks(family, sampler, count, FAULTS.get(fault)))
+
+
+def main(count=500, only=""):
+    os.environ["BAYESGLM_THREADS"] = "1"
+    plans = [(*plan, int(count), None) for plan in PLANS if only in " ".join(plan)]
+    plans += [("poisson", "independence", int(count), fault) for fault in FAULTS]
+    clean = True
+    with ProcessPoolExecutor() as pool:
+        for (family, sampler, _, fault), p in zip(plans, pool.map(_p_values, *zip(*plans, strict=True)), strict=True):
+            alarm = p.min() < LEVEL / (len(plans) * len(p))
+            clean &= alarm == bool(fault)
+            verdict = f"{'caught' if alarm else 'MISSED'}: {fault}" if fault else "NOT UNIFORM" if alarm else "uniform"
+            print(f"{family:<18} {sampler:<13} least p of {len(p)}: {p.min():<8.2g} {verdict}", flush=True)
+    return not clean
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
