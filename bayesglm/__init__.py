@@ -3,6 +3,7 @@
 from . import families, least_squares
 from .errors import DataWarning, InputError, SamplingWarning
 from .fit import Fit
+from .loading import load
 from .model import Model
 from .priors import (
     LKJ,
@@ -20,6 +21,7 @@ from .priors import (
     Normal,
     StudentT,
 )
+from .results.loo import compare
 
 __version__ = "0.1.0"
 
@@ -43,6 +45,8 @@ __all__ = [
     "Normal",
     "SamplingWarning",
     "StudentT",
+    "compare",
     "families",
     "least_squares",
+    "load",
 ]

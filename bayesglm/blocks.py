@@ -38,6 +38,10 @@ class Block:
             eta += self.offset
         return eta
 
+    def slope_from(self, other: "Block", distance: Array) -> "Block":
+        """The block whose linear predictor is this one's less the other's, over each row's distance."""
+        return replace(self, X=(self.X - other.X) / distance[:, None], offset=(self.offset - other.offset) / distance)
+
     def split(self) -> list["Block"]:
         """Blocks of equal size; up to eight on moderate data, so that threads share the work evenly."""
         count = max(-(-len(self) // MOST_ROWS), min(8, 2 ** int(np.log2(max(len(self) // 400, 1)))))

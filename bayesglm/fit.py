@@ -1,37 +1,82 @@
-"""A fitted model."""
+"""A fitted model. Each method hands the work to `results`, `checks` or `reporting`."""
 
-import numpy as np
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
 import pandas as pd
 import xarray as xr
 
 from .checks.result import Check
-from .classical.mle import coefficient_index
-from .posterior.specification import Specification
-from .posterior.variables import read_draws
-from .results import printing
-from .results.summary import summarise
+from .design.frames import column_names
+from .errors import InputError
+from .posterior.specification import Outline, Specification
+from .results import criticism, effects, export, prediction, printing, storage
+from .results.description import describe_model
+from .results.fitted import Fitted, parameters
+from .results.labels import NewRows, most_probable
+from .results.loo import Loo, loo
+from .results.summary import contrasts, summarise
+from .samplers.sample import generator
 from .threads import numerics
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+type Names = str | Sequence[str] | None
 
 
 class Fit:
-    """The posterior of a `Model`. Every method reads the draws afresh from `idata`, and none changes them."""
+    """The posterior of a `Model`. Every method reads the draws afresh from `idata`, and none changes them.
 
-    def __init__(self, spec: Specification, idata: xr.DataTree) -> None:
-        self._spec = spec
+    Where a method takes `new`, None means the rows that the model used.
+    """
+
+    def __init__(self, outline: Outline, spec: Specification | None, idata: xr.DataTree) -> None:
+        self._outline, self._recipe, self._spec_or_none = outline, outline.recipe, spec
         self.idata = idata
+
+    @property
+    def _spec(self) -> Specification:
+        if self._spec_or_none is None:
+            raise InputError(
+                "This fit was saved with data=False, and this needs its rows. Pass data where it is taken."
+            )
+        return self._spec_or_none
+
+    @property
+    def _frame(self) -> pd.DataFrame:
+        return self._spec.design.frames.gather("This", "Use a sample of the rows.")[0]
+
+    @property
+    def _posterior(self) -> xr.Dataset:
+        return self.idata["posterior"].to_dataset()
+
+    @property
+    def _fitted(self) -> Fitted:
+        return Fitted.read(self._outline, self._posterior)
+
+    def _rows(self, new: Any, names: Sequence[str]) -> NewRows:
+        return NewRows.of(self._frame if new is None else new, names)
+
+    # The parameters.
 
     @numerics()
     def summary(self, *, prob: float = 0.95, exponentiate: bool = False, standardize: bool = False) -> pd.DataFrame:
-        """Each parameter's mean, sd, equal-tailed interval, median and diagnostics, unrounded."""
-        spec, recipe = self._spec, self._spec.recipe
-        beta, aux = read_draws(recipe, spec.priors.known_aux, self.idata["posterior"].to_dataset())
-        if standardize:
-            beta = beta * spec.basis.sds
-        draws = np.swapaxes(np.exp(beta) if exponentiate else beta, -1, -2).reshape(*aux.shape, -1)
-        index = coefficient_index(recipe)
-        if spec.density.aux_prior is not None:
-            draws, index = np.dstack([draws, aux]), index.insert(len(index), recipe.family.aux_name)
-        return summarise(draws, index, prob)
+        """Each parameter's mean, sd, equal-tailed interval, median and diagnostics, unrounded.
+
+        `exponentiate` turns coefficients into odds or rate ratios, and `standardize` puts slopes per standard
+        deviation of their columns.
+        """
+        return summarise(*parameters(self._outline, self._posterior, exponentiate, standardize), prob)
+
+    @numerics()
+    def contrast(self, weights: Mapping[Any, Any], *, prob: float = 0.95) -> pd.DataFrame:
+        """A weighted sum of coefficients, with its probability of being above zero.
+
+        `weights` is like `{"g[T.b]": 1, "g[T.c]": -1}`, or a dict of such dicts by name. Under softmax a key is
+        `(term, category)`.
+        """
+        return contrasts(*parameters(self._outline, self._posterior), weights, prob)
 
     @numerics()
     def check(self) -> Check:
@@ -40,11 +85,138 @@ class Fit:
 
         return check(self._spec, self.idata)
 
+    # Predictions.
+
+    @numerics()
+    def predict(self, new: Any = None, *, kind: str = "mean", prob: float = 0.95, seed: Any = None) -> pd.DataFrame:
+        """The mean, sd and interval of each row's "linear" predictor, "mean", or new "response"."""
+        rows = self._rows(new, prediction.needed_columns(self._recipe, kind))
+        return prediction.predict(self._fitted, rows, kind, prob, generator(seed))
+
+    @numerics()
+    def predict_draws(self, new: Any = None, *, kind: str = "mean", seed: Any = None) -> xr.DataArray:
+        """The draws behind `predict`, by chain, draw and row."""
+        rows = self._rows(new, prediction.needed_columns(self._recipe, kind))
+        return prediction.predict_draws(self._fitted, rows, kind, generator(seed))
+
+    @numerics()
+    def predict_proba(self, new: Any = None) -> pd.DataFrame:
+        """Each class's posterior predictive probability, rows by class."""
+        return prediction.predict_proba(self._fitted, self._rows(new, self._recipe.predictors))
+
+    def predict_class(self, new: Any = None) -> pd.Series:
+        """Each row's most probable class."""
+        return most_probable(self.predict_proba(new))
+
+    @numerics()
+    def log_predictive_density(self, new: Any) -> pd.Series:
+        """The log of each held-out row's posterior predictive density."""
+        names = [*prediction.needed_columns(self._recipe, "response"), *self._recipe.response.expression.variables]
+        return prediction.log_predictive_density(self._fitted, self._rows(new, names))
+
+    # Effects.
+
+    @numerics()
+    def effects(
+        self,
+        variables: Names = None,
+        *,
+        by: Names = None,
+        at: Mapping[str, Any] | None = None,
+        data: Any = None,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """Average marginal effects on the mean outcome: per unit of a number, and against a label's baseline.
+
+        `by` averages within the groups of some columns, `at` first sets predictors to chosen values, and `data`
+        averages over other rows than the model's.
+        """
+        by, data = effects.names_in(by), self._frame if data is None else data
+        weights = [name for name in column_names(data) if name == self._recipe.weights]
+        frame = self._rows(data, [*self._recipe.predictors, *by, *weights]).frame
+        return effects.effects(self._fitted, frame, variables, by, at, prob)
+
+    @numerics()
+    def r2(self, *, prob: float = 0.95) -> pd.Series:
+        """Bayesian R²: the share of the outcome's variance that the model's means explain."""
+        return effects.r_squared(self._fitted, self._frame, prob)
+
+    # Criticism.
+
+    @numerics()
+    def loo(self) -> Loo:
+        """Leave-one-out cross-validation, by Pareto-smoothed importance sampling."""
+        return loo(self._fitted, self._frame)
+
+    @numerics()
+    def predictive_check(self, *, prob: float = 0.95, seed: Any = None) -> pd.DataFrame:
+        """Statistics of the response beside those of simulated data. `p` near 0 or 1 is a misfit."""
+        return criticism.predictive_check(self._fitted, self._frame, prob, generator(seed))
+
+    @numerics()
+    def sensitivity(self) -> pd.DataFrame:
+        """How far each parameter moves when the priors, or the likelihood, are raised to a power near 1."""
+        return criticism.sensitivity(self._spec, self._fitted, self._frame, self._posterior)
+
+    @numerics()
+    def to_arviz(
+        self, *, log_likelihood: bool = False, prior: bool = False, predictive: bool = False, seed: Any = None
+    ) -> xr.DataTree:
+        """A copy of `idata` with the groups asked for. `prior` adds the prior predictive too."""
+        return export.to_arviz(self._spec, self._frame, self.idata, log_likelihood, prior, predictive, generator(seed))
+
+    # Plots. Each returns a matplotlib figure.
+
+    @numerics()
+    def plot_coefficients(self, *, standardize: bool = True, prob: float = 0.95) -> "Figure":
+        """The slopes' intervals, with the classical estimates beside them."""
+        from .reporting.parameters import plot_coefficients
+
+        return plot_coefficients(self._outline, self._spec_or_none, self._posterior, standardize, prob)
+
+    @numerics()
+    def plot_prediction(self, x: str, *, by: str | None = None, prob: float = 0.95, seed: Any = None) -> "Figure":
+        """The predicted outcome along one predictor, over the data, with the others at typical values."""
+        from .reporting.prediction import plot_prediction
+
+        return plot_prediction(self._fitted, self._frame, x, by, prob, generator(seed))
+
+    @numerics()
+    def plot_predictive_check(self, *, seed: Any = None) -> "Figure":
+        """The data against simulations: densities, a rootogram for counts, or calibration for probabilities."""
+        from .reporting.predictive import plot_predictive_check
+
+        return plot_predictive_check(self._fitted, self._frame, generator(seed))
+
+    @numerics()
+    def plot_prior_posterior(self, *, seed: Any = None) -> "Figure":
+        """Each parameter's posterior over its prior."""
+        from .reporting.parameters import plot_prior_posterior
+
+        return plot_prior_posterior(self._spec, self._posterior, generator(seed))
+
+    def plot_trace(self) -> "Figure":
+        """Each parameter's chains."""
+        from .reporting.parameters import plot_trace
+
+        return plot_trace(self._outline, self._posterior)
+
+    # Handing it on.
+
+    @numerics()
+    def report(self, path: storage.PathLike, *, title: str | None = None, seed: Any = 0) -> None:
+        """Write one self-contained HTML page for a reader who is not a statistician."""
+        from .reporting.report import render
+
+        storage.write_atomically(path, render(self._spec, self._frame, self.idata, title, generator(seed)).encode())
+
+    def save(self, path: storage.PathLike, *, data: bool = True) -> None:
+        """Write one NetCDF file, for `bayesglm.load` or ArviZ. `data=False` leaves the rows out."""
+        frame = self._frame if data and self._spec_or_none is not None else None
+        storage.write(path, storage.Saved(self.idata, *describe_model(self._outline), frame))
+
     def __repr__(self) -> str:
-        spec, posterior = self._spec, self.idata["posterior"]
-        facts = printing.facts(spec.recipe, spec.design.n_rows, spec.design.n_dropped, spec.basis.total_weight)
-        facts["Draws"] = (
-            f"{posterior.sizes['chain']} chains of {posterior.sizes['draw']:,} ({posterior.attrs['sampler']})"
-        )
-        table, footnote = printing.readable(self.summary())
-        return f"{printing.aligned(facts)}\n\n{table.to_string()}\n\nlower, upper: 95% interval. {footnote}".strip()
+        return printing.fit_text(printing.facts(self._outline), self._posterior, self.summary())
+
+    def _repr_html_(self) -> str:
+        return printing.preformatted(repr(self))

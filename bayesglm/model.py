@@ -3,18 +3,22 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import xarray as xr
+
 from .classical.mle import MLE
 from .design.build import build_design
 from .design.from_arrays import as_table
+from .errors import warn
 from .families import Family, FamilyLike, LinkLike, resolve_family
 from .fit import Fit
 from .posterior import pymc_model
-from .posterior.cautions import warn_of_aliasing
+from .posterior.cautions import aliasing
 from .posterior.specification import specify
 from .priors import Prior
 from .priors.requested import Request
 from .results import printing
-from .samplers.sample import sample
+from .results.prior import prior_draws
+from .samplers.sample import generator, sample
 from .threads import numerics
 
 
@@ -58,7 +62,8 @@ class Model:
     ) -> None:
         design = build_design(formula, data, resolve_family(family, link), trials, weights, reference, functions)
         self._spec = specify(design, Request(prior, prior_intercept, prior_aux, center))
-        warn_of_aliasing(self._spec)
+        for caution in aliasing(self._spec):
+            warn(caution)
 
     @classmethod
     def from_arrays(
@@ -129,11 +134,20 @@ class Model:
             sampler: "auto" picks the fastest that suits; or "direct", "independence", "gibbs", "hmc" or "nuts".
             progress: Whether to show a bar; by default only after two seconds.
         """
-        return Fit(self._spec, sample(self._spec, draws, chains, seed, sampler, progress))
+        return Fit(self._spec.outline, self._spec, sample(self._spec, draws, chains, seed, sampler, progress))
+
+    @numerics()
+    def prior_predictive(
+        self, new: Any = None, *, kind: str = "response", draws: int = 1000, seed: Any = None
+    ) -> xr.DataArray:
+        """What the priors alone predict, as `Fit.predict_draws` gives it for the posterior."""
+        rng = generator(seed)
+        prior = xr.DataTree.from_dict({"posterior": prior_draws(self._spec, draws, rng)})
+        return Fit(self._spec.outline, self._spec, prior).predict_draws(new, kind=kind, seed=rng)
 
     def __repr__(self) -> str:
         spec = self._spec
-        facts = printing.facts(spec.recipe, self.n_obs, spec.design.n_dropped, spec.basis.total_weight)
+        facts = printing.facts(spec.outline)
         priors = printing.aligned(printing.prior_lines(spec.recipe, spec.priors), " ~ ", "  ")
         return f"{printing.aligned(facts)}\nPriors\n{priors}"
 

@@ -53,4 +53,5 @@ class Check:
 
     def _repr_html_(self) -> str:
         tables = (frame.to_html(float_format="{:.4g}".format, na_rep="") for frame in (self.table, self.coefficients))
-        return f"<p><b>{self._verdict}</b> {CAVEAT}</p>{''.join(tables)}"
+        body = f"<p><b>{self._verdict}</b> {CAVEAT}</p>{''.join(tables)}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -1,5 +1,6 @@
 """The classical fit that users hold: an estimate with labels, and its diagnostics by row."""
 
+import html
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -29,12 +30,13 @@ def terms_where(recipe: Recipe, flags: Array) -> list[str]:
     return [term for term, flag in zip(recipe.terms, np.any(flags, axis=0), strict=True) if flag]
 
 
-def warn_of_separation(recipe: Recipe, estimate: Estimate, consequence: str) -> None:
-    if terms := terms_where(recipe, estimate.separated):
-        warn(
-            f"The outcome is separated by {listing(terms, 10)}: some rows are predicted perfectly, so the "
-            f"maximum likelihood estimate does not exist. {consequence}"
-        )
+def separation_notice(recipe: Recipe, estimate: Estimate) -> str | None:
+    if not (terms := terms_where(recipe, estimate.separated)):
+        return None
+    return (
+        f"The outcome is separated by {listing(terms, 10)}: under separation some rows are predicted perfectly, "
+        "and the maximum likelihood estimate does not exist."
+    )
 
 
 class MLE:
@@ -239,8 +241,12 @@ class MLE:
         }
         return "\n".join([*lines, *(note for note, holds in notes.items() if holds)])
 
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
     def _warn(self) -> None:
-        warn_of_separation(self._recipe, self._estimate, "Those coefficients are NaN; fit() gives a posterior.")
+        if notice := separation_notice(self._recipe, self._estimate):
+            warn(f"{notice} Those coefficients are NaN; fit() gives a posterior.")
         if self.boundary:
             warn(
                 f"The maximum is on the boundary: some mean is at the edge of the range of {self._family}, so "

@@ -47,8 +47,8 @@ class Recipe:
         return self.response.coded[1:] if self.family.most_classes > 2 else None
 
     @property
-    def variables(self) -> list[str]:
-        return used_columns(self.formula, self.trials, self.weights)
+    def predictors(self) -> tuple[str, ...]:
+        return self.formula.predictors
 
     def block(self, frame: pd.DataFrame, response: bool = True) -> Block:
         """The arrays of a frame. Without `response` y is zeros; absent trials and weights are ones."""
@@ -160,14 +160,19 @@ def complete_rows(frame: pd.DataFrame) -> Array:
     return complete
 
 
+def only(frame: pd.DataFrame, complete: Array) -> pd.DataFrame:
+    """The complete rows, in NumPy's types."""
+    if complete.all():
+        return frame
+    nullable = {name: dtype.numpy_dtype for name, dtype in frame.dtypes.items() if hasattr(dtype, "numpy_dtype")}
+    return frame[complete].astype(nullable)
+
+
 def _usable(
     frame: pd.DataFrame, formula: Formula, evaluator: Evaluator, trials: str | None, weights: str | None
 ) -> pd.DataFrame:
     """The rows with no missing value, and with some weight and some trials."""
-    if not (complete := complete_rows(frame)).all():
-        frame = frame[complete]
-        nullable = {name: dtype.numpy_dtype for name, dtype in frame.dtypes.items() if hasattr(dtype, "numpy_dtype")}
-        frame = frame.astype(nullable) if nullable else frame
+    frame = only(frame, complete_rows(frame))
     if weights is not None:
         frame = frame[counts(frame, weights, "weights") > 0]
     if trials is not None and (empty := counts(frame, trials, "trials") == 0).any():

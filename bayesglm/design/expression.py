@@ -70,6 +70,7 @@ class Reader:
     def __init__(self, columns: Collection[str], functions: Collection[str]) -> None:
         self.columns, self.functions = columns, functions
         self._quoted: dict[str, str] = {}
+        self.named: set[str] = set()
 
     def mask(self, text: str) -> str:
         """Swap each name in backticks for a plain one that both formulaic and Python will leave alone."""
@@ -94,6 +95,7 @@ class Reader:
             if len(alike) != 1:
                 raise UnknownColumn(name)
             name = alike[0]
+        self.named.add(name)
         return column(name)
 
     def read(self, text: str) -> Expression:

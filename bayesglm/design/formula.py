@@ -1,5 +1,6 @@
 """A formula's terms. formulaic supplies the grammar; here its expansion is bounded and checked."""
 
+import ast
 import copy
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -13,7 +14,7 @@ from formulaic.parser.algos import tokenize
 from formulaic.parser.types import Operator, Token
 
 from ..errors import InputError, listing
-from .expression import MOST_DEPTH, Expression, Reader
+from .expression import MOST_DEPTH, Expression, Reader, function_name
 
 MOST_COLUMNS = 20_000
 MOST_CHARACTERS = 100_000
@@ -26,7 +27,8 @@ class Formula:
     text: str
     response: Expression
     terms: tuple[Term, ...]
-    offsets: tuple[Expression, ...] = ()
+    offsets: tuple[Expression, ...]
+    columns: tuple[str, ...]  # those that the text names or a dot stands for: enough to read it again
 
     @property
     def intercept(self) -> bool:
@@ -35,6 +37,12 @@ class Formula:
     @property
     def factors(self) -> tuple[Expression, ...]:
         return tuple(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @property
+    def functions(self) -> set[str | None]:
+        """The names of those that it calls."""
+        expressions = [self.response, *self.factors, *self.offsets]
+        return {function_name(node) for e in expressions for node in ast.walk(e.tree) if isinstance(node, ast.Call)}
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -75,7 +83,8 @@ def parse(text: str, columns: Sequence[str], functions: Collection[str], spoken_
     terms = [term for term in terms if term not in offsets] if offsets else terms
     if not terms:
         raise InputError(f"The formula {text!r} has no coefficient to estimate.")
-    return Formula(text, response, tuple(terms), tuple(term[0] for term in offsets))
+    named = tuple(name for name in columns if name in reader.named)
+    return Formula(text, response, tuple(terms), tuple(term[0] for term in offsets), named)
 
 
 def _with_depth(text: str) -> Iterator[tuple[Token, int]]:

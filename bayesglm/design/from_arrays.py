@@ -42,11 +42,13 @@ def as_table(
 
     factors = [column(name) for name in names]
     offsets = (column("offset"),) if "offset" in vectors else ()
-    parts = [str(int(intercept)), *(ast.unparse(f.tree) for f in factors), *["offset(offset)"] * len(offsets)]
+    spelt_out = len(names) <= 20 and not any("`" in name for name in names)
+    slopes = [ast.unparse(f.tree) for f in factors] if spelt_out else [". - offset" if offsets else "."]
+    text = f"{response} ~ {' + '.join([str(int(intercept)), *slopes, *['offset(offset)'] * len(offsets)])}"
     terms = [()] * intercept + [(factor,) for factor in factors]
     if not terms:
         raise InputError("With no columns and no intercept there is no coefficient to estimate.")
-    return Formula(f"{response} ~ {' + '.join(parts)}", column(response), tuple(terms), offsets), frame
+    return Formula(text, column(response), tuple(terms), offsets, tuple(frame.columns)), frame
 
 
 def _frame(X: Any) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """What every family provides, and all that follows from its exponential form."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -136,6 +137,15 @@ class Family(ABC):
     def mean(self, eta: Array, aux: Any = None) -> Array:
         """E[y], for one trial."""
         return self.link.inverse(eta)
+
+    def mean_derivative(self, eta: Array, aux: Any = None) -> Callable[[Array], Array]:
+        """The map from a small change in eta to the change in `mean`."""
+        slope = self.link.derivative(eta)
+        return lambda change: slope * change
+
+    def response_variance(self, mean: Array, aux: Any = None) -> Array:
+        """Var[y] for one trial, from `mean`."""
+        return self.variance(mean, aux)
 
     def null_predictor(self, rows_total: Array, trials_total: Array) -> Array:
         """g(ȳ) from the total of `outcomes`, kept finite when every y is at an end of its range."""

@@ -1,5 +1,6 @@
 """One of several unordered labels. The reference level is coded 0, and has no linear predictor."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,10 @@ class Categorical(Family):
     def mean(self, eta: Array, aux: Any = None) -> Array:
         """The probability of every level, the reference first."""
         return np.exp(np.concatenate([np.zeros_like(eta[:1]), eta]) - Softmax.log_normaliser(eta))
+
+    def mean_derivative(self, eta: Array, aux: Any = None) -> Callable[[Array], Array]:
+        p = self.mean(eta)
+        return lambda change: p * (np.concatenate([np.zeros_like(change[:1]), change]) - (p[1:] * change).sum(axis=0))
 
     def null_predictor(self, rows_total: Array, trials_total: Array) -> Array:
         return self.link.link(rows_total / trials_total)

@@ -1,5 +1,6 @@
 """The lognormal distribution: ln y is normal, and its mean is the linear predictor."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,13 @@ class LogNormal(Gaussian):
 
     def mean(self, eta: Array, aux: Any = None) -> Array:
         return np.exp(self.link.inverse(eta) + 0.5 * aux**2)
+
+    def mean_derivative(self, eta: Array, aux: Any = None) -> Callable[[Array], Array]:
+        slope = self.mean(eta, aux) * self.link.derivative(eta)
+        return lambda change: slope * change
+
+    def response_variance(self, mean: Array, aux: Any = None) -> Array:
+        return mean**2 * np.expm1(aux**2)
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.exp(super().random(rng, eta, aux))

@@ -1,19 +1,20 @@
-"""Warnings about what the data and the default priors are doing to a posterior."""
+"""Sentences about what the data and the default priors are doing to a posterior."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Array
 from ..blocks import Block
-from ..classical.mle import terms_where, warn_of_separation
-from ..errors import listing, warn
+from ..classical.mle import separation_notice, terms_where
+from ..errors import listing
 from ..priors import Flat
 from .mode import modes
 from .specification import Specification
 
 
-def warn_of_aliasing(spec: Specification) -> None:
+def aliasing(spec: Specification) -> Iterator[str]:
     terms, basis = spec.recipe.terms, spec.basis
     causes = []
     for j, null in zip(basis.aliased[:5], basis.null_space.T, strict=False):
@@ -23,19 +24,22 @@ def warn_of_aliasing(spec: Specification) -> None:
     if causes:
         more = f"; and {len(basis.aliased) - 5:,} more" if len(basis.aliased) > 5 else ""
         wide = " There are more columns than rows." if len(terms) > spec.design.n_rows else ""
-        warn(
+        yield (
             f"Some columns are linearly dependent (aliased): {'; '.join(causes)}{more}.{wide} Only the priors "
             "tell their coefficients apart."
         )
 
 
-def warn_before_sampling(spec: Specification, mode: Array) -> None:
-    warn_of_separation(spec.recipe, spec.estimate, "The posterior is finite, but its size there comes from the prior.")
-    _warn_of_overdispersion(spec)
-    _warn_of_default_priors(spec, mode)
+def separation(spec: Specification) -> Iterator[str]:
+    if notice := separation_notice(spec.recipe, spec.estimate):
+        yield f"{notice} The posterior is finite, but its size there comes from the prior."
 
 
-def _warn_of_overdispersion(spec: Specification) -> None:
+def cautions(spec: Specification, mode: Array) -> list[str]:
+    return [*separation(spec), *_overdispersion(spec), *_default_priors(spec, mode)]
+
+
+def _overdispersion(spec: Specification) -> Iterator[str]:
     family, found = spec.recipe.family, spec.estimate
     if not family.overdispersion_remedy or found.pearson < 1.5 * found.residual_df or found.residual_df < 1:
         return
@@ -46,13 +50,13 @@ def _warn_of_overdispersion(spec: Specification) -> None:
         return block.weights @ (2 + 1 / np.maximum(variances, 0.01))
 
     if found.pearson - found.residual_df > 3.5 * np.sqrt(spec.basis.rows.sum(variance)):
-        warn(
+        yield (
             f"The counts are overdispersed: the Pearson dispersion is {found.pearson / found.residual_df:.3g}, "
             f"where family={family.name!r} assumes 1, so intervals are too narrow. {family.overdispersion_remedy}"
         )
 
 
-def _warn_of_default_priors(spec: Specification, mode: Array) -> None:
+def _default_priors(spec: Specification, mode: Array) -> Iterator[str]:
     found, priors = spec.estimate, spec.priors
     comparable = priors.default & ~spec.basis.null_space.any(axis=1) & (not found.boundary)
 
@@ -66,7 +70,7 @@ def _warn_of_default_priors(spec: Specification, mode: Array) -> None:
         alone = replace(spec, priors=replace(priors, coefficients=own))
         terms = moved(alone.density.beta(modes(alone)[0].point))
     if terms:
-        warn(
+        yield (
             f"The default prior moves {listing(terms, 10)} by more than two standard errors from the classical "
             "estimate. If such large effects are plausible, give wider priors with prior= and prior_intercept=."
         )

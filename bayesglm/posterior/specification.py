@@ -17,6 +17,18 @@ from .density import Density
 
 
 @dataclass(frozen=True)
+class Outline:
+    """What a fit still knows of its model when the rows are left out."""
+
+    recipe: Recipe
+    priors: Priors
+    n_rows: int
+    n_dropped: int
+    total_weight: float
+    sds: Array  # of the design's columns
+
+
+@dataclass(frozen=True)
 class Specification:
     design: Design
     basis: Factored
@@ -26,6 +38,11 @@ class Specification:
     @property
     def recipe(self) -> Recipe:
         return self.design.recipe
+
+    @cached_property
+    def outline(self) -> Outline:
+        design, basis = self.design, self.basis
+        return Outline(self.recipe, self.priors, design.n_rows, design.n_dropped, basis.total_weight, basis.sds)
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -45,10 +62,13 @@ class Specification:
         return Density(self.likelihood, self.priors)
 
 
-def specify(design: Design, request: Request) -> Specification:
-    recipe = design.recipe
-    if isinstance(request.prior_aux, Fixed):
-        recipe = replace(recipe, family=recipe.family.with_known(request.prior_aux.value))
+def specify(design: Design, priors: Request | Priors) -> Specification:
+    """`priors` are the user's request, or those that a saved fit had in force."""
+    recipe, aux = design.recipe, priors.prior_aux if isinstance(priors, Request) else priors.aux
+    if isinstance(aux, Fixed):
+        recipe = replace(recipe, family=recipe.family.with_known(aux.value))
     basis = factor(design.rows, recipe.formula.intercept)
     null = null_fit(recipe.family, basis, design.n_rows, bool(recipe.formula.offsets))
-    return Specification(replace(design, recipe=recipe), basis, null, priors_in_force(request, recipe, basis, null))
+    if isinstance(priors, Request):
+        priors = priors_in_force(priors, recipe, basis, null)
+    return Specification(replace(design, recipe=recipe), basis, null, priors)

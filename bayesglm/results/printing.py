@@ -4,8 +4,10 @@ import html
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ..design.build import Recipe
+from ..posterior.specification import Outline
 from ..priors import Prior
 from ..priors.in_force import Priors
 
@@ -15,9 +17,10 @@ def named_priors(recipe: Recipe, priors: Priors) -> dict[str, Prior]:
     return named | ({str(recipe.family.aux_name): priors.aux} if priors.aux else {})
 
 
-def facts(recipe: Recipe, n_rows: int, n_dropped: int, total_weight: float) -> dict[str, str]:
+def facts(outline: Outline) -> dict[str, str]:
     """What was modelled, line by line."""
-    response, rows = recipe.response, f"{n_rows:,} used, {n_dropped:,} dropped"
+    recipe, total_weight = outline.recipe, outline.total_weight
+    response, rows = recipe.response, f"{outline.n_rows:,} used, {outline.n_dropped:,} dropped"
     lines = {"Formula": recipe.formula.text, "Family": str(recipe.family)}
     if recipe.categories:
         others = ", ".join(map(repr, recipe.categories))
@@ -60,3 +63,11 @@ def readable(summary: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 def preformatted(text: str) -> str:
     """Text for a notebook. MathJax leaves `pre` alone, so dollar signs stay as they are."""
     return f"<pre>{html.escape(text)}</pre>"
+
+
+def fit_text(facts: dict[str, str], posterior: xr.Dataset, summary: pd.DataFrame) -> str:
+    draws = f"{posterior.sizes['chain']} chains of {posterior.sizes['draw']:,} ({posterior.attrs['sampler']})"
+    table, footnote = readable(summary)
+    return (
+        f"{aligned(facts | {'Draws': draws})}\n\n{table.to_string()}\n\nlower, upper: 95% interval. {footnote}".strip()
+    )

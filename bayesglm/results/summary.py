@@ -1,5 +1,6 @@
 """Tables of draws."""
 
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..errors import InputError
+from ..errors import InputError, suggestion
 from ..samplers.diagnostics import diagnose, mean_error
 
 
@@ -20,7 +21,7 @@ def tails(prob: Any) -> tuple[float, float]:
 
 def describe(draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
     """Mean, sd, interval and median of draws shaped (..., quantities)."""
-    flat = draws.reshape(-1, len(index))
+    flat = draws.reshape(-1, len(index)) if len(index) else np.zeros((2, 0))
     lower, upper, median = np.quantile(flat, [*tails(prob), 0.5], axis=0)
     columns = {"mean": flat.mean(axis=0), "sd": flat.std(axis=0, ddof=1), "lower": lower, "upper": upper}
     return pd.DataFrame(columns | {"median": median}, index)
@@ -29,3 +30,32 @@ def describe(draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
 def summarise(draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
     """The same with diagnostics, for draws shaped (chains, draws, quantities)."""
     return describe(draws, index, prob).assign(mcse=mean_error(draws), **vars(diagnose(draws)))
+
+
+BY_ROW = ["mean", "sd", "lower", "upper"]
+
+
+def by_row(draws: Array, ends: tuple[float, float], discrete: bool = False) -> Array:
+    """From draws (categories, draws, rows) to (rows, categories, BY_ROW). Discrete ends are values that occur."""
+    ordered = np.sort(np.ascontiguousarray(draws.transpose(2, 0, 1), float))  # faster than np.quantile's selection
+    count = ordered.shape[-1]
+    place = np.ceil(np.multiply(ends, count) - 1 - 1e-9) if discrete else np.multiply(ends, count - 1)
+    below, above = (ordered[..., side(np.maximum(place, 0)).astype(int)] for side in (np.floor, np.ceil))
+    return np.dstack([ordered.mean(axis=-1), ordered.std(axis=-1, ddof=1), below + place % 1 * (above - below)])
+
+
+def contrasts(draws: Array, index: pd.Index, weights: Any, prob: float) -> pd.DataFrame:
+    """Weighted sums of parameters, from one dict of weights or a dict of such dicts by name."""
+    if not isinstance(weights, Mapping) or not weights:
+        raise InputError("Give a weight for each coefficient, as in {'g[T.b]': 1, 'g[T.c]': -1}.")
+    named = weights if all(isinstance(value, Mapping) for value in weights.values()) else {"contrast": weights}
+    position, matrix = {key: j for j, key in enumerate(index)}, np.zeros((len(index), len(named)))
+    for column, contrast in enumerate(named.values()):
+        for key, weight in contrast.items():
+            if key not in position:
+                raise InputError(f"There is no coefficient {key!r}. {suggestion(key, position)}")
+            if not isinstance(weight, Real) or not np.isfinite(float(weight)):
+                raise InputError(f"The weight of {key!r} must be a number, not {weight!r}.")
+            matrix[position[key], column] = weight
+    values = draws.reshape(-1, len(index)) @ matrix
+    return describe(values, pd.Index(named), prob).assign(p_above_zero=(values > 0).mean(axis=0))

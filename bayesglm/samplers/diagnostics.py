@@ -101,16 +101,27 @@ def _ess(x: Array) -> Array:
     return np.where(total[:, 0] > 0, chains * n / np.maximum(time, 1 / np.log10(chains * n)), np.nan)
 
 
-def pareto_k(log_ratios: Array) -> float:
-    """The tail index of importance ratios, by Zhang and Stephens' (2009) estimate on the largest of them."""
-    size = int(min(0.2 * len(log_ratios), 3 * np.sqrt(len(log_ratios))))
-    top = np.sort(log_ratios)[-size - 1 :]
-    excess = np.exp(top[1:] - top[-1]) - np.exp(top[0] - top[-1])
-    if size < 5 or not excess[int(size / 4 + 0.5) - 1] > 0:
-        return np.inf
+def tail_size(count: int) -> int:
+    return int(min(0.2 * count, 3 * np.sqrt(count)))
+
+
+def pareto_tail(top: Array) -> tuple[Array, Array]:
+    """The shape k and scale of a generalised Pareto fit, by Zhang and Stephens' (2009) estimate.
+
+    Each row of `top` holds the largest ratios in rising order; the first is the threshold.
+    """
+    excess = top[:, 1:] - top[:, :1]
+    size = excess.shape[1]
     count = 30 + int(np.sqrt(size))
     grid = 1 - np.sqrt(count / (np.arange(count) + 0.5))
-    theta = 1 / excess[-1] + grid / (3 * excess[int(size / 4 + 0.5) - 1])
-    k = np.log1p(-theta[:, None] * excess).mean(axis=1)
-    best = softmax(size * (np.log(-theta / k) - k - 1)) @ theta
-    return float((size * np.log1p(-best * excess).mean() + 5) / (size + 10))
+    theta = 1 / excess[:, -1:] + grid / (3 * excess[:, int(size / 4 + 0.5) - 1, None])
+    k = np.log1p(-theta[:, :, None] * excess[:, None]).mean(axis=2)
+    best = np.sum(softmax(size * (np.log(-theta / k) - k - 1), axis=1) * theta, axis=1)
+    k = np.log1p(-best[:, None] * excess).mean(axis=1)
+    return np.nan_to_num((size * k + 5) / (size + 10), nan=np.inf), -k / best
+
+
+def pareto_k(log_ratios: Array) -> float:
+    """The tail index of importance ratios."""
+    top = np.sort(log_ratios)[-tail_size(len(log_ratios)) - 1 :]
+    return float(pareto_tail(np.exp(top - top[-1])[None])[0][0]) if len(top) > 5 else np.inf

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from ..arrays import Array
-from ..errors import InputError, check_choice, check_count
-from ..posterior.cautions import warn_before_sampling
+from ..errors import InputError, check_choice, check_count, warn
+from ..posterior.cautions import cautions
 from ..posterior.mode import modes
 from ..posterior.propriety import refuse_improper
 from ..posterior.specification import Specification
@@ -35,7 +35,8 @@ def sample(
     found = modes(spec)
     if not found[0].local.finite:
         raise InputError("The posterior density overflows at its starting point. Check the offset and priors.")
-    warn_before_sampling(spec, found[0].point)
+    for caution in cautions(spec, found[0].point):
+        warn(caution)
     geometry = geometry_of(spec, found)
 
     def watched(points: Array) -> Array:

@@ -1,0 +1,32 @@
+"""Opening a saved fit."""
+
+from typing import Any
+
+from .blocks import Blocks
+from .design.build import with_rows
+from .errors import InputError
+from .fit import Fit
+from .posterior.specification import specify
+from .results import storage
+from .results.description import read_model
+from .threads import numerics
+
+
+@numerics()
+def load(path: storage.PathLike, *, functions: Any = None, family: Any = None, link: Any = None) -> Any:
+    """Open a fit that `save` wrote. No code in the file is run.
+
+    A file holds only the names of your own `functions`, `family` or `link`, so give them again here.
+    """
+    try:
+        saved = storage.read(path)
+        outline = read_model(saved, functions, family, link)
+    except InputError:
+        raise
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{str(path)!r} is damaged: its description of the model is not valid ({error!r}).") from error
+    spec = None
+    if saved.frame is not None:
+        design = with_rows(outline.recipe, Blocks([saved.frame]), outline.n_rows, outline.n_dropped)
+        spec = specify(design, outline.priors)
+    return Fit(outline, spec, saved.idata)

@@ -1,0 +1,110 @@
+"""A prediction band over the data."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..arrays import Array
+from ..design.build import Recipe
+from ..errors import InputError, suggestion
+from ..results.changes import levels_of, quantile, with_value
+from ..results.effects import frequencies
+from ..results.fitted import Fitted
+from ..results.labels import NewRows
+from ..results.prediction import natural_order, predict
+from .style import GREY, MOST_POINTS, legend, panels, text
+
+MOST_CURVES = 10
+
+
+def outcome_name(recipe: Recipe) -> str:
+    response = recipe.response
+    if recipe.categories:
+        return f"probability of {response.expression.label}"
+    if response.classes:
+        return f"probability that {response.expression.label} is {response.coded[1]}"
+    return f"{response.expression.label} / {recipe.trials}" if recipe.trials else response.expression.label
+
+
+def _typical_row(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFrame:
+    """The median of each number, and the commonest of each label."""
+    row, weights = frame.iloc[:1].reset_index(drop=True), frequencies(recipe, frame)
+    for name in recipe.predictors:
+        if levels_of(recipe, frame, name) or frame[name].dtype == bool:
+            value = pd.Series(weights).groupby(frame[name].array, observed=True).sum().idxmax()
+        else:
+            value = quantile(frame[name].to_numpy(float), weights, 0.5)
+        row = with_value(row, name, value)
+    return row
+
+
+def _few_values(recipe: Recipe, frame: pd.DataFrame, name: str, most: int) -> list[Any] | None:
+    values = levels_of(recipe, frame, name)
+    return values or (sorted(frame[name].unique().tolist()) if frame[name].nunique() <= most else None)
+
+
+def plot_prediction(
+    fitted: Fitted, frame: pd.DataFrame, x: str, by: str | None, prob: float, rng: np.random.Generator
+) -> Figure:
+    recipe = fitted.recipe
+    for name in (x, by or x):
+        if name not in recipe.predictors:
+            raise InputError(f"{name!r} is not a predictor of the model. {suggestion(name, recipe.predictors)}")
+    ticks = _few_values(recipe, frame, x, 2)
+    grid = np.arange(len(ticks)) if ticks else np.linspace(frame[x].min(), frame[x].max(), 100)
+    rows = _typical_row(recipe, frame).iloc[[0] * len(grid)].reset_index(drop=True)
+    rows[x] = pd.Categorical(ticks) if ticks and isinstance(ticks[0], str) else ticks or grid
+    curves: list[Any] = [None]
+    if by is not None:
+        curves = (
+            _few_values(recipe, frame, by, 4)
+            or np.unique(quantile(frame[by].to_numpy(float), frequencies(recipe, frame), [0.1, 0.5, 0.9])).tolist()
+        )
+    if len(curves) > MOST_CURVES:
+        raise InputError(f"{by} has {len(curves)} levels, and a plot can tell {MOST_CURVES} apart.")
+
+    sample = frame.iloc[np.sort(rng.permutation(len(frame))[:MOST_POINTS])]
+    block, classes = recipe.block(sample), list(recipe.response.classes) if recipe.categories else [None]
+    across = (
+        pd.Index(ticks).get_indexer(sample[x].to_numpy()) + rng.uniform(-0.2, 0.2, len(sample)) if ticks else sample[x]
+    )
+    colours: Any = GREY
+    if by is not None and _few_values(recipe, frame, by, 4):
+        colours = [f"C{j}" for j in pd.Index(curves).get_indexer(sample[by].to_numpy())]
+    figure, grid_axes = panels(len(classes), columns=2, height=3.8 if len(classes) == 1 else 2.4, sharey=True)
+    for j, axes in enumerate(grid_axes):
+        y = (block.y == natural_order(recipe)[j]) * 1.0 if recipe.categories else block.y / block.trials
+        y = y + rng.uniform(-0.025, 0.025, len(y)) * bool(recipe.response.classes)
+        axes.scatter(across, y, s=9, c=colours, alpha=min(0.6, 15 / np.sqrt(len(y))), linewidths=0, rasterized=True)
+        axes.set(xlabel=text(x), title=text(classes[j] if recipe.categories else ""))
+        if ticks:
+            axes.set_xticks(grid, [text(tick) for tick in ticks], rotation=45 * (len(ticks) > 5))
+
+    entries = {}
+    for number, value in enumerate(curves):
+        new = NewRows.of(rows if by is None else with_value(rows, by, value), recipe.predictors)
+        place = grid + (0.4 * (number + 0.5) / len(curves) - 0.2 if ticks else 0)
+        mean = predict(fitted, new, "mean", prob, rng).to_numpy().reshape(len(grid), len(classes), -1)
+        for j, axes in enumerate(grid_axes):
+            line = _band(axes, place, mean[:, j], f"C{number}", bool(ticks), 0.35)
+        entries[f"mean, {prob:.0%}" if by is None else f"{value:.4g}" if isinstance(value, float) else value] = line
+        if by is None and not (recipe.response.classes or recipe.trials or ticks):
+            table = predict(fitted, new, "response", prob, rng)
+            band = axes.fill_between(grid, table["lower"], table["upper"], color="C0", alpha=0.12, linewidth=0)
+            entries[f"a new observation, {prob:.0%}"] = band
+    figure.supylabel(text(outcome_name(recipe)), fontsize="medium")
+    if set(recipe.predictors) - {x, by}:
+        figure.suptitle("Other predictors at their median or commonest value", fontsize="small", color="#555555")
+    legend(figure, entries, by)
+    return figure
+
+
+def _band(axes: Axes, x: Array, table: Array, colour: str, separate: bool, alpha: float) -> Any:
+    if separate:
+        axes.vlines(x, table[:, 2], table[:, 3], color=colour, linewidth=2.5)
+        return axes.plot(x, table[:, 0], "o", color=colour, markeredgecolor="black")[0]
+    axes.fill_between(x, table[:, 2], table[:, 3], color=colour, alpha=alpha, linewidth=0)
+    return axes.plot(x, table[:, 0], color=colour)[0]

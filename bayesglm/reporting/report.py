@@ -1,0 +1,123 @@
+"""The HTML report."""
+
+import base64
+import io
+import textwrap
+import warnings
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import xarray as xr
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from ..checks.run import check
+from ..errors import DataWarning, InputError
+from ..posterior.cautions import aliasing, cautions
+from ..posterior.mode import modes
+from ..posterior.specification import Specification
+from ..results import printing
+from ..results.criticism import predictive_check
+from ..results.effects import chosen_changes, effects, r_squared
+from ..results.fitted import Fitted, parameters
+from ..results.summary import summarise
+from . import words
+from .prediction import plot_prediction
+from .predictive import form_of, plot_predictive_check
+from .style import intervals, label_rows, panels, text
+
+MOST_BANDS, MOST_EFFECTS_DRAWN = 3, 40
+
+
+def render(
+    spec: Specification, frame: pd.DataFrame, idata: xr.DataTree, title: str | None, rng: np.random.Generator
+) -> str:
+    recipe, posterior = spec.recipe, idata["posterior"].to_dataset()
+    fitted = Fitted.read(spec.outline, posterior)
+    notes = [*aliasing(spec), *cautions(spec, modes(spec)[0].point)]
+    try:
+        table = _effects_in_words(fitted, frame)
+    except InputError as error:  # a bounded link can leave an effect undefined
+        table = pd.DataFrame(columns=["variable"])
+        notes.append(f"Effects are not shown. {error}")
+    with plt.ioff(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # a band that leaves the family's range has a gap, and that is all
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the fonts
+        strongest = table["variable"].iloc[np.argsort(-table.get("strength", pd.Series()))].unique()[:MOST_BANDS]
+        pictures = {
+            "effects": _image(_plot_effects(table[:MOST_EFFECTS_DRAWN], fitted)) if len(table) else None,
+            "bands": {name: _image(plot_prediction(fitted, frame, name, None, 0.95, rng)) for name in strongest},
+            "fit": _image(plot_predictive_check(fitted, frame, rng)),
+        }
+    statistics = predictive_check(fitted, frame, 0.95, rng)
+    summary, footnote = printing.readable(summarise(*parameters(spec.outline, posterior), 0.95))
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {"number": words.number, "label": _label}
+    return environment.get_template("report.html").render(
+        title=title or f"What goes with {recipe.response.expression.label}",
+        outcome=words.outcome(recipe)
+        if not recipe.categories
+        else f"the chance of each {recipe.response.expression.label}",
+        predictors=recipe.predictors,
+        outline=spec.outline,
+        facts=printing.facts(spec.outline),
+        notes=notes,
+        effects=table.to_dict("records"),
+        pictures=pictures,
+        form=form_of(recipe),
+        r2=r_squared(fitted, frame, 0.95),
+        misfits=statistics[(statistics["p"] < 0.01) | (statistics["p"] > 0.99)],
+        priors=printing.prior_lines(recipe, spec.priors),
+        all_default=spec.priors.default.all(),
+        summary=summary,
+        footnote=footnote,
+        check=check(spec, idata),
+    )
+
+
+def _label(label: Any) -> str:
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def _effects_in_words(fitted: Fitted, frame: pd.DataFrame) -> pd.DataFrame:
+    recipe = fitted.recipe
+    changes = {change.label: change for change in chosen_changes(recipe, frame, None)}
+    rows = []
+    for key, effect in effects(fitted, frame, None, [], None, 0.95).iterrows():
+        label, category = key if isinstance(key, tuple) else (key, None)
+        change = changes[str(label)]
+        effect = effect * words.step_of(change) * (100 if words.is_probability(recipe) else 1)
+        rows.append(
+            {
+                **effect,
+                "variable": change.variable,
+                "comparison": words.comparison(change),
+                "category": "" if category is None else str(category),
+                "sentence": words.sentence(recipe, effect, category),
+                "strength": abs(effect["median"]) / (effect["sd"] or np.inf),
+            }
+        )
+    return pd.DataFrame(rows, columns=None if rows else ["variable"])
+
+
+def _plot_effects(table: pd.DataFrame, fitted: Fitted) -> Figure:
+    figure, (axes,) = panels(1, height=0.5 + 0.32 * len(table))
+    intervals(axes, np.arange(len(table)), table["median"], table["lower"], table["upper"])
+    labels = [f"{row.comparison} → {row.category}" if row.category else row.comparison for row in table.itertuples()]
+    label_rows(axes, [textwrap.fill(str(label), 38) for label in labels])
+    points = words.is_probability(fitted.recipe)
+    axes.set_xlabel(
+        text("Difference in percentage points" if points else f"Difference in {words.outcome(fitted.recipe)}")
+    )
+    return figure
+
+
+def _image(figure: Figure) -> str:
+    """As an image, an SVG can run no script whatever its text says."""
+    buffer = io.BytesIO()
+    with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayesglm"}):
+        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
+    plt.close(figure)
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

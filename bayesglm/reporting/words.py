@@ -1,0 +1,53 @@
+"""Effects in sentences."""
+
+import numpy as np
+import pandas as pd
+
+from ..design.build import Recipe
+from ..results.changes import Change
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent where a reader would not expect one."""
+    if not np.isfinite(value) or not 1e-5 <= abs(value) < 1e12:
+        return f"{value:.3g}".replace("-", "−")
+    return f"{float(f'{value:.3g}'):,.{max(2 - int(np.floor(np.log10(abs(value)))), 0)}f}".replace("-", "−")
+
+
+def step_of(change: Change) -> float:
+    """A round change in a number that is near its spread, since one unit may be tiny or huge."""
+    return 1.0 if change.before is not None else 10.0 ** np.floor(np.log10(change.sd) + 0.3)
+
+
+def comparison(change: Change) -> str:
+    if change.before is None:
+        step = step_of(change)
+        return f"{change.variable} higher by {f'{step:,.0f}' if step >= 1 else f'{step:g}'}"
+    before, after = (f"{v:g}" if isinstance(v, float) else v for v in (change.before, change.after))
+    return f"{change.variable}: {after} rather than {before}"
+
+
+def is_probability(recipe: Recipe) -> bool:
+    return bool(recipe.response.classes or recipe.trials)
+
+
+def outcome(recipe: Recipe, category: object = None) -> str:
+    response = recipe.response
+    if response.classes:
+        return f"the chance that {response.expression.label} is {response.coded[1] if category is None else category}"
+    if recipe.trials:
+        return f"{response.expression.label} as a share of {recipe.trials}"
+    return f"the average {response.expression.label}"
+
+
+def sentence(recipe: Recipe, effect: pd.Series, category: object) -> str:
+    """`effect` is already for the whole step, and in percentage points if it is a probability."""
+    unit = " percentage points" if is_probability(recipe) else ""
+    subject = outcome(recipe, category)
+    subject = subject[0].upper() + subject[1:]
+    lower, centre, upper = effect["lower"], effect["median"], effect["upper"]
+    if lower <= 0 <= upper:
+        return f"No clear direction. {subject} could be from {number(-lower)}{unit} lower to {number(upper)} higher."
+    low, high = sorted([abs(lower), abs(upper)])
+    direction = "higher" if centre > 0 else "lower"
+    return f"{subject} is about {number(abs(centre))}{unit} {direction}, probably by {number(low)} to {number(high)}."

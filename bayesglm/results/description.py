@@ -1,0 +1,106 @@
+"""A model as plain data for a saved file, and back. Reading runs no code from the file."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, astuple
+from typing import Any
+
+import numpy as np
+
+from .. import priors as prior_classes
+from ..arrays import Array
+from ..design.build import Recipe, checked_functions
+from ..design.encoder import Coding
+from ..design.evaluation import Evaluator
+from ..design.formula import parse
+from ..design.response import Response
+from ..design.survey import checked_encoder
+from ..errors import InputError
+from ..families import FAMILIES, resolve_family
+from ..families.links import LINKS
+from ..posterior.specification import Outline
+from ..priors import Fixed, Prior
+from ..priors.in_force import Priors
+from .storage import Saved
+
+MATRICES = ("default", "unit", "to_beta", "from_beta")
+
+
+def describe_recipe(recipe: Recipe) -> dict[str, Any]:
+    family = recipe.family
+    return {
+        "formula": recipe.formula.text,
+        "columns": recipe.formula.columns,
+        "functions": [name for name in recipe.evaluator.functions if name in recipe.formula.functions],
+        "family": family.name,
+        "link": family.link.name,
+        "own_family": not type(family).__module__.startswith("bayesglm."),
+        "own_link": type(family.link) is not type(LINKS.get(family.link.name)),
+        "trials": recipe.trials,
+        "weights": recipe.weights,
+        "classes": recipe.response.classes,
+        "reference": recipe.response.reference,
+        "states": recipe.evaluator.states,
+        "codings": {label: asdict(coding) for label, coding in recipe.encoder.codings.items()},
+    }
+
+
+def read_recipe(saved: Mapping[str, Any], functions: Any, family: Any, link: Any, known: Any = None) -> Recipe:
+    functions = checked_functions(functions)
+    lacking = [f"functions={{{name!r}: ...}}" for name in saved["functions"] if name not in functions]
+    lacking += [f"family= (the class named {saved['family']!r})"] * (saved["own_family"] and family is None)
+    lacking += [f"link= (the class named {saved['link']!r})"] * (saved["own_link"] and link is None)
+    if lacking:
+        raise InputError(f"This fit uses your own code, which a file cannot hold. Give load() {', '.join(lacking)}.")
+    family = resolve_family(family or FAMILIES[saved["family"]], link or saved["link"])
+    if (family.name, family.link.name) != (saved["family"], saved["link"]):
+        raise InputError(f"This fit's family is {saved['family']} ({saved['link']} link), not {family}.")
+    family = family.with_classes(len(saved["classes"]))
+    family = family.with_known(known.value) if isinstance(known, Fixed) else family
+
+    functions = {name: functions[name] for name in saved["functions"]}
+    formula = parse(saved["formula"], saved["columns"], functions, (saved["trials"], saved["weights"]))
+    codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
+    encoder = checked_encoder(formula.terms, codings, Evaluator(functions, saved["states"]), rows=2**62, held=0)
+    response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
+    return Recipe(formula, family, encoder, response, saved["trials"], saved["weights"])
+
+
+def _read_coding(levels: Any, fields: Any, spans_intercept: bool, gaps: Any) -> Coding:
+    return Coding(levels and tuple(levels), fields and tuple(fields), spans_intercept, tuple(gaps))
+
+
+def _describe_prior(prior: Prior | None) -> Any:
+    return prior and [type(prior).__name__, *astuple(prior)]
+
+
+def _read_prior(saved: Any) -> Any:
+    return saved and {name: getattr(prior_classes, name) for name in prior_classes.__all__}[saved[0]](*saved[1:])
+
+
+def describe_model(outline: Outline) -> tuple[dict[str, Any], dict[str, Array]]:
+    priors = outline.priors
+    model = describe_recipe(outline.recipe) | {
+        "kind": "glm",
+        "priors": [_describe_prior(prior) for prior in priors.coefficients],
+        "prior_aux": _describe_prior(priors.aux),
+        "centred": priors.centred,
+        "n_rows": outline.n_rows,
+        "n_dropped": outline.n_dropped,
+        "total_weight": outline.total_weight,
+    }
+    return model, {name: np.asarray(getattr(priors, name)) for name in MATRICES} | {"sds": outline.sds}
+
+
+def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Outline:
+    model, aux = saved.model, _read_prior(saved.model["prior_aux"])
+    recipe = read_recipe(model, functions, family, link, aux)
+    if saved.idata["posterior"]["term"].to_numpy().tolist() != recipe.terms:
+        raise ValueError("the formula does not match the draws")
+    priors = Priors(
+        coefficients=tuple(map(_read_prior, model["priors"])),
+        **{name: saved.arrays[name] for name in MATRICES},
+        predictors=recipe.family.predictors,
+        centred=model["centred"],
+        aux=aux,
+    )
+    return Outline(recipe, priors, model["n_rows"], model["n_dropped"], model["total_weight"], saved.arrays["sds"])

@@ -1,0 +1,47 @@
+"""A tree for ArviZ, with the groups that hold a value for every row and draw."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..arrays import Array
+from ..posterior.specification import Specification
+from ..samplers.sample import draws_dataset
+from .criticism import copies
+from .fitted import Fitted
+from .prediction import check_fits_in_memory, raw_draws
+from .prior import prior_draws
+
+
+def to_arviz(
+    spec: Specification,
+    frame: pd.DataFrame,
+    idata: xr.DataTree,
+    log_likelihood: bool,
+    prior: bool,
+    predictive: bool,
+    rng: np.random.Generator,
+) -> xr.DataTree:
+    """A weighted row appears once for each copy, because ArviZ knows nothing of weights."""
+    tree, fitted = idata.copy(deep=True), Fitted.read(spec.outline, idata["posterior"].to_dataset())
+    if not (log_likelihood or prior or predictive):
+        return tree
+    check_fits_in_memory(spec.basis.total_weight * (log_likelihood + predictive), fitted.count)
+    fitted, frame = copies(fitted, frame)
+    rows = {"row": np.arange(len(frame))}
+
+    def by_row(values: Array, chains: int) -> xr.Dataset:
+        return draws_dataset({"y": (("row",), values.reshape(chains, -1, len(frame)))}, rows)
+
+    observed = idata["observed_data"]["y"].to_numpy()
+    weights = np.concatenate(list(spec.basis.rows.map(lambda block: block.weights))).astype(int)
+    tree["observed_data"] = xr.Dataset({"y": ("row", np.repeat(observed, weights))}, rows)
+    if log_likelihood:
+        parts = fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta), response=True)
+        tree["log_likelihood"] = by_row(np.hstack(list(parts)), fitted.chains)
+    if predictive:
+        tree["posterior_predictive"] = by_row(raw_draws(fitted, frame, "response", rng), fitted.chains)
+    if prior:
+        tree["prior"] = draws = prior_draws(spec, 1000, rng)
+        tree["prior_predictive"] = by_row(raw_draws(Fitted.read(spec.outline, draws), frame, "response", rng), 1)
+    return tree

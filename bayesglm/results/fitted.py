@@ -1,0 +1,87 @@
+"""A fit's draws as arrays, and their linear predictors on any rows, a piece at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..arrays import Array
+from ..blocks import MOST_ROWS, Block
+from ..classical.mle import coefficient_index
+from ..design.build import Recipe
+from ..posterior.specification import Outline
+from ..posterior.variables import read_draws
+from ..threads import parallel_map
+
+PIECE = 2**18  # rows × draws worked on at once
+
+
+@dataclass(frozen=True)
+class Fitted:
+    recipe: Recipe
+    beta: Array  # (predictors, draws, columns), with the chains end to end
+    aux: Array  # (draws, 1)
+    chains: int
+
+    @classmethod
+    def read(cls, outline: Outline, posterior: xr.Dataset) -> "Fitted":
+        beta, aux = read_draws(outline.recipe, outline.priors.known_aux, posterior)
+        flat = np.ascontiguousarray(beta.reshape(aux.size, *beta.shape[2:]).transpose(1, 0, 2))
+        return cls(outline.recipe, flat, aux.reshape(-1, 1), len(aux))
+
+    @property
+    def count(self) -> int:
+        return len(self.aux)
+
+    @property
+    def height(self) -> int:
+        """The rows in a piece."""
+        return max(PIECE // (self.count * len(self.beta)), 8)
+
+    def thinned(self, count: int) -> "Fitted":
+        kept = np.unique(np.linspace(0, self.count - 1, count).astype(int))
+        return replace(self, beta=self.beta[:, kept], aux=self.aux[kept], chains=1)
+
+    def predictor(self, block: Block) -> Array:
+        """Shaped (predictors, draws, rows)."""
+        return block.predictor(self.beta)
+
+    def map[R](
+        self,
+        frame: pd.DataFrame,
+        function: Callable[[Block, Array, np.random.Generator], R],
+        response: bool = False,
+        rng: np.random.Generator | None = None,
+    ) -> Iterator[R]:
+        """`function(piece, eta, rng)` for each piece of a complete frame, in order. Each has its own stream."""
+        key = 0 if rng is None else int(rng.integers(2**63))
+        for start in range(0, max(len(frame), 1), MOST_ROWS):
+            block = self.recipe.block(frame.iloc[start : start + MOST_ROWS], response)
+
+            def work(top: int, block: Block = block, start: int = start) -> R:
+                piece = block[top : top + self.height]
+                return function(piece, self.predictor(piece), np.random.default_rng([key, start + top]))
+
+            yield from parallel_map(work, range(0, max(len(block), 1), self.height))
+
+    def log_likelihood(self, piece: Block, eta: Array) -> Array:
+        """Of one copy of each row, shaped (draws, rows)."""
+        family = self.recipe.family
+        values = family.log_density(piece.y, eta, self.aux, piece.trials)[0]
+        return np.where(family.in_range(eta[0]), values, -np.inf) if family.bounded else values
+
+
+def parameters(
+    outline: Outline, posterior: xr.Dataset, exponentiate: bool = False, standardize: bool = False
+) -> tuple[Array, pd.Index]:
+    """The draws (chains, draws, parameters) that a summary describes, and their labels."""
+    recipe = outline.recipe
+    beta, aux = read_draws(recipe, outline.priors.known_aux, posterior)
+    beta = beta * outline.sds if standardize else beta
+    draws = np.swapaxes(np.exp(beta) if exponentiate else beta, -1, -2).reshape(*aux.shape, -1)
+    index = coefficient_index(recipe)
+    if recipe.family.aux_name and not outline.priors.known_aux:
+        draws, index = np.dstack([draws, aux]), index.insert(len(index), recipe.family.aux_name)
+    return draws, index

@@ -1,0 +1,69 @@
+"""Putting results by row back among the user's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..arrays import Array
+from ..design.build import complete_rows, only
+from ..design.frames import select
+
+
+@dataclass(frozen=True)
+class NewRows:
+    frame: pd.DataFrame  # the complete rows
+    index: pd.Index  # of all the rows
+    complete: Array
+
+    @classmethod
+    def of(cls, data: Any, names: Sequence[str]) -> "NewRows":
+        frame = select(data, list(dict.fromkeys(names)))
+        complete = complete_rows(frame)
+        return cls(only(frame, complete), frame.index, complete)
+
+    def restored(self, values: Array, axis: int = 0) -> Array:
+        """With NaN, or None among labels, for the incomplete rows."""
+        if self.complete.all():
+            return values
+        values = np.moveaxis(values, axis, 0)
+        numeric = values.dtype.kind in "fiu"
+        full = np.full((len(self.index), *values.shape[1:]), np.nan if numeric else None)
+        full[self.complete] = values
+        return np.moveaxis(full, 0, axis)
+
+    def table(self, values: Array, columns: Sequence[str], categories: Sequence[Any] | None) -> pd.DataFrame:
+        """From values shaped (rows, categories, columns)."""
+        return pd.DataFrame(self.restored(values).reshape(-1, len(columns)), crossed(self.index, categories), columns)
+
+    def draws(self, values: Array, chains: int, categories: Sequence[Any] | None, name: str) -> xr.DataArray:
+        """From values shaped (categories, draws, rows)."""
+        values = self.restored(np.moveaxis(values, 0, -1), axis=1)
+        values = values.reshape(chains, len(values) // chains, *values.shape[1:])
+        coords = {
+            "chain": np.arange(chains),
+            "draw": np.arange(values.shape[1]),
+            "row": self.index.to_flat_index().to_numpy(),
+        }
+        if categories is None:
+            return xr.DataArray(values[..., 0], coords, list(coords), name)
+        return xr.DataArray(values, coords | {"category": list(categories)}, [*coords, "category"], name)
+
+
+def crossed(index: pd.Index, categories: Sequence[Any] | None) -> pd.Index:
+    """The index with a last level for the category, if there are any."""
+    if categories is None:
+        return index
+    repeated = index.repeat(len(categories))
+    levels = [repeated.get_level_values(level) for level in range(index.nlevels)]
+    return pd.MultiIndex.from_arrays([*levels, list(categories) * len(index)], names=[*index.names, "category"])
+
+
+def most_probable(probabilities: pd.DataFrame) -> pd.Series:
+    values = probabilities.to_numpy()
+    codes = np.where(np.isnan(values).any(axis=1), -1, values.argmax(axis=1))
+    labels = pd.Series(probabilities.columns.to_numpy()[codes], probabilities.index, name="class")
+    return labels.where(codes >= 0)
