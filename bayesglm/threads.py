@@ -18,6 +18,10 @@ _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
 
+# glibc returns freed memory to the system until it has once seen a large block freed. The page faults on the
+# likelihood's temporaries would then cost as much as its arithmetic.
+np.empty(2**21)
+
 
 @contextmanager
 def numerics() -> Iterator[None]:
@@ -53,9 +57,6 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """One pool for each process, because threads do not survive a fork."""
-    # glibc returns freed memory to the system until it has once seen a large block freed. The page faults on
-    # the likelihood's temporaries would then cost as much as its arithmetic.
-    np.empty(2**21)
     return ThreadPoolExecutor(threads, "bayesglm", initializer=lambda: np.seterr(all="ignore"))
 
 

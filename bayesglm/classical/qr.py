@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dgeqrt
 
 from ..arrays import Array
 from ..blocks import Block, Rows
@@ -104,7 +105,10 @@ def factor(rows: Rows, intercept: bool) -> Factored:
     shift = np.where(np.arange(len(means)) > 0, means, 0) * intercept
 
     def block_triangle(block: Block) -> Array:
-        return triangle((block.X - shift) * np.sqrt(block.weights)[:, None])
+        A = block.X - shift
+        A *= np.sqrt(block.weights)[:, None]
+        # On a tall block this LAPACK routine is nearly twice as fast as NumPy's, and lets other threads run.
+        return np.triu(dgeqrt(min(8, *A.shape), A, overwrite_a=True)[0][: A.shape[1]])
 
     centred = rows.reduce(block_triangle, lambda a, b: triangle(np.vstack([a, b])))
     reduced = echelon(centred, np.linalg.norm(centred + np.outer(centred[:, 0], shift), axis=0))

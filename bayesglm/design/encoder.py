@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import product
+from itertools import accumulate, product
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from formulaic.transforms.contrasts import Contrasts, TreatmentContrasts
 
 from ..arrays import Array
 from ..errors import InputError, listing, rows_named
+from ..threads import parallel_map
 from .evaluation import Evaluator, Value, refuse_nonfinite
 from .expression import Expression, options
 from .formula import Term, term_label
@@ -131,19 +132,20 @@ class Encoder:
 
     def matrix(self, frame: pd.DataFrame) -> Array:
         """The design matrix of a frame with no missing values."""
-        values: dict[Expression, Array] = {}
+        factors = dict.fromkeys(factor for _, parts in self.layout for factor, _ in parts)
+        values = {factor: self._value(factor, frame) for factor in factors}
         X = np.empty((len(frame), len(self.columns)), order="F")
-        start = 0
-        for term, parts in self.layout:
-            for factor, _ in parts:
-                if factor not in values:
-                    values[factor] = self._value(factor, frame)
+        starts = list(accumulate((self.width(parts) for _, parts in self.layout), initial=0))
+
+        def fill(j: int) -> None:
+            term, parts = self.layout[j]
             coded = [self._coded(part, values[part[0]]) for part in parts] or [np.ones((1, len(frame)))]
             rows = reduce(lambda a, b: (b[:, None] * a[None]).reshape(len(a) * len(b), len(frame)), coded)
             if len(parts) > 1:
                 refuse_nonfinite(term_label(term), rows.T, frame)
-            X.T[start : start + len(rows)] = rows
-            start += len(rows)
+            X.T[starts[j] : starts[j + 1]] = rows
+
+        list((parallel_map if X.size > 1e6 else map)(fill, range(len(self.layout))))
         return X
 
     def _value(self, factor: Expression, frame: pd.DataFrame) -> Array:

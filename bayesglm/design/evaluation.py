@@ -186,7 +186,8 @@ def _refuse_undefined(node: ast.expr, value: Any, frame: pd.DataFrame) -> None:
 
 
 def refuse_nonfinite(label: str, values: Array, frame: pd.DataFrame) -> None:
-    if values.dtype.kind == "f" and (bad := ~(np.abs(values) <= LARGEST)).any():
+    if values.dtype.kind == "f" and not -LARGEST <= values.min(initial=0) <= values.max(initial=0) <= LARGEST:
+        bad = ~(np.abs(values) <= LARGEST)
         rows = frame.index[bad.reshape(len(bad), -1).any(axis=1)]
         if np.isfinite(values).all():
             raise InputError(f"{label} is not under {LARGEST:g} in size in {rows_named(rows)}. Rescale it.")

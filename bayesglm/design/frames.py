@@ -88,6 +88,8 @@ def typed(values: pd.Series, name: str) -> pd.Series:
         if (texts := pd.Index(map(str, levels), dtype="str")).is_unique:
             return values.cat.rename_categories(texts)
         values = values.astype(object)
+    if values.dtype == object and types.infer_dtype(values, skipna=False) == "string":
+        return _labels(values)
     if values.dtype == object:
         values = values.where(values.notna(), None)  # NaT or pd.NA among numbers would make them "mixed"
     kind = types.infer_dtype(values, skipna=True)
@@ -102,8 +104,12 @@ def typed(values: pd.Series, name: str) -> pd.Series:
         kind = "nested"
     if kind not in ("string", "mixed", "mixed-integer", "categorical", "interval"):
         raise InputError(f"{name} holds {kind} values ({listing(values.head(3))}), not numbers or labels.")
-    codes, levels = pd.factorize(values.astype("str"), sort=True)
-    return pd.Series(pd.Categorical.from_codes(codes, levels, validate=False), index=values.index)
+    return _labels(values.astype("str"))
+
+
+def _labels(texts: pd.Series) -> pd.Series:
+    codes, levels = pd.factorize(texts, sort=True)
+    return pd.Series(pd.Categorical.from_codes(codes, levels.astype("str"), validate=False), index=texts.index)
 
 
 def _numbers(values: pd.Series, name: str, whole: bool) -> pd.Series:

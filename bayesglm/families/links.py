@@ -155,7 +155,8 @@ class Logit(Link):
         return np.minimum(eta, 0) - shared, -np.maximum(eta, 0) - shared
 
     def hazards(self, eta: Array) -> tuple[Array, Array]:
-        return special.expit(-eta), special.expit(eta)
+        odds = np.exp(eta)
+        return 1 / (1 + odds), 1 / (1 + 1 / odds)
 
     def pymc_log_odds(self, eta: Any) -> Any:
         return eta

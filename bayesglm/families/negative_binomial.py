@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import digamma, expit, gammaln, xlogy
 
 from ..arrays import Array
+from ..blocks import Block
 from ..errors import InputError
 from .base import Family, Parts, is_count
 from .links import Link, Log, softplus
@@ -53,6 +54,11 @@ class NegativeBinomial(Family):
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         # The same form with y log r moved from log b to η·T, so that each has a limit as r grows.
         return _by_count(_log_rising, y, aux) - gammaln(y + 1) + _kernel(y, eta, aux)
+
+    def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        counts, position = np.unique(block.y, return_inverse=True)
+        rising = _log_rising(counts, aux) @ np.bincount(position, block.weights)
+        return rising + _kernel(block.y, eta[0], aux) @ block.weights
 
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return y - (y + aux) * expit(eta - np.log(aux))

@@ -50,7 +50,7 @@ def _density(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng:
     scale = np.log(y) if logged else y
     low, first, third, high = quantile(scale, weights, [0.002, 0.25, 0.75, 0.998])
     span = high - low or 1
-    edges = np.linspace(low - 0.25 * span, high + 0.25 * span, 301)
+    edges = np.linspace(max(low - 0.25 * span, 0 if positive and not logged else -np.inf), high + 0.25 * span, 301)
     width = max(0.7 * ((third - first) or span / 4) * weights.sum() ** -0.2 / (edges[1] - edges[0]), 2)  # Silverman's
     counts = _histograms(fitted, frame, np.exp(edges) if logged else edges, rng)
     density = gaussian_filter1d(counts, width, axis=1, mode="nearest") / weights.sum() / np.diff(edges)
