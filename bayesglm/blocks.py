@@ -1,6 +1,6 @@
 """Data in blocks of rows. Whatever touches rows is a function of one block, and a merge over blocks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import reduce
 from itertools import pairwise
@@ -15,6 +15,17 @@ MOST_ROWS = 8192  # in a block: small enough for the cache, and for Ctrl-C to be
 
 
 @dataclass(frozen=True)
+class Membership:
+    """Some rows of one group term. A row's linear predictor gains values · effects[code]."""
+
+    codes: Array  # each row's level; a negative code stands for one level that the model has not seen
+    values: Array  # (rows, terms)
+
+    def __getitem__(self, rows: slice | Array) -> "Membership":
+        return Membership(self.codes[rows], self.values[rows])
+
+
+@dataclass(frozen=True)
 class Block:
     """Some rows of a regression. `weights` and `trials` are ones, and `offset` zeros, where not given."""
 
@@ -23,12 +34,14 @@ class Block:
     weights: Array
     trials: Array
     offset: Array
+    groups: tuple[Membership, ...] = ()
 
     def __len__(self) -> int:
         return len(self.X)
 
     def __getitem__(self, rows: slice | Array) -> "Block":
-        return Block(self.X[rows], self.y[rows], self.weights[rows], self.trials[rows], self.offset[rows])
+        groups = tuple(group[rows] for group in self.groups)
+        return Block(self.X[rows], self.y[rows], self.weights[rows], self.trials[rows], self.offset[rows], groups)
 
     def predictor(self, coef: Array) -> Array:
         """Linear predictors (k, ..., rows) from coefficients (k, ..., columns), in one matrix product."""
@@ -40,7 +53,15 @@ class Block:
 
     def slope_from(self, other: "Block", distance: Array) -> "Block":
         """The block whose linear predictor is this one's less the other's, over each row's distance."""
-        return replace(self, X=(self.X - other.X) / distance[:, None], offset=(self.offset - other.offset) / distance)
+        X, offset = (self.X - other.X) / distance[:, None], (self.offset - other.offset) / distance
+        pairs = zip(self.groups, other.groups, strict=True)
+        groups = tuple(replace(a, values=(a.values - b.values) / distance[:, None]) for a, b in pairs)
+        return replace(self, X=X, offset=offset, groups=groups)
+
+    def in_levels_of(self, other: "Block") -> "Block":
+        """This block with its rows in the group levels that the other's are in."""
+        pairs = zip(self.groups, other.groups, strict=True)
+        return replace(self, groups=tuple(replace(a, codes=b.codes) for a, b in pairs))
 
     def split(self) -> list["Block"]:
         """Blocks of equal size; up to eight on moderate data, so that threads share the work evenly."""
@@ -87,7 +108,13 @@ type Rows = Blocks[Block]
 def joined(rows: Rows, purpose: str, remedy: str = "") -> Block:
     """All the rows as one block."""
     blocks = rows.gather(purpose, remedy)
-    return Block(*(np.concatenate([getattr(b, field.name) for b in blocks]) for field in fields(Block)))
+    groups = tuple(Membership(**_stacked(parts)) for parts in zip(*(block.groups for block in blocks), strict=True))
+    return Block(**_stacked(blocks), groups=groups)
+
+
+def _stacked(parts: Sequence[Any]) -> dict[str, Array]:
+    names = (field.name for field in fields(parts[0]) if field.name != "groups")
+    return {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
 
 
 def merge_repeats(rows: Rows) -> Rows:

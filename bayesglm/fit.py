@@ -13,6 +13,7 @@ from .posterior.specification import Outline, Specification
 from .results import criticism, effects, export, prediction, printing, storage
 from .results.description import describe_model
 from .results.fitted import Fitted, parameters
+from .results.groups import group_effects
 from .results.labels import NewRows, most_probable
 from .results.loo import Loo, loo
 from .results.summary import contrasts, summarise
@@ -79,6 +80,11 @@ class Fit:
         return contrasts(*parameters(self._outline, self._posterior), weights, prob)
 
     @numerics()
+    def group_effects(self, group: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
+        """`summary`'s columns for each level's departure from the common coefficients: of one group, or of all."""
+        return group_effects(self._outline, self._posterior, group, prob)
+
+    @numerics()
     def check(self) -> Check:
         """Prove the computation against PyMC's density, OLS or IRLS, and the draws' own identities."""
         from .checks.run import check
@@ -87,26 +93,38 @@ class Fit:
 
     # Predictions.
 
-    @numerics()
-    def predict(self, new: Any = None, *, kind: str = "mean", prob: float = 0.95, seed: Any = None) -> pd.DataFrame:
-        """The mean, sd and interval of each row's "linear" predictor, "mean", or new "response"."""
-        rows = self._rows(new, prediction.needed_columns(self._recipe, kind))
-        return prediction.predict(self._fitted, rows, kind, prob, generator(seed))
+    def _predicting(self, new: Any, kind: str, groups: bool, rng: Any) -> tuple[Fitted, NewRows]:
+        fitted = self._fitted.with_groups(lambda _: groups).seeded(rng)
+        return fitted, self._rows(new, prediction.needed_columns(fitted.recipe, kind))
 
     @numerics()
-    def predict_draws(self, new: Any = None, *, kind: str = "mean", seed: Any = None) -> xr.DataArray:
+    def predict(
+        self, new: Any = None, *, kind: str = "mean", prob: float = 0.95, groups: bool = True, seed: Any = None
+    ) -> pd.DataFrame:
+        """The mean, sd and interval of each row's "linear" predictor, "mean", or new "response".
+
+        A level of a group that the model has not seen is drawn from the population of levels. `groups=False` sets
+        all group effects to zero.
+        """
+        rng = generator(seed)
+        return prediction.predict(*self._predicting(new, kind, groups, rng), kind, prob, rng)
+
+    @numerics()
+    def predict_draws(
+        self, new: Any = None, *, kind: str = "mean", groups: bool = True, seed: Any = None
+    ) -> xr.DataArray:
         """The draws behind `predict`, by chain, draw and row."""
-        rows = self._rows(new, prediction.needed_columns(self._recipe, kind))
-        return prediction.predict_draws(self._fitted, rows, kind, generator(seed))
+        rng = generator(seed)
+        return prediction.predict_draws(*self._predicting(new, kind, groups, rng), kind, rng)
 
     @numerics()
-    def predict_proba(self, new: Any = None) -> pd.DataFrame:
+    def predict_proba(self, new: Any = None, *, groups: bool = True, seed: Any = 0) -> pd.DataFrame:
         """Each class's posterior predictive probability, rows by class."""
-        return prediction.predict_proba(self._fitted, self._rows(new, self._recipe.predictors))
+        return prediction.predict_proba(*self._predicting(new, "mean", groups, generator(seed)))
 
-    def predict_class(self, new: Any = None) -> pd.Series:
+    def predict_class(self, new: Any = None, *, groups: bool = True, seed: Any = 0) -> pd.Series:
         """Each row's most probable class."""
-        return most_probable(self.predict_proba(new))
+        return most_probable(self.predict_proba(new, groups=groups, seed=seed))
 
     @numerics()
     def log_predictive_density(self, new: Any) -> pd.Series:
@@ -194,6 +212,13 @@ class Fit:
         from .reporting.parameters import plot_prior_posterior
 
         return plot_prior_posterior(self._spec, self._posterior, generator(seed))
+
+    @numerics()
+    def plot_shrinkage(self, group: str | None = None, *, prob: float = 0.95) -> "Figure":
+        """Each level's effect beside what its own rows alone would give. By default, of the first group."""
+        from .reporting.shrinkage import plot_shrinkage
+
+        return plot_shrinkage(self._spec, self._frame, self._posterior, group, prob)
 
     def plot_trace(self) -> "Figure":
         """Each parameter's chains."""

@@ -11,8 +11,9 @@ from .design.from_arrays import as_table
 from .errors import warn
 from .families import Family, FamilyLike, LinkLike, resolve_family
 from .fit import Fit
+from .multilevel.mle import GroupMLE
 from .posterior import pymc_model
-from .posterior.cautions import aliasing
+from .posterior.cautions import aliasing, awkward_groups
 from .posterior.specification import specify
 from .priors import Prior
 from .priors.requested import Request
@@ -26,7 +27,7 @@ class Model:
     """A Bayesian generalised linear model. It cannot be changed once made.
 
     Args:
-        formula: Such as `"y ~ x*g + log(z) + offset(log(t))"`.
+        formula: Such as `"y ~ x*g + log(z) + offset(log(t)) + (1 + x | school)"`.
         data: A pandas or polars frame, or a dict of columns.
         family: "gaussian", "bernoulli", "binomial", "poisson", "categorical", "gamma", "inverse_gaussian",
             "negative_binomial" or "lognormal".
@@ -38,6 +39,8 @@ class Model:
         prior: One prior for all slopes, or a dict by term, in the data's units.
         prior_intercept: The intercept's prior.
         prior_aux: The prior of `sigma` or `shape`.
+        prior_group: The prior of group sds: one for all, or a dict by group of priors or of dicts by term.
+        prior_cor: The `LKJ` prior of the correlations between a group's effects, or a dict by group.
         functions: Your own functions for the formula, by name.
     """
 
@@ -58,11 +61,13 @@ class Model:
         prior: Prior | Mapping[str, Prior] | None = None,
         prior_intercept: Prior | None = None,
         prior_aux: Prior | None = None,
+        prior_group: Prior | Mapping[str, Any] | None = None,
+        prior_cor: Prior | Mapping[str, Prior] | None = None,
         functions: Mapping[str, Callable[..., Any]] | None = None,
     ) -> None:
         design = build_design(formula, data, resolve_family(family, link), trials, weights, reference, functions)
-        self._spec = specify(design, Request(prior, prior_intercept, prior_aux, center))
-        for caution in aliasing(self._spec):
+        self._spec = specify(design, Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
+        for caution in [*aliasing(self._spec), *awkward_groups(self._spec)]:
             warn(caution)
 
     @classmethod
@@ -108,9 +113,10 @@ class Model:
         return pymc_model.build(self._spec)
 
     @numerics()
-    def mle(self) -> MLE:
-        """The classical fit: OLS by QR, or IRLS."""
-        result = MLE(self._spec.design, self._spec.estimate, self._spec.priors.known_aux)
+    def mle(self) -> Any:
+        """The classical fit: an `MLE` by QR or IRLS; with group terms, a `GroupMLE` by REML."""
+        spec = self._spec
+        result = GroupMLE(spec) if spec.recipe.groups else MLE(spec.design, spec.estimate, spec.priors.known_aux)
         result._warn()
         return result
 

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
+from .arrays import Array
 from .errors import InputError
 
 _controller = cache(ThreadpoolController)
@@ -58,6 +59,17 @@ def thread_count() -> int:
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """One pool for each process, because threads do not survive a fork."""
     return ThreadPoolExecutor(threads, "bayesglm", initializer=lambda: np.seterr(all="ignore"))
+
+
+def in_batches(function: Callable[[Array], Array], values: Array, size: int) -> Array:
+    """A function of the rows of an array, worked out `size` rows at a time."""
+    if len(values) <= size:
+        return function(values)
+    tops, result = range(0, len(values), size), None
+    for top, part in zip(tops, parallel_map(lambda top: function(values[top : top + size]), tops), strict=True):
+        result = np.empty((len(values), *part.shape[1:])) if result is None else result
+        result[top : top + size] = part
+    return np.asarray(result)
 
 
 def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

@@ -33,8 +33,38 @@ PLANS = [(family, sampler) for family in LAWS for sampler in ("independence", "h
 PLANS += [(family, sampler) for family in ("gaussian", "lognormal") for sampler in ("direct", "gibbs")]
 
 
+GROUP_PLANS = [("gaussian", "groups"), ("bernoulli", "groups")]
+PLANS += GROUP_PLANS
+
+
+def group_simulation(family, rng):
+    """Five levels of very unequal size, with correlated slopes and sds that are often near zero: a funnel."""
+    g = np.repeat(np.arange(5), [1, 2, 5, 12, 30])
+    x, beta, sds, sigma = (
+        rng.normal(size=len(g)),
+        rng.normal(0.3, 0.8, 2),
+        rng.exponential(0.7, 2),
+        rng.lognormal(0, 0.5),
+    )
+    rho = 2 * rng.beta(2, 2) - 1  # LKJ(2) for two terms
+    effects = rng.multivariate_normal([0, 0], [[1, rho], [rho, 1]], 5) * sds
+    eta = beta[0] + effects[g, 0] + (beta[1] + effects[g, 1]) * x
+    data = pd.DataFrame({"y": LAWS[family][1](eta, sigma).rvs(random_state=rng), "x": x, "g": g})
+    prior, noisy = bg.Normal(0.3, 0.8), family == "gaussian"
+    options = {"prior": prior, "prior_intercept": prior, "center": False, "prior_group": bg.Exponential(1 / 0.7)}
+    model = bg.Model(
+        "y ~ x + (x | g)", data, family=family, prior_aux=bg.LogNormal(0, 0.5) if noisy else None, **options
+    )
+    posterior = model.fit(draws=75, chains=8, seed=rng, progress=False).idata.posterior
+    names = ["beta", "sd_g", "cor_g", "r_g", *["sigma"] * noisy]
+    truth = np.concatenate([beta, sds, [rho], effects.ravel(), [sigma] * noisy])
+    return truth, np.dstack([posterior[name].to_numpy().reshape(8, 75, -1) for name in names])
+
+
 def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
+    if sampler == "groups":
+        return group_simulation(family, rng)
     link, law = LAWS[family]
     x = rng.normal(size=ROWS) + 0.5
     k = 2 if family == "categorical" else 1

@@ -15,6 +15,7 @@ class Case:
 
 
 RAND = "mdvis ~ lncoins + idp + lpi + fmde + physlm + disea + hlthg + hlthf + hlthp"
+TICKS = "TICKS ~ C(YEAR) + HEIGHT + (1 | BROOD) + (1 | INDEX) + (1 | LOCATION)"
 CASES = {
     "wells": Case("carData/Wells", "switch ~ arsenic*distance + education", "bernoulli", 20),
     "randhie": Case("statsmodels/randhie", RAND, "poisson", 30),
@@ -23,6 +24,10 @@ CASES = {
     "wide": Case("simulated/5000x200", "y ~ .", "bernoulli", 5),
     "quine": Case("MASS/quine", "Days ~ Eth + Sex + Age + Lrn", "negative_binomial", 10),
     "mtcars": Case("datasets/mtcars", "am ~ hp + wt", "bernoulli", 10),
+    "sleepstudy": Case("lme4/sleepstudy", "Reaction ~ Days + (Days | Subject)", "gaussian", 10),
+    "chem97": Case("mlmRev/Chem97", "score ~ gcsecnt + gender + (1 | lea/school)", "gaussian", 10),
+    "verbagg": Case("lme4/VerbAgg", "r2 ~ Anger + Gender + btype + situ + (1 | id) + (1 | item)", "bernoulli", 2),
+    "grouseticks": Case("lme4/grouseticks", TICKS, "poisson", 2),
 }
 
 
@@ -58,12 +63,20 @@ def prepare(case: Case) -> dict:
     X, terms = block.X[:, 1:], recipe.terms[1:]
     standard = pd.DataFrame((X - X.mean(axis=0)) / X.std(axis=0)).add_prefix("z")
     intercept = model.priors["Intercept"]
+    groups = []  # for each: its column, the columns of its slopes, and the prior mean of each sd
+    for j, (rows, priors) in enumerate(zip(block.groups, model._spec.priors.groups, strict=True)):
+        slopes = {f"s{j}_{k}": values for k, values in enumerate(rows.values.T) if k}
+        standard = standard.assign(**{f"g{j}": rows.codes}, **slopes)
+        groups.append((f"g{j}", list(slopes), priors.unit))
     return {
+        "groups": groups,
+        "bars": "".join(f" + ({' + '.join(['1', *slopes])} | {name})" for name, slopes, _ in groups),
         "case": vars(case),
         "raw": data,
         "terms": terms,
         "sds": X.std(axis=0),
         "standard": standard.assign(y=block.y.astype(int) if recipe.family.discrete else block.y),
         "intercept": (float(np.mean(intercept.loc)), intercept.scale),
+        "aux_mean": 1 / model.priors["sigma"].rate if groups and "sigma" in model.priors else 1,
         "slope_sd": intercept.scale,
     }

@@ -1,7 +1,8 @@
 """One contender fitting one case again and again, in a process of its own.
 
 Usage: python -m benchmarks.contenders NAME FOLDER. Each fit writes its draws of the standardised coefficients,
-the intercept first, and prints its seconds. All use four chains of 1,000 draws on every core, and the same priors.
+the intercept first (with groups, then their sds, sigma and correlations), and prints its seconds. All use 4,000
+draws on every core, and the same priors as far as they can.
 """
 
 import pickle
@@ -13,6 +14,11 @@ from pathlib import Path
 import numpy as np
 
 
+def with_variances(job, coefficients, variances):
+    shaped = [np.reshape(np.asarray(draws), (*coefficients.shape[:2], -1, 1)) for draws in variances]
+    return np.concatenate([coefficients, *shaped], axis=2) if job["groups"] else coefficients
+
+
 def bayesglm(job, seed):
     import bayesglm as bg
 
@@ -20,11 +26,15 @@ def bayesglm(job, seed):
     priors = {
         "prior": {term: bg.Normal(0, job["slope_sd"] / sd) for term, sd in zip(job["terms"], job["sds"], strict=True)},
         "prior_intercept": bg.Normal(*job["intercept"]),
-        "prior_aux": bg.Exponential(1) if case["family"] in ("gaussian", "negative_binomial") else None,
+        "prior_aux": bg.Exponential(1 / job["aux_mean"])
+        if case["family"] in ("gaussian", "negative_binomial")
+        else None,
     }
     fit = bg.Model(case["formula"], job["raw"], family=case["family"], **priors).fit(seed=seed, progress=False)
     beta = fit.idata.posterior["beta"].to_numpy()
-    return beta.reshape(*beta.shape[:3], -1) * np.append(1, job["sds"])[:, None]
+    coefficients = beta.reshape(*beta.shape[:3], -1) * np.append(1, job["sds"])[:, None]
+    names = [name for start in ("sd_", "sigma", "cor_") for name in fit.idata.posterior if name.startswith(start)]
+    return with_variances(job, coefficients, [fit.idata.posterior[name] for name in names])
 
 
 def bambi(job, seed):
@@ -35,13 +45,23 @@ def bambi(job, seed):
     priors = {name: bmb.Prior("Normal", mu=0, sigma=job["slope_sd"]) for name in slopes}
     priors["Intercept"] = bmb.Prior("Normal", mu=job["intercept"][0], sigma=job["intercept"][1])
     if aux := {"gaussian": "sigma", "negativebinomial": "alpha"}.get(family):
-        priors[aux] = bmb.Prior("Exponential", lam=1)
+        priors[aux] = bmb.Prior("Exponential", lam=1 / job["aux_mean"])
     if family == "categorical":
         data = data.astype({"y": "category"})
-    model = bmb.Model("y ~ " + " + ".join(slopes), data, family=family, priors=priors)
+    sds = {
+        f"{term}|{name}": mean
+        for name, more, means in job["groups"]
+        for term, mean in zip(["1", *more], means, strict=True)
+    }
+    priors |= {term: bmb.Prior("Normal", mu=0, sigma=bmb.Prior("Exponential", lam=1 / m)) for term, m in sds.items()}
+    model = bmb.Model("y ~ " + " + ".join(slopes) + job["bars"], data, family=family, priors=priors)
     options = {"nuts": {"adaptation": "low_rank"}, "progressbar": False, "random_seed": seed}
     posterior = model.fit(draws=1000, tune=400, chains=4, inference_method="nutpie", **options).posterior
-    return np.stack([posterior[name].to_numpy().reshape(4, 1000, -1) for name in ["Intercept", *slopes]], axis=2)
+    coefficients = np.stack(
+        [posterior[name].to_numpy().reshape(4, 1000, -1) for name in ["Intercept", *slopes]], axis=2
+    )
+    names = [f"{term}_sigma" for term in sds] + ["sigma"] * (family == "gaussian")  # it has no correlations
+    return with_variances(job, coefficients, [posterior[name] for name in names])
 
 
 def pymc(job, seed):
@@ -53,18 +73,30 @@ def pymc(job, seed):
         intercept = pm.Normal("intercept", *job["intercept"], shape=(1, k))
         slopes = pm.Normal("slopes", 0, job["slope_sd"], shape=(X.shape[1], k))
         eta = intercept + X @ slopes if k > 1 else intercept[0, 0] + X @ slopes[:, 0]
+        for name, more, means in job["groups"]:
+            codes, Z = job["standard"][name].to_numpy(), job["standard"].assign(one=1.0)[["one", *more]].to_numpy()
+            z = pm.Normal(f"z_{name}", shape=(codes.max() + 1, len(means)))
+            if more:
+                spread = pm.Exponential.dist(1 / np.array(means))
+                root, cor, sd = pm.LKJCholeskyCov(f"root_{name}", n=len(means), eta=2, sd_dist=spread)
+                pm.Deterministic(f"sd_{name}", sd), pm.Deterministic(f"cor_{name}", cor[np.triu_indices(len(means), 1)])
+                eta = eta + ((z @ root.T)[codes] * Z).sum(axis=1)
+            else:
+                eta = eta + (pm.Exponential(f"sd_{name}", 1 / means[0]) * z[:, 0])[codes]
         if family == "categorical":
             pm.Categorical("y", logit_p=pm.math.concatenate([np.zeros((len(y), 1)), eta], axis=1), observed=y)
         elif family == "gaussian":
-            pm.Normal("y", eta, pm.Exponential("aux", 1), observed=y)
+            pm.Normal("y", eta, pm.Exponential("aux", 1 / job["aux_mean"]), observed=y)
         elif family == "negative_binomial":
             pm.NegativeBinomial("y", mu=eta.exp(), alpha=pm.Exponential("aux", 1), observed=y)
         elif family == "poisson":
             pm.Poisson("y", eta.exp(), observed=y)
         else:
             pm.Bernoulli("y", logit_p=eta, observed=y)
-        trace = pm.sample(chains=4, cores=2, nuts_sampler="pymc", random_seed=seed, progressbar=False)
-    return np.concatenate([trace.posterior["intercept"], trace.posterior["slopes"]], axis=2)
+        sampler = "nutpie" if job["groups"] else "pymc"  # with groups, its diagonal metric rivals Bambi's low-rank one
+        trace = pm.sample(chains=4, cores=2, nuts_sampler=sampler, random_seed=seed, progressbar=False).posterior
+    names = [name for start in ("sd_", "aux", "cor_") for name in trace if name.startswith(start)]
+    return with_variances(job, np.concatenate([trace["intercept"], trace["slopes"]], axis=2), [trace[n] for n in names])
 
 
 def main(name, folder):

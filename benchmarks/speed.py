@@ -23,7 +23,7 @@ from arviz_stats.base import array_stats
 from .cases import CASES, prepare
 from .report import RESULTS, write_report
 
-LIMIT = 75  # seconds for one fit
+LIMIT, GROUP_LIMIT = 75, 200  # seconds for one fit
 WARM_RUNS, WARM_SECONDS = 7, 10  # warm fits stop at this many, or once they have taken this long
 
 
@@ -34,7 +34,7 @@ def commands(job, folder):
         and not subprocess.run(["Rscript", "-e", "find.package('rstanarm')"], capture_output=True).returncode
     )
     if has_it and job["case"]["family"] != "categorical":  # it has no softmax
-        numbers = map(str, [*job["intercept"], job["slope_sd"]])
+        numbers = map(str, [*job["intercept"], job["slope_sd"], job["aux_mean"], job["bars"]])
         found["rstanarm"] = ["Rscript", Path(__file__).with_name("rstanarm.R"), folder, job["case"]["family"], *numbers]
     return found
 
@@ -47,13 +47,13 @@ def memory(process):
     return 0
 
 
-def race(command, log):
+def race(command, log, limit):
     """Seconds for the first fit with start-up; seconds for each warm fit; and the peak memory."""
     start, times, peak = time.perf_counter(), [], 0
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
     with psutil.Popen(command, **pipes, bufsize=0, start_new_session=True) as process:
         try:
-            while len(times) <= WARM_RUNS and sum(times[1:]) < WARM_SECONDS and time.perf_counter() - start < LIMIT:
+            while len(times) <= WARM_RUNS and sum(times[1:]) < WARM_SECONDS and time.perf_counter() - start < limit:
                 if not select.select([process.stdout], [], [], 0.25)[0]:
                     peak = max(peak, memory(process))
                 elif not (line := process.stdout.readline()):
@@ -75,17 +75,19 @@ def read_draws(folder, name, seed):
 
 def measure(case):
     job, rows = prepare(case), {}
+    limit = GROUP_LIMIT if job["groups"] else LIMIT
     with tempfile.TemporaryDirectory() as temporary, open(Path(temporary) / "log", "w") as log:
         folder = Path(temporary)
         (folder / "job.pickle").write_bytes(pickle.dumps(job))
         job["standard"].to_csv(folder / "standard.csv", index=False)
         for name, command in commands(job, folder).items():
-            times, peak = race(command, log)
-            rows[name] = {"peak_mb": round(peak / 1e6), "limit": LIMIT}
+            times, peak = race(command, log, limit)
+            rows[name] = {"peak_mb": round(peak / 1e6), "limit": limit}
             if len(times) > 1:
                 runs = [read_draws(folder, name, seed + 1) for seed in range(1, len(times))]
                 ess = np.array([array_stats.ess(draws, chain_axis=0, draw_axis=1).min() for draws in runs])
-                ours, theirs = read_draws(folder, "bayesglm", 1)[:, :, 1:], runs[0][:, :, 1:]
+                shared = slice(1, 1 + len(job["terms"]) + sum(len(means) for *_, means in job["groups"]))
+                ours, theirs = read_draws(folder, "bayesglm", 1)[:, :, shared], runs[0][:, :, shared]
                 rows[name] |= {
                     "first": times[0],
                     "warm": np.median(times[1:]),

@@ -21,7 +21,9 @@ def draws_row(target: Target, points: Array, frame: Frame, walled: bool, rng: np
         return not_applicable("the chains are too short")
     if walled and _touches_a_wall(target, flat, value, frame, rng):
         return not_applicable("posterior mass lies against a boundary")
-    z, gradient = frame.whiten(flat), gradient @ frame.scale
+    # Of thousands of group effects, some stand for the rest.
+    tested = np.r_[: len(frame.centre), len(frame.centre) : target.dim : 1 + target.dim // 64]
+    z, gradient = frame.whiten(flat)[:, tested], frame.pull(gradient)[:, tested]
     terms = np.hstack([gradient, (z - z.mean(axis=0)) * gradient + 1])
     return identities_row(terms.reshape(*points.shape[:2], -1))
 
@@ -41,7 +43,8 @@ def identities_row(terms: Array) -> Row:
 
 def _touches_a_wall(target: Target, points: Array, value: Array, frame: Frame, rng: np.random.Generator) -> bool:
     """Whether the density collapses within a small fraction of the draws' spread from some draw."""
-    step = 0.05 * frame.whiten(points).std(axis=0) * rng.choice([-1, 1], points.shape) @ frame.scale.T
+    z = frame.whiten(points)
+    step = frame.points(z + 0.05 * z.std(axis=0) * rng.choice([-1, 1], points.shape)) - points
     bend = target.log_density(points + step) + target.log_density(points - step) - 2 * value
     return bool(np.min(bend) < -5 - 0.05 * target.dim)
 

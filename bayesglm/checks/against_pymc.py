@@ -6,35 +6,34 @@ import numpy as np
 from scipy.optimize import minimize, root
 
 from ..arrays import Array
-from ..samplers.base import Frame, Target
 from .result import Row, compared
 
 MODE_TOLERANCE = 1e-3  # in standard errors
 
 
-def density_row(ours: Target, pymc: Target, points: Array, frame: Frame, rng: np.random.Generator) -> Row:
+def density_row(
+    ours: Callable[[Array], Array], pymc: Callable[[Array], Array], draws: Array, rng: np.random.Generator
+) -> Row:
     """The two log densities must differ by a constant, to within their rounding."""
-    nudged = points + 1e-4 * rng.standard_normal(points.shape) @ frame.scale.T
-    gap, nudged_gap = (pymc.log_density(p) - ours.log_density(p) for p in (points, nudged))
+    points = rng.choice(draws, 8)
+    nudged = points + 1e-4 * (np.roll(points, 1, axis=0) - points)
+    gap, nudged_gap = (pymc(p) - ours(p) for p in (points, nudged))
     # A nudge changes a real difference by 1e-4 of itself, and rounding by all of itself.
     rounding = np.nanmax(np.abs(gap - nudged_gap), where=np.isfinite(nudged_gap), initial=0)
     return compared(np.ptp(gap), 1e-6 + 10 * rounding, f"PyMC's log density less NumPy's, range over {len(gap)} draws")
 
 
 def mode_row(
-    value_and_gradient: Callable[[Array], tuple[Array, Array]],
-    frame: Frame,
-    against: str,
-    rng: np.random.Generator,
+    value_and_gradient: Callable[[Array], tuple[Array, Array]], size: int, against: str, rng: np.random.Generator
 ) -> Row:
-    """Find PyMC's mode from its own density. The frame is centred on our answer, in standard errors."""
+    """Find PyMC's mode from its own density, which is given in standard errors from our answer."""
 
     def loss(z: Array) -> tuple[float, Array]:
-        value, slope = value_and_gradient(frame.points(z)[None])
+        value, slope = value_and_gradient(z[None])
         usable = np.isfinite(value[0]) and np.isfinite(slope).all()
-        return (-value[0], -slope[0] @ frame.scale) if usable else (1e100, np.full(len(z), 1e10))
+        return (-value[0], -slope[0]) if usable else (1e100, np.full(len(z), 1e10))
 
-    start = rng.standard_normal(frame.scale.shape[1])
+    start = rng.standard_normal(size)
     start /= np.linalg.norm(start)
     while np.linalg.norm(loss(start)[1]) > 100 and np.linalg.norm(start) > 20 * MODE_TOLERANCE:
         start /= 2  # out of a wall, or back into the family's range

@@ -1,15 +1,15 @@
 """`fit.check()` for a GLM."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from ..arrays import Array
+from ..classical.estimate import Estimate
 from ..classical.irls import Optimum
 from ..classical.mle import coefficient_index
 from ..classical.qr import inverse_of_triangle
+from ..posterior.group_variables import GroupDraws, parameter_values
 from ..posterior.mode import conditional_mode, modes
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
@@ -19,33 +19,45 @@ from ..samplers.choice import geometry_of
 from ..samplers.stretch import stretched
 from .against_draws import convergence_row, draws_row
 from .against_pymc import density_row, mode_row
+from .multilevel import group_rows
 from .result import Check, Row, not_applicable
 
 COMPILE_ABOVE = 20_000  # rows; with fewer, compiling PyMC's density costs more than it saves
 
 
 def check(spec: Specification, idata: xr.DataTree) -> Check:
-    rng, density = np.random.default_rng(0), spec.density
-    beta, aux = read_draws(spec.recipe, spec.priors.known_aux, idata["posterior"].to_dataset())
-    points, found = density.point(beta, aux), modes(spec)
-    flat, geometry = points.reshape(-1, density.dim), geometry_of(spec, found)
-    pymc = PymcDensity(spec, compiled=spec.design.n_rows > COMPILE_ABOVE)
-    median_aux = float(np.median(aux))
-    mode = conditional_mode(spec, median_aux, found[0].point)
+    rng, posterior = np.random.default_rng(0), idata["posterior"].to_dataset()
+    beta, aux = read_draws(spec.recipe, spec.priors.known_aux, posterior)
+    points, pymc = spec.density.point(beta, aux), PymcDensity(spec, compiled=spec.design.n_rows > COMPILE_ABOVE)
+    rows, found, mode = (
+        group_rows(spec, pymc, points, posterior, rng) if spec.recipe.groups else _rows(spec, pymc, points, rng)
+    )
+    parameters = [beta.reshape(*aux.shape, -1), *[aux] * (spec.density.aux_prior is not None)]
+    for c in spec.outline.covariances:
+        parameters.append(parameter_values(c, (draws := GroupDraws(c, posterior)).sds, draws.correlations))
+    rows["convergence"] = convergence_row(np.dstack(parameters), divergences(idata))
+    columns = {"mle": found.coef, "se": found.se, "mode": mode, "mean": beta.mean(axis=(0, 1))}
+    columns["shift"] = (mode - found.coef) / found.se
+    table = pd.DataFrame({name: values.T.ravel() for name, values in columns.items()}, coefficient_index(spec.recipe))
+    return Check(rows, table)
 
-    parameters = beta.reshape(*aux.shape, -1)
-    if density.aux_prior is not None:
-        parameters = np.dstack([parameters, aux])
+
+def _rows(
+    spec: Specification, pymc: PymcDensity, points: Array, rng: np.random.Generator
+) -> tuple[dict[str, Row], Estimate, Array]:
+    """The rows, the classical estimate, and the coefficients' mode."""
+    density, found = spec.density, modes(spec)
+    geometry, aux = geometry_of(spec, found), float(np.median(density.aux(points)))
+    mode = conditional_mode(spec, aux, found[0].point)
     walled = density.bounded or bool(spec.estimate.unbounded.size)
     stretch, frame = geometry.stretch, geometry.frames[0]
     rows = {
-        "density": density_row(density, pymc, rng.choice(flat, 8), frame, rng),
+        "density": density_row(density.log_density, pymc.log_density, points.reshape(-1, density.dim), rng),
         "flat-prior mode": _flat_mode_row(spec, pymc, rng),
-        "mode": _mode_row(spec, pymc, mode, median_aux, rng),
+        "mode": _mode_row(spec, pymc, mode, aux, rng),
         "draws": draws_row(stretched(density, stretch), stretch.backward(points), frame, walled, rng),
-        "convergence": convergence_row(parameters, divergences(idata)),
     }
-    return Check(rows, coefficient_table(spec, density.beta(mode.point), beta.mean(axis=(0, 1))))
+    return rows, spec.estimate, density.beta(mode.point)
 
 
 def divergences(idata: xr.DataTree) -> int:
@@ -57,6 +69,14 @@ def _holding_aux(spec: Specification, x: Array, aux: float, scale: Array) -> Fra
     if spec.density.aux_prior is None:
         return Frame(x, scale)
     return Frame(np.append(x, np.log(aux)), np.vstack([scale, np.zeros(scale.shape[1])]))
+
+
+def _pymc_mode_row(pymc: PymcDensity, frame: Frame, flat: bool, against: str, rng: np.random.Generator) -> Row:
+    def in_frame(z: Array) -> tuple[Array, Array]:
+        value, gradient = pymc.value_and_gradient(frame.points(z), flat)
+        return value, frame.pull(gradient)
+
+    return mode_row(in_frame, frame.scale.shape[1], against, rng)
 
 
 def _flat_mode_row(spec: Specification, pymc: PymcDensity, rng: np.random.Generator) -> Row:
@@ -71,7 +91,7 @@ def _flat_mode_row(spec: Specification, pymc: PymcDensity, rng: np.random.Genera
     scale = from_beta @ found.to_beta @ found.unscaled_spread
     frame = _holding_aux(spec, from_beta @ found.beta.ravel(), found.aux, scale)
     against = "OLS" if spec.recipe.family.least_squares else "IRLS"
-    return mode_row(partial(pymc.value_and_gradient, flat=True), frame, against, rng)
+    return _pymc_mode_row(pymc, frame, True, against, rng)
 
 
 def _mode_row(spec: Specification, pymc: PymcDensity, mode: Optimum, aux: float, rng: np.random.Generator) -> Row:
@@ -79,20 +99,8 @@ def _mode_row(spec: Specification, pymc: PymcDensity, mode: Optimum, aux: float,
     if spec.density.bounded and (not mode.converged or _on_boundary(spec, mode.point)):
         return not_applicable("the mode is on a boundary")
     against = "ridge regression" if spec.recipe.family.least_squares else "penalised IRLS"
-    return mode_row(pymc.value_and_gradient, frame, against, rng)
+    return _pymc_mode_row(pymc, frame, False, against, rng)
 
 
 def _on_boundary(spec: Specification, x: Array) -> bool:
     return spec.likelihood.slack(spec.density.to_gamma @ x) < 1e-6 * spec.null.link_scale
-
-
-def coefficient_table(spec: Specification, mode: Array, mean: Array) -> pd.DataFrame:
-    found = spec.estimate
-    columns = {
-        "mle": found.coef,
-        "se": found.se,
-        "mode": mode,
-        "mean": mean,
-        "shift": (mode - found.coef) / found.se,
-    }
-    return pd.DataFrame({name: values.T.ravel() for name, values in columns.items()}, coefficient_index(spec.recipe))

@@ -1,7 +1,7 @@
 """The door: a formula and a table go in, and checked blocks of rows come out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from .evaluation import Evaluator
 from .expression import UnknownColumn, column
 from .formula import Formula, parse
 from .frames import column_names, declared_categories, missing_column, select
+from .groups import Group, learn_groups
 from .response import Response, learn_response
 from .survey import checked_encoder, learn_codings
 
@@ -32,6 +33,7 @@ class Recipe:
     response: Response
     trials: str | None
     weights: str | None
+    groups: tuple[Group, ...] = ()
 
     @property
     def evaluator(self) -> Evaluator:
@@ -58,7 +60,13 @@ class Recipe:
         )
         y = self.response.values(self.evaluator, frame, self.family, trials) if response else np.zeros(len(frame))
         offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
-        return Block(self.encoder.matrix(frame), y, weights, trials, offset)
+        groups = tuple(group.membership(frame) for group in self.groups)
+        return Block(self.encoder.matrix(frame), y, weights, trials, offset, groups)
+
+    def with_groups(self, groups: Sequence[Group]) -> "Recipe":
+        """The recipe with only some of its groups, as if the others' effects were zero."""
+        bars = tuple(bar for group in groups for bar in group.bars)
+        return replace(self, formula=replace(self.formula, bars=bars), groups=tuple(groups))
 
 
 @dataclass(frozen=True)
@@ -98,18 +106,24 @@ def build_design(
     formula = text if isinstance(text, Formula) else read_formula(text, data, functions, (trials, weights))
     if formula.offsets and family.most_classes > 2:
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
+    if formula.bars and family.most_classes > 2:
+        raise InputError(
+            "Group terms need one linear predictor, and family='categorical' has one for each level. Model one "
+            "level against the rest with family='bernoulli', or make the group an ordinary term."
+        )
     names, evaluator = used_columns(formula, trials, weights), Evaluator(functions)
     selected = Blocks([data]).derive(lambda part: [select(part, names)])
     frames = selected.derive(lambda frame: [_usable(frame, formula, evaluator, trials, weights)])
     sizes = list(frames.map(len))
     given = _report_missing(selected, sum(sizes))
 
-    evaluator.learn([formula.response, *formula.factors, *formula.offsets], frames, weights)
+    evaluator.learn(formula.expressions, frames, weights)
     response = learn_response(formula.response, evaluator, frames, family, reference)
     family = family.with_classes(len(response.classes))
     codings = learn_codings(formula.factors, evaluator, frames, declared_categories(data))
     encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), family.predictors)
-    recipe = Recipe(formula, family, encoder, response, trials, weights)
+    groups = learn_groups(formula, codings, evaluator, frames)
+    recipe = Recipe(formula, family, encoder, response, trials, weights, groups)
     return with_rows(recipe, frames, sum(sizes), given - sum(sizes))
 
 

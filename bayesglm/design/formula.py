@@ -23,12 +23,22 @@ type Term = tuple[Expression, ...]  # the factors that are multiplied; none for 
 
 
 @dataclass(frozen=True)
+class Bar:
+    """A group term `(terms | by)`. With `||` its effects are not correlated."""
+
+    terms: tuple[Term, ...]
+    by: Term
+    correlated: bool
+
+
+@dataclass(frozen=True)
 class Formula:
     text: str
     response: Expression
     terms: tuple[Term, ...]
     offsets: tuple[Expression, ...]
     columns: tuple[str, ...]  # those that the text names or a dot stands for: enough to read it again
+    bars: tuple[Bar, ...] = ()
 
     @property
     def intercept(self) -> bool:
@@ -36,18 +46,28 @@ class Formula:
 
     @property
     def factors(self) -> tuple[Expression, ...]:
-        return tuple(dict.fromkeys(factor for term in self.terms for factor in term))
+        """Those that have coefficients, common or by group."""
+        terms = [*self.terms, *(term for bar in self.bars for term in bar.terms)]
+        return tuple(dict.fromkeys(factor for term in terms for factor in term))
+
+    @property
+    def groupers(self) -> tuple[Expression, ...]:
+        return tuple(dict.fromkeys(factor for bar in self.bars for factor in bar.by))
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [self.response, *self.factors, *self.offsets, *self.groupers]
 
     @property
     def functions(self) -> set[str | None]:
         """The names of those that it calls."""
-        expressions = [self.response, *self.factors, *self.offsets]
-        return {function_name(node) for e in expressions for node in ast.walk(e.tree) if isinstance(node, ast.Call)}
+        nodes = (node for expression in self.expressions for node in ast.walk(expression.tree))
+        return {function_name(node) for node in nodes if isinstance(node, ast.Call)}
 
     @property
     def predictors(self) -> tuple[str, ...]:
         """The columns that a prediction reads."""
-        return variables_of([*self.factors, *self.offsets])
+        return variables_of(self.expressions[1:])
 
 
 def variables_of(expressions: Sequence[Expression]) -> tuple[str, ...]:
@@ -59,7 +79,7 @@ def term_label(term: Term) -> str:
 
 
 def parse(text: str, columns: Sequence[str], functions: Collection[str], spoken_for: Collection[Any]) -> Formula:
-    """Read a formula. A `.` stands for every column that is not in the response or `spoken_for`."""
+    """Read a formula. A `.` stands for every column that is not the response, a group or `spoken_for`."""
     if not isinstance(text, str):
         raise InputError(f"The formula must be text such as 'y ~ x', not {type(text).__name__}.")
     if len(text) > MOST_CHARACTERS:
@@ -68,23 +88,25 @@ def parse(text: str, columns: Sequence[str], functions: Collection[str], spoken_
     try:
         left, right = _sides(reader.mask(text))
         response = _response(left, reader)
-        rest = [name for name in columns if name not in response.variables and name not in spoken_for]
+        right, bars = _without_bars(right, reader)
+        taken = {*variables_of([response, *(factor for bar in bars for factor in bar.by)]), *spoken_for}
+        rest = [name for name in columns if name not in taken]
         terms = _terms(right, reader, rest)
     except (FormulaicError, SyntaxError) as error:
         cause = reader.unmask(str(getattr(error, "msg", error)).partition("\n")[0])
         raise InputError(f"The formula {listing([text])} cannot be read: {cause}") from None
     except (RecursionError, MemoryError):
         raise InputError("The formula is nested too deeply to read.") from None
-    if any(response in term for term in terms):
+    if any(response in term for term in [*terms, *(t for bar in bars for t in (bar.by, *bar.terms))]):
         raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
     offsets = [term for term in terms if any(factor.function == "offset" for factor in term)]
     if any(len(term) > 1 for term in offsets):
         raise InputError("An offset cannot be part of an interaction: add it as + offset(...).")
     terms = [term for term in terms if term not in offsets] if offsets else terms
     if not terms:
-        raise InputError(f"The formula {text!r} has no coefficient to estimate.")
+        raise InputError(f"The formula {text!r} has no coefficient to estimate{' outside its groups' * bool(bars)}.")
     named = tuple(name for name in columns if name in reader.named)
-    return Formula(text, response, tuple(terms), tuple(term[0] for term in offsets), named)
+    return Formula(text, response, tuple(terms), tuple(term[0] for term in offsets), named, tuple(bars))
 
 
 def _with_depth(text: str) -> Iterator[tuple[Token, int]]:
@@ -125,11 +147,43 @@ def _factor(token: Token, reader: Reader) -> Expression:
     return reader.read(token.token.strip()) if token.kind is Token.Kind.PYTHON else reader.lookup(token.token)
 
 
+def _without_bars(text: str, reader: Reader) -> tuple[str, list[Bar]]:
+    """A right-hand side with its group terms cut out, and those terms."""
+    bars: list[Bar] = []
+    while "|" in text:
+        tokens = list(_with_depth(text))
+        found = [j for j, (t, _) in enumerate(tokens) if t.kind is Token.Kind.OPERATOR and "|" in t.token]
+        if not found:
+            break
+        outer = [j for j, (_, depth) in enumerate(tokens) if not depth]
+        first, last = max((j for j in outer if j < found[0]), default=0), min([j for j in outer if j > found[0]] or [0])
+        start, stop = (int(tokens[j][0].source_start or 0) for j in (first, last))
+        before, after = text[:start].strip(), text[stop + 1 :].strip()
+        alone = tokens[found[0]][1] == 1 and last and sum(j < last for j in found) == 1
+        if not alone or before[-1:] not in "+" or after[:1] not in "+-":
+            raise InputError("A group term has one bar and stands alone in brackets: y ~ x + (1 + x | g).")
+        cut = text.index("|", tokens[found[0]][0].source_start)
+        correlated = text[cut + 1] != "|"
+        bars += _bars(text[start + 1 : cut], text[cut + 2 - correlated : stop], correlated, reader)
+        text = f"{before[:-1]} {after}".strip() or "1"
+    return text, list(dict.fromkeys(bars))
+
+
+def _bars(left: str, right: str, correlated: bool, reader: Reader) -> list[Bar]:
+    """As in lme4, the left has an intercept unless it says 0, and `a/b` on the right is `a` and `a:b`."""
+    terms = _terms(left, reader, []) if left.strip() else []
+    groups = _terms(f"0 + {right}", reader, []) if right.strip() else []
+    shown = reader.unmask(f"({left.strip()} | {right.strip()})")
+    if not terms or not groups or () in groups or "." in [*tokenize(left), *tokenize(right)]:
+        raise InputError(f"{shown} must name what varies and the column that it varies by, as in (1 + x | g).")
+    if any(factor.function == "offset" for term in [*terms, *groups] for factor in term):
+        raise InputError(f"An offset cannot be part of {shown}: add it as + offset(...).")
+    return [Bar(tuple(terms), by, correlated) for by in groups]
+
+
 def _terms(text: str, reader: Reader, rest: Sequence[str]) -> list[Term]:
     """The terms of a right-hand side, lower orders first."""
     tokens = list(tokenize(text))
-    if any(token.kind is Token.Kind.OPERATOR and "|" in token.token for token in tokens):
-        raise InputError("Group terms such as (1 | g) are not supported.")
     for before, token in pairwise([Token("+"), *tokens]):
         if token.kind is Token.Kind.VALUE and token not in ("0", "1", ".") and before not in ("**", "^"):
             raise InputError(

@@ -10,6 +10,7 @@ from ..blocks import Block
 from ..classical.mle import separation_notice, terms_where
 from ..errors import listing
 from ..priors import Flat
+from .default_priors import group_moments
 from .mode import modes
 from .specification import Specification
 
@@ -28,6 +29,23 @@ def aliasing(spec: Specification) -> Iterator[str]:
             f"Some columns are linearly dependent (aliased): {'; '.join(causes)}{more}.{wide} Only the priors "
             "tell their coefficients apart."
         )
+
+
+def awkward_groups(spec: Specification) -> Iterator[str]:
+    family = spec.recipe.family
+    for index, group in enumerate(spec.recipe.groups):
+        if "Intercept" not in group.terms:
+            continue
+        noisy = family.aux_name and not spec.priors.known_aux
+        if len(group.levels) == spec.basis.total_weight and (noisy or family.most_classes):
+            rival = f"from {family.aux_name}" if noisy else "at all"
+            yield f"Each level of {group.name} has one row, so the data can hardly tell its sd {rival}. Remove the term."
+        means, sds = group_moments(spec.basis, index)
+        if far := [term for term, mean, sd in zip(group.terms, means, sds, strict=True) if abs(mean) > 10 * sd > 0]:
+            yield (
+                f"The intercepts of {group.name} are at {far[0]} = 0, far from the data, so their prior also holds "
+                f"the slopes together. Centre it, as in (1 + center({far[0]}) | {group.name})."
+            )
 
 
 def separation(spec: Specification) -> Iterator[str]:
@@ -69,6 +87,10 @@ def _default_priors(spec: Specification, mode: Array) -> Iterator[str]:
         own = tuple(Flat() if default else p for p, default in zip(priors.coefficients, priors.default, strict=True))
         alone = replace(spec, priors=replace(priors, coefficients=own))
         terms = moved(alone.density.beta(modes(alone)[0].point))
+    yield from moved_by_defaults(terms)
+
+
+def moved_by_defaults(terms: list[str]) -> Iterator[str]:
     if terms:
         yield (
             f"The default prior moves {listing(terms, 10)} by more than two standard errors from the classical "

@@ -8,10 +8,10 @@ from ..classical.qr import RANK_TOLERANCE, Factored, echelon
 from ..classical.start import NullFit
 from ..design.build import Recipe
 from ..design.formula import Term, variables_of
-from ..priors import Exponential, ExponentialCV, Normal
+from ..priors import LKJ, Exponential, ExponentialCV, Normal
 from ..priors.distributions import Positive
-from ..priors.in_force import Priors
-from ..priors.requested import Request, aux_prior, coefficient_priors
+from ..priors.in_force import GroupPriors, Priors
+from ..priors.requested import Request, aux_prior, coefficient_priors, correlation_priors, group_sd_priors
 
 WIDTH = 2.5
 
@@ -43,7 +43,27 @@ def priors_in_force(request: Request, recipe: Recipe, basis: Factored, null: Nul
         predictors=recipe.family.predictors,
         centred=bool(intercept and on_residual[0]),
         aux=aux_prior(request, recipe) or _default_aux(recipe, null),
+        groups=_group_priors(request, recipe, basis, null),
     )
+
+
+def _group_priors(request: Request, recipe: Recipe, basis: Factored, null: NullFit) -> tuple[GroupPriors, ...]:
+    priors = []
+    given = zip(group_sd_priors(request, recipe), correlation_priors(request, recipe), strict=True)
+    for index, (sds, cor) in enumerate(given):
+        means, spreads = group_moments(basis, index)
+        unit = null.link_scale / np.select([spreads > 0, means != 0], [spreads, np.abs(means)], 1)
+        sds_in_force = tuple(sd or Exponential(1 / size) for sd, size in zip(sds, unit, strict=True))
+        priors.append(GroupPriors(sds_in_force, cor or LKJ(2), tuple(unit.tolist())))
+    return tuple(priors)
+
+
+def group_moments(basis: Factored, index: int) -> tuple[Array, Array]:
+    """The mean and sd of each column that varies by a group."""
+    means = basis.rows.sum(lambda b: b.weights @ b.groups[index].values, threaded=False) / basis.total_weight
+    squares = basis.rows.sum(lambda b: b.weights @ (b.groups[index].values - means) ** 2, threaded=False)
+    sds = np.sqrt(squares / max(basis.total_weight - 1, 1))
+    return means, np.where(sds > RANK_TOLERANCE * np.abs(means), sds, 0)
 
 
 def _simplicity(term: Term) -> tuple[object, ...]:

@@ -13,7 +13,7 @@ from ..priors.in_force import Priors
 class Density:
     """A point holds the priors' coordinates x, predictor by predictor, and then log aux if that is unknown.
 
-    These are the PyMC model's unconstrained variables. Densities include the Jacobian and omit constants.
+    These are the PyMC model's unconstrained variables; with groups, theirs follow. Densities include the Jacobian and omit constants.
     """
 
     def __init__(self, likelihood: Likelihood, priors: Priors) -> None:
@@ -27,7 +27,7 @@ class Density:
     def aux(self, points: Array) -> Array:
         if self.aux_prior is None:
             return np.full(points.shape[:-1], self.priors.known_aux or 1.0)
-        return np.exp(points[..., -1])
+        return np.exp(points[..., self.size])
 
     def beta(self, points: Array) -> Array:
         """Coefficients in the data's units, shaped (..., predictors, columns)."""

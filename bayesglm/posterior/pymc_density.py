@@ -6,9 +6,10 @@ import numpy as np
 
 from ..arrays import Array
 from .density import finite_or_impossible
+from .group_variables import named, unconstrained_values
 from .pymc_model import build
 from .specification import Specification
-from .variables import free_values
+from .variables import free_coefficient_values, point_size
 
 
 class PymcDensity:
@@ -16,9 +17,12 @@ class PymcDensity:
 
     def __init__(self, spec: Specification, compiled: bool) -> None:
         self._model, self._compiled = build(spec), compiled
-        self.dim, self.cost, self.bounded = spec.density.dim, spec.density.cost, spec.density.bounded
-        places = {name: where for name, (_, where) in free_values(spec, np.arange(self.dim)).items()}
-        self._places = [places.get(rv.name, np.array(self.dim - 1)) for rv in self._model.free_RVs]
+        self.dim, self.cost, self.bounded = point_size(spec), spec.density.cost, spec.density.bounded
+        positions, size = np.arange(self.dim), spec.density.size
+        places = {name: where for name, (_, where) in free_coefficient_values(spec, positions).items()}
+        places |= unconstrained_values(spec.outline.covariances, positions[size:])
+        self._places = [places.get(rv.name, np.array(size)) for rv in self._model.free_RVs]  # the one left is aux
+        self._effects = [self._model[named("z", group)] for group in spec.recipe.groups]
         self._order = np.argsort(np.concatenate([where.ravel() for where in self._places]))
         self._functions: dict[bool, Any] = {}
 
@@ -28,7 +32,7 @@ class PymcDensity:
 
         if flat not in self._functions:
             model = self._model
-            logp = pm.pytensorf.rewrite_pregrad(model.observedlogp if flat else model.logp())
+            logp = pm.pytensorf.rewrite_pregrad(model.logp([*model.observed_RVs, *self._effects] if flat else None))
             # Without fusion the Python back end calls NumPy on whole arrays, and not on each element.
             mode = None if self._compiled else Mode("py", "fast_run").excluding("fusion")
             gradient = pm.pytensorf.gradient(logp, model.value_vars)
@@ -36,7 +40,7 @@ class PymcDensity:
         return self._functions[flat]
 
     def value_and_gradient(self, points: Array, flat: bool = False) -> tuple[Array, Array]:
-        """With `flat`, the model with flat priors: its likelihood alone."""
+        """With `flat`, the model with flat priors: its likelihood and the distribution of its group effects."""
         function = self._function(flat)
         values, gradients = np.empty(len(points)), np.empty(points.shape)
         for i, point in enumerate(points):

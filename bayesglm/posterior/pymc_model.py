@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..blocks import Block, joined
-from ..priors.distributions import Positive
+from ..blocks import Block, Membership, joined
+from ..priors.distributions import Fixed, Positive
+from .covariance import Covariance
+from .group_variables import named
 from .specification import Specification
 from .variables import by_term, coordinates, free_coefficients
 
@@ -28,6 +30,8 @@ def build(spec: Specification, block: Block | None = None) -> Any:
         eta = pm.math.dot(pm.Data("scaled_X", block.X @ priors.to_beta, dims=("row", "term")), scaled)
         if recipe.formula.offsets:
             eta = eta + pm.Data("offset", block.offset, dims="row")
+        for covariance, membership in zip(spec.outline.covariances, block.groups, strict=True):
+            eta = eta + _group_term(covariance, membership)
 
         distribution, arguments = family.pymc(eta, aux, block.trials.astype(np.int64))
         y = block.y.astype(np.int64) if family.discrete else block.y
@@ -57,6 +61,36 @@ def _scaled_coefficients(spec: Specification) -> Any:
     if len(parts) == 1:
         return parts[0]
     return pm.math.concatenate(parts)[np.argsort(np.concatenate([columns for _, columns in free.values()]))]
+
+
+def _group_term(covariance: Covariance, membership: Membership) -> Any:
+    """What one group adds to the linear predictor, in the non-centred form."""
+    import pymc as pm
+
+    group = covariance.group
+    level, term = named("level", group), named("term", group)
+    priors = enumerate(covariance.priors.sds)
+    sds = [np.float64(p.value) if isinstance(p, Fixed) else p.pymc(named(f"sd{j}", group)) for j, p in priors]
+    sd = pm.Deterministic(named("sd", group), pm.math.stack(sds), dims=term)
+    z = pm.Normal(named("z", group), dims=(level, term))
+    correlated = pm.math.dot(z, _correlation_root(covariance).T) if group.pairs else z
+    effects = pm.Deterministic(named("r", group), correlated * sd, dims=(level, term))
+    codes = pm.Data(named("code", group), membership.codes, dims="row")
+    values = pm.Data(named("X", group), membership.values, dims=("row", term))
+    return sum(effects[:, j][codes] * values[:, j] for j in range(len(group.terms)))
+
+
+def _correlation_root(covariance: Covariance) -> Any:
+    """The Cholesky factor of an LKJ matrix, from its partial correlations: each is 2 × a beta variable − 1."""
+    import pymc as pm
+
+    group, size, a = covariance.group, covariance.shape[1], covariance.concentration
+    share = pm.Beta(named("partial", group), a, a, dims=named("pair", group))
+    partial = pm.math.zeros((size, size))[covariance.lower].set(2 * share - 1)
+    left = pm.math.exp(pm.math.dot(0.5 * pm.math.log(1 - partial**2), np.triu(np.ones((size, size)), 1)))
+    root = (partial + np.eye(size)) * left
+    pm.Deterministic(named("cor", group), pm.math.dot(root, root.T)[covariance.lower], dims=named("pair", group))
+    return root
 
 
 def _weighted(distribution: Any, arguments: dict[str, Any], y: Array, weights: Any) -> None:

@@ -10,8 +10,10 @@ from ..classical.qr import Factored, factor
 from ..classical.start import NullFit, null_fit, starting_point
 from ..design.build import Design, Recipe
 from ..priors import Fixed
+from ..priors.distributions import Positive
 from ..priors.in_force import Priors
 from ..priors.requested import Request
+from .covariance import Covariance, covariances_of
 from .default_priors import priors_in_force
 from .density import Density
 
@@ -27,9 +29,15 @@ class Outline:
     total_weight: float
     sds: Array  # of the design's columns
 
+    @cached_property
+    def covariances(self) -> list[Covariance]:
+        return covariances_of(self.recipe.groups, self.priors.groups, isinstance(self.priors.aux, Positive))
+
 
 @dataclass(frozen=True)
 class Specification:
+    """`likelihood`, `estimate` and `density` are those of the model without its group terms."""
+
     design: Design
     basis: Factored
     null: NullFit

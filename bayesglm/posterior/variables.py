@@ -8,9 +8,8 @@ import xarray as xr
 from ..arrays import Array
 from ..design.build import Recipe
 from ..priors.in_force import Priors
+from .group_variables import Variables, free_group_values, group_coordinates, reported_group_values
 from .specification import Specification
-
-type Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its dims after chain and draw
 
 
 def free_coefficients(priors: Priors) -> dict[str, tuple[str, Array]]:
@@ -24,6 +23,8 @@ def free_coefficients(priors: Priors) -> dict[str, tuple[str, Array]]:
 def coordinates(spec: Specification) -> dict[str, list[Any]]:
     terms, categories = spec.recipe.terms, spec.recipe.categories
     coords = {dim: [terms[j] for j in columns] for dim, columns in free_coefficients(spec.priors).values()}
+    for group in spec.recipe.groups:
+        coords |= group_coordinates(group)
     return {"term": terms} | coords | ({"category": categories} if categories else {})
 
 
@@ -34,18 +35,30 @@ def by_term(recipe: Recipe, dim: str, values: Array) -> tuple[tuple[str, ...], A
     return (dim, "category"), np.swapaxes(values, -1, -2)
 
 
-def free_values(spec: Specification, points: Array) -> Variables:
-    """The free coefficients at some points."""
+def free_coefficient_values(spec: Specification, points: Array) -> Variables:
     x = points[..., : spec.density.size].reshape(*points.shape[:-1], spec.priors.predictors, -1)
     free = free_coefficients(spec.priors)
     return {name: by_term(spec.recipe, dim, x[..., columns]) for name, (dim, columns) in free.items()}
 
 
-def reported_values(spec: Specification, points: Array) -> Variables:
+def common_values(spec: Specification, points: Array) -> Variables:
+    """beta, and sigma or shape."""
     values = {"beta": by_term(spec.recipe, "term", spec.density.beta(points))}
     if spec.density.aux_prior is not None:
         values[str(spec.recipe.family.aux_name)] = (), spec.density.aux(points)
     return values
+
+
+def all_values(spec: Specification, points: Array) -> Variables:
+    """The variables that users read, and then the PyMC model's other free ones."""
+    covariances, tail = spec.outline.covariances, points[..., spec.density.size :]
+    reported = common_values(spec, points) | reported_group_values(covariances, tail)
+    return reported | free_coefficient_values(spec, points) | free_group_values(covariances, tail)
+
+
+def point_size(spec: Specification) -> int:
+    last = spec.outline.covariances[-1:]
+    return spec.density.size + last[0].partials.stop + last[0].effects.stop if last else spec.density.dim
 
 
 def read_draws(recipe: Recipe, known_aux: float | None, posterior: xr.Dataset) -> tuple[Array, Array]:

@@ -6,7 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array
-from .distributions import Fixed, LocationScale, Positive
+from .distributions import LKJ, Fixed, LocationScale, Positive
+
+
+@dataclass(frozen=True)
+class GroupPriors:
+    sds: tuple[Positive | Fixed, ...]  # for each of the group's terms
+    cor: LKJ
+    unit: tuple[float, ...]  # a natural size for each sd
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,7 @@ class Priors:
     predictors: int
     centred: bool  # whether the intercept's prior is at the means of the columns
     aux: Positive | Fixed | None
+    groups: tuple[GroupPriors, ...] = ()
 
     @cached_property
     def t(self) -> tuple[Array, Array, Array]:

@@ -10,7 +10,7 @@ from ..design.build import Recipe
 from ..design.encoder import DesignColumn
 from ..design.formula import term_label
 from ..errors import InputError, suggestion
-from .distributions import Fixed, LocationScale, Positive
+from .distributions import LKJ, Fixed, LocationScale, Positive
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Request:
     prior_intercept: Any = None
     prior_aux: Any = None
     center: bool = True
+    prior_group: Any = None
+    prior_cor: Any = None
 
 
 def coefficient_priors(request: Request, recipe: Recipe) -> list[LocationScale | None]:
@@ -47,12 +49,14 @@ def _keys(column: DesignColumn) -> list[str]:
     return keys
 
 
-def _by_key(priors: Mapping[Any, Any], slopes: list[DesignColumn]) -> list[Any]:
+def _by_key(
+    priors: Mapping[Any, Any], slopes: list[DesignColumn], option: str = "prior", role: str = "slope of the model"
+) -> list[Any]:
     known = dict.fromkeys(key for column in slopes for key in _keys(column))
     for key in priors:
         if key not in known:
-            hint = "Use prior_intercept=." if key == "Intercept" else suggestion(key, known)
-            raise InputError(f"prior= names {key!r}, which is not a slope of the model. {hint}")
+            hint = "Use prior_intercept=." if (option, key) == ("prior", "Intercept") else suggestion(key, known)
+            raise InputError(f"{option}= names {key!r}, which is not a {role}. {hint}")
     return [next((priors[key] for key in _keys(column) if key in priors), None) for column in slopes]
 
 
@@ -60,6 +64,39 @@ def aux_prior(request: Request, recipe: Recipe) -> Positive | Fixed | None:
     if request.prior_aux is not None and recipe.family.aux_name is None:
         raise InputError(f"prior_aux was given, but the {recipe.family.name} family has no sigma or shape.")
     return positive_prior(request.prior_aux, "prior_aux")
+
+
+def group_sd_priors(request: Request, recipe: Recipe) -> list[list[Positive | Fixed | None]]:
+    """The user's prior for the sd of each term of each group, or None."""
+    chosen = []
+    for group, prior in zip(recipe.groups, _by_group(request.prior_group, "prior_group", recipe), strict=True):
+        columns = [column for encoder in group.encoders for column in encoder.columns]
+        by_term = isinstance(prior, Mapping)
+        priors = _by_key(prior, columns, "prior_group", f"term of {group.name}") if by_term else [prior] * len(columns)
+        chosen.append([positive_prior(prior, "prior_group") for prior in priors])
+    return chosen
+
+
+def correlation_priors(request: Request, recipe: Recipe) -> list[LKJ | None]:
+    priors = _by_group(request.prior_cor, "prior_cor", recipe)
+    for prior in priors:
+        if not isinstance(prior, LKJ | None):
+            raise InputError(f"prior_cor must be an LKJ, such as LKJ(2), not {prior!r}.")
+    if request.prior_cor is not None and not any(group.pairs for group in recipe.groups):
+        raise InputError("prior_cor was given, but no group term has correlated effects, as (1 + x | g) would.")
+    return priors
+
+
+def _by_group(given: Any, option: str, recipe: Recipe) -> list[Any]:
+    names = [group.name for group in recipe.groups]
+    if given is not None and not names:
+        raise InputError(f"{option} was given, but the formula has no group term such as (1 | g).")
+    if not isinstance(given, Mapping):
+        return [given] * len(names)
+    for key in given:
+        if key not in names:
+            raise InputError(f"{option}= names {key!r}, which is not a group of the model. {suggestion(key, names)}")
+    return [given.get(name) for name in names]
 
 
 def positive_prior(prior: Any, option: str) -> Positive | Fixed | None:

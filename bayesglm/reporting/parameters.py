@@ -10,7 +10,9 @@ from scipy.special import ndtri
 
 from ..classical.mle import coefficient_index
 from ..errors import InputError
+from ..multilevel.estimate import group_estimate
 from ..posterior.specification import Outline, Specification
+from ..posterior.variables import point_size
 from ..results.fitted import parameters
 from ..results.prior import prior_draws
 from ..results.summary import describe, tails
@@ -31,7 +33,8 @@ def plot_coefficients(
     entries = {f"posterior, {prob:.0%}": intervals(axes, y - 0.12, table["median"], table["lower"], table["upper"])}
     if spec is not None:
         unit = outline.sds if standardize else 1
-        coef, se = ((values * unit).T.ravel()[shown] for values in (spec.estimate.coef, spec.estimate.se))
+        found = group_estimate(spec) if recipe.groups else spec.estimate
+        coef, se = ((values * unit).T.ravel()[shown] for values in (found.coef, found.se))
         reach = ndtri(tails(prob)[1]) * se
         entries["maximum likelihood"] = intervals(axes, y + 0.12, coef, coef - reach, coef + reach, ORANGE, "s")
     label_rows(axes, table.index)
@@ -54,7 +57,9 @@ def plot_prior_posterior(spec: Specification, posterior: xr.Dataset, rng: np.ran
     draws, index, kept = _first_few(spec.outline, posterior)
     prior = None
     with suppress(InputError):  # a flat prior has no density to draw
-        prior = parameters(spec.outline, prior_draws(spec, 20_000, rng))[0][0][:, kept]
+        prior = parameters(spec.outline, prior_draws(spec, int(np.clip(1e7 // point_size(spec), 2000, 20_000)), rng))[
+            0
+        ][0][:, kept]
     figure, grid = panels(len(index), columns=3, height=1.6)
     entries: dict[str, object] = {}
     for j, (axes, label) in enumerate(zip(grid, index, strict=True)):

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from ..arrays import Array
 from ..design.build import Recipe
+from ..design.formula import variables_of
 from ..errors import InputError, suggestion
 from ..results.changes import levels_of, quantile, with_value
 from ..results.effects import frequencies
@@ -49,10 +50,12 @@ def _few_values(recipe: Recipe, frame: pd.DataFrame, name: str, most: int) -> li
 def plot_prediction(
     fitted: Fitted, frame: pd.DataFrame, x: str, by: str | None, prob: float, rng: np.random.Generator
 ) -> Figure:
-    recipe = fitted.recipe
+    whole = fitted.recipe
     for name in (x, by or x):
-        if name not in recipe.predictors:
-            raise InputError(f"{name!r} is not a predictor of the model. {suggestion(name, recipe.predictors)}")
+        if name not in whole.predictors:
+            raise InputError(f"{name!r} is not a predictor of the model. {suggestion(name, whole.predictors)}")
+    fitted = fitted.with_groups(lambda group: set(variables_of(group.bars[0].by)) <= {x, by})
+    recipe = fitted.recipe
     ticks = _few_values(recipe, frame, x, 2)
     grid = np.arange(len(ticks)) if ticks else np.linspace(frame[x].min(), frame[x].max(), 100)
     rows = _typical_row(recipe, frame).iloc[[0] * len(grid)].reset_index(drop=True)
@@ -96,8 +99,11 @@ def plot_prediction(
             band = axes.fill_between(grid, table["lower"], table["upper"], color="C0", alpha=0.12, linewidth=0)
             entries[f"a new observation, {prob:.0%}"] = band
     figure.supylabel(text(outcome_name(recipe)), fontsize="medium")
-    if set(recipe.predictors) - {x, by}:
-        figure.suptitle("Other predictors at their median or commonest value", fontsize="small", color="#555555")
+    notes = ["Other predictors at their median or commonest value"] * bool(set(recipe.predictors) - {x, by})
+    if average := [group.name for group in whole.groups if group.bars not in [g.bars for g in recipe.groups]]:
+        notes.append(f"For an average {' and '.join(average)}")
+    if notes:
+        figure.suptitle(text(". ".join(notes)), fontsize="small", color="#555555")
     legend(figure, entries, by)
     return figure
 

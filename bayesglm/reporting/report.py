@@ -15,17 +15,18 @@ from matplotlib.figure import Figure
 
 from ..checks.run import check
 from ..errors import DataWarning, InputError
-from ..posterior.cautions import aliasing, cautions
-from ..posterior.mode import modes
+from ..posterior.group_variables import GroupDraws
 from ..posterior.specification import Specification
 from ..results import printing
 from ..results.criticism import predictive_check
 from ..results.effects import chosen_changes, effects, r_squared
 from ..results.fitted import Fitted, parameters
 from ..results.summary import summarise
+from ..samplers.sample import cautions_about
 from . import words
 from .prediction import plot_prediction
 from .predictive import form_of, plot_predictive_check
+from .shrinkage import plot_shrinkage
 from .style import intervals, label_rows, panels, text
 
 MOST_BANDS, MOST_EFFECTS_DRAWN = 3, 40
@@ -36,7 +37,7 @@ def render(
 ) -> str:
     recipe, posterior = spec.recipe, idata["posterior"].to_dataset()
     fitted = Fitted.read(spec.outline, posterior)
-    notes = [*aliasing(spec), *cautions(spec, modes(spec)[0].point)]
+    notes = cautions_about(spec)
     try:
         table = _effects_in_words(fitted, frame)
     except InputError as error:  # a bounded link can leave an effect undefined
@@ -49,6 +50,7 @@ def render(
         pictures = {
             "effects": _image(_plot_effects(table[:MOST_EFFECTS_DRAWN], fitted)) if len(table) else None,
             "bands": {name: _image(plot_prediction(fitted, frame, name, None, 0.95, rng)) for name in strongest},
+            "groups": {g.name: _image(plot_shrinkage(spec, frame, posterior, g.name, 0.95)) for g in recipe.groups},
             "fit": _image(plot_predictive_check(fitted, frame, rng)),
         }
     statistics = predictive_check(fitted, frame, 0.95, rng)
@@ -66,6 +68,7 @@ def render(
         notes=notes,
         effects=table.to_dict("records"),
         pictures=pictures,
+        spreads={c.group.name: words.spread(recipe, GroupDraws(c, posterior)) for c in spec.outline.covariances},
         form=form_of(recipe),
         r2=r_squared(fitted, frame, 0.95),
         misfits=statistics[(statistics["p"] < 0.01) | (statistics["p"] > 0.99)],

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..design.build import Recipe
+from ..posterior.group_variables import GroupDraws
 from ..results.changes import Change
 
 
@@ -51,3 +52,16 @@ def sentence(recipe: Recipe, effect: pd.Series, category: object) -> str:
     low, high = sorted([abs(lower), abs(upper)])
     direction = "higher" if centre > 0 else "lower"
     return f"{subject} is about {number(abs(centre))}{unit} {direction}, probably by {number(low)} to {number(high)}."
+
+
+def spread(recipe: Recipe, draws: GroupDraws) -> str:
+    """How much a group's levels differ, in the first term that varies."""
+    group, link = draws.covariance.group, recipe.family.link.name
+    lower, centre, upper = np.quantile(draws.sds[..., 0], [0.025, 0.5, 0.975])
+    what = "baseline" if group.terms[0] == "Intercept" else f"slope of {group.terms[0]}"
+    plain = link == "identity" and recipe.family.name != "lognormal"
+    scale = "" if plain else f" on the {'log' if link == 'identity' else link} scale"
+    return (
+        f"Each of the {len(group.levels):,} values of {group.name} has its own {what}, which typically differs from "
+        f"the average by about {number(centre)}{scale} (probably {number(lower)} to {number(upper)})."
+    )

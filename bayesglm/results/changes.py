@@ -11,6 +11,7 @@ from ..arrays import Array
 from ..design.build import Recipe
 from ..design.encoder import categorical_options
 from ..design.expression import Column, Expression, column, function_name
+from ..design.formula import variables_of
 
 STEP_FUNCTIONS = ("floor", "ceil", "round", "sign", "where")
 
@@ -53,6 +54,8 @@ def levels_of(recipe: Recipe, frame: pd.DataFrame, name: str) -> list[Any] | Non
             base = getattr(categorical_options(factor)[0], "base", None)
             return sorted(levels, key=lambda level: level != base)
     values = frame[name]
+    if name in variables_of(recipe.formula.groupers) and name not in variables_of(recipe.formula.factors):
+        values = values.astype("category")
     return values.cat.remove_unused_categories().cat.categories.tolist() if values.dtype == "category" else None
 
 

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from ..arrays import Array
 from ..blocks import Block
+from ..posterior.group_variables import GroupDraws
 from ..posterior.specification import Specification
 from ..posterior.variables import read_draws
 from .effects import frequencies
@@ -65,6 +66,14 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
     return table.assign(p=((values[1:] > values[0]) + 0.5 * (values[1:] == values[0])).mean(axis=0))
 
 
+def _stated_prior(draws: GroupDraws) -> Array:
+    """Of a group's sds and correlations. The distribution of its effects is part of the model, and is not scaled."""
+    c, log_sds = draws.covariance, np.log(draws.sds)
+    log_determinant = 2 * np.log(np.diagonal(c.root_from(draws.correlations), axis1=-2, axis2=-1)).sum(axis=-1)
+    sds = sum(prior.log_density(log_sds[..., j]) - log_sds[..., j] for j, prior in c.free.items())
+    return sds + (c.priors.cor.eta - 1) * log_determinant
+
+
 def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, posterior: xr.Dataset) -> pd.DataFrame:
     """Power-scaling (Kallioinen, Paananen, Bürkner and Vehtari 2024), with ArviZ's measure and threshold."""
     from arviz_stats.base import array_stats
@@ -74,6 +83,7 @@ def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, poster
     log_prior = spec.density.log_prior(spec.density.point(beta, aux).reshape(aux.size, -1))
     if spec.density.aux_prior is not None:
         log_prior -= np.log(aux).ravel()  # the prior is scaled as it was stated, without the Jacobian
+    log_prior += sum(_stated_prior(GroupDraws(c, posterior)).ravel() for c in spec.outline.covariances)
     log_likelihood = sum(
         fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta) @ piece.weights, True)
     )

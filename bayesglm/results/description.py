@@ -12,6 +12,7 @@ from ..design.build import Recipe, checked_functions
 from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
 from ..design.formula import parse
+from ..design.groups import bars_by_group, group_of
 from ..design.response import Response
 from ..design.survey import checked_encoder
 from ..errors import InputError
@@ -19,7 +20,7 @@ from ..families import FAMILIES, resolve_family
 from ..families.links import LINKS
 from ..posterior.specification import Outline
 from ..priors import Fixed, Prior
-from ..priors.in_force import Priors
+from ..priors.in_force import GroupPriors, Priors
 from .storage import Saved
 
 MATRICES = ("default", "unit", "to_beta", "from_beta")
@@ -41,6 +42,7 @@ def describe_recipe(recipe: Recipe) -> dict[str, Any]:
         "reference": recipe.response.reference,
         "states": recipe.evaluator.states,
         "codings": {label: asdict(coding) for label, coding in recipe.encoder.codings.items()},
+        "levels": [group.levels for group in recipe.groups],
     }
 
 
@@ -62,7 +64,9 @@ def read_recipe(saved: Mapping[str, Any], functions: Any, family: Any, link: Any
     codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
     encoder = checked_encoder(formula.terms, codings, Evaluator(functions, saved["states"]), rows=2**62, held=0)
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
-    return Recipe(formula, family, encoder, response, saved["trials"], saved["weights"])
+    pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
+    groups = tuple(group_of(bars, list(map(tuple, levels)), codings, encoder.evaluator) for bars, levels in pairs)
+    return Recipe(formula, family, encoder, response, saved["trials"], saved["weights"], groups)
 
 
 def _read_coding(levels: Any, fields: Any, spans_intercept: bool, gaps: Any) -> Coding:
@@ -83,6 +87,10 @@ def describe_model(outline: Outline) -> tuple[dict[str, Any], dict[str, Array]]:
         "kind": "glm",
         "priors": [_describe_prior(prior) for prior in priors.coefficients],
         "prior_aux": _describe_prior(priors.aux),
+        "prior_groups": [
+            {"sds": list(map(_describe_prior, group.sds)), "cor": _describe_prior(group.cor), "unit": group.unit}
+            for group in priors.groups
+        ],
         "centred": priors.centred,
         "n_rows": outline.n_rows,
         "n_dropped": outline.n_dropped,
@@ -102,5 +110,9 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Outline:
         predictors=recipe.family.predictors,
         centred=model["centred"],
         aux=aux,
+        groups=tuple(
+            GroupPriors(tuple(map(_read_prior, group["sds"])), _read_prior(group["cor"]), tuple(group["unit"]))
+            for group in model["prior_groups"]
+        ),
     )
     return Outline(recipe, priors, model["n_rows"], model["n_dropped"], model["total_weight"], saved.arrays["sds"])

@@ -94,7 +94,8 @@ def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
     block, pairs = recipe.block(frame, response=False), []
     for change in changes:
         values = change.values(frame)
-        before, after = (recipe.block(with_value(frame, change.variable, v), response=False) for v in values)
+        changed = (recipe.block(with_value(frame, change.variable, v), response=False) for v in values)
+        before, after = (side.in_levels_of(block) for side in changed)
         pairs.append(
             (before, after) if change.before is not None else (after.slope_from(before, values[1] - values[0]),)
         )

@@ -11,9 +11,12 @@ from ..arrays import Array
 from ..blocks import MOST_ROWS, Block
 from ..classical.mle import coefficient_index
 from ..design.build import Recipe
+from ..design.groups import Group
+from ..posterior.group_variables import GroupDraws, parameter_labels, parameter_values
 from ..posterior.specification import Outline
 from ..posterior.variables import read_draws
 from ..threads import parallel_map
+from .groups import Effects
 
 PIECE = 2**18  # rows × draws worked on at once
 
@@ -24,12 +27,14 @@ class Fitted:
     beta: Array  # (predictors, draws, columns), with the chains end to end
     aux: Array  # (draws, 1)
     chains: int
+    groups: tuple[Effects, ...] = ()
 
     @classmethod
     def read(cls, outline: Outline, posterior: xr.Dataset) -> "Fitted":
         beta, aux = read_draws(outline.recipe, outline.priors.known_aux, posterior)
         flat = np.ascontiguousarray(beta.reshape(aux.size, *beta.shape[2:]).transpose(1, 0, 2))
-        return cls(outline.recipe, flat, aux.reshape(-1, 1), len(aux))
+        groups = tuple(Effects.read(covariance, posterior) for covariance in outline.covariances)
+        return cls(outline.recipe, flat, aux.reshape(-1, 1), len(aux), groups)
 
     @property
     def count(self) -> int:
@@ -42,11 +47,26 @@ class Fitted:
 
     def thinned(self, count: int) -> "Fitted":
         kept = np.unique(np.linspace(0, self.count - 1, count).astype(int))
-        return replace(self, beta=self.beta[:, kept], aux=self.aux[kept], chains=1)
+        return replace(
+            self, beta=self.beta[:, kept], aux=self.aux[kept], chains=1, groups=tuple(g[kept] for g in self.groups)
+        )
+
+    def with_groups(self, keep: Callable[[Group], bool]) -> "Fitted":
+        """The fit with the effects of the other groups set to zero."""
+        kept = [j for j, group in enumerate(self.recipe.groups) if keep(group)]
+        recipe = self.recipe.with_groups([self.recipe.groups[j] for j in kept])
+        return replace(self, recipe=recipe, groups=tuple(self.groups[j] for j in kept))
+
+    def seeded(self, rng: np.random.Generator) -> "Fitted":
+        """The fit with fresh draws for the levels that it has not seen."""
+        return replace(self, groups=tuple(replace(g, key=(*g.key, int(rng.integers(2**63)))) for g in self.groups))
 
     def predictor(self, block: Block) -> Array:
         """Shaped (predictors, draws, rows)."""
-        return block.predictor(self.beta)
+        eta = block.predictor(self.beta)
+        for effects, rows in zip(self.groups, block.groups, strict=True):
+            eta += effects.predictor(rows)
+        return eta
 
     def map[R](
         self,
@@ -84,4 +104,8 @@ def parameters(
     index = coefficient_index(recipe)
     if recipe.family.aux_name and not outline.priors.known_aux:
         draws, index = np.dstack([draws, aux]), index.insert(len(index), recipe.family.aux_name)
+    for c in outline.covariances:
+        found = GroupDraws(c, posterior)
+        draws = np.dstack([draws, parameter_values(c, found.sds, found.correlations)])
+        index = index.append(pd.Index(parameter_labels(c), name=index.name))
     return draws, index

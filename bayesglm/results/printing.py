@@ -14,7 +14,11 @@ from ..priors.in_force import Priors
 
 def named_priors(recipe: Recipe, priors: Priors) -> dict[str, Prior]:
     named: dict[str, Prior] = dict(zip(recipe.terms, priors.coefficients, strict=True))
-    return named | ({str(recipe.family.aux_name): priors.aux} if priors.aux else {})
+    named |= {str(recipe.family.aux_name): priors.aux} if priors.aux else {}
+    for group, prior in zip(recipe.groups, priors.groups, strict=True):
+        named |= {f"sd_{group.name}[{term}]": sd for term, sd in zip(group.terms, prior.sds, strict=True)}
+        named |= {f"cor_{group.name}": prior.cor} if group.pairs else {}
+    return named
 
 
 def facts(outline: Outline) -> dict[str, str]:
@@ -29,6 +33,8 @@ def facts(outline: Outline) -> dict[str, str]:
         lines["Modelled"] = f"P({response.expression.label} = {response.coded[1]!r})"
     elif recipe.trials:
         lines["Modelled"] = f"{response.expression.label} out of {recipe.trials}"
+    if recipe.groups:
+        lines["Groups"] = ", ".join(f"{group.name} ({len(group.levels):,} levels)" for group in recipe.groups)
     return lines | {"Rows": rows + (f"; {recipe.weights} sums to {total_weight:,.0f}" if recipe.weights else "")}
 
 

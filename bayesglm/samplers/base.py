@@ -62,9 +62,30 @@ class Frame:
         flat = (points - self.centre).reshape(-1, len(self.centre))
         return np.linalg.solve(self.scale, flat.T).T.reshape(points.shape)
 
+    def pull(self, gradient: Array) -> Array:
+        """A gradient in z, from one in the points."""
+        return gradient @ self.scale
+
     def within(self, centre: Array, scale: Array) -> "Frame":
         """The frame that has this centre and scale in the present one's coordinates."""
-        return Frame(self.points(centre), self.scale @ scale)
+        return type(self)(self.points(centre), self.scale @ scale)
+
+
+class LeadingFrame(Frame):
+    """A frame for the first few of very many coordinates, where the others are white already."""
+
+    def _leading(self, function: Callable[[Array], Array], values: Array) -> Array:
+        count = len(self.centre)
+        return np.concatenate([function(values[..., :count]), values[..., count:]], axis=-1)
+
+    def points(self, z: Array) -> Array:
+        return self._leading(super().points, z)
+
+    def whiten(self, points: Array) -> Array:
+        return self._leading(super().whiten, points)
+
+    def pull(self, gradient: Array) -> Array:
+        return self._leading(super().pull, gradient)
 
 
 def matrix_power(symmetric: Array, power: float) -> Array:
@@ -95,7 +116,7 @@ def refined(target: Target, frame: Frame, rng: np.random.Generator) -> Frame:
 
 def starts_in(target: Target, frames: list[Frame], chains: int, rng: np.random.Generator) -> Array:
     """A start for each chain, shared among the frames, and drawn in towards the centre where it is poor."""
-    centres = np.array([frames[chain % len(frames)].centre for chain in range(chains)])
+    centres = np.array([frames[chain % len(frames)].points(np.zeros(target.dim)) for chain in range(chains)])
     points = np.array([frames[c % len(frames)].points(rng.standard_normal(target.dim)) for c in range(chains)])
     floor = target.log_density(centres) - 2 * target.dim - 10
     for _ in range(60):

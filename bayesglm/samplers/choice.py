@@ -1,6 +1,6 @@
 """Which samplers to try on a posterior, fastest first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..posterior.mode import open_directions
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
-from .base import Frame, Sampler, refined, starts_in
+from .base import Frame, Sampler, Target, refined, starts_in
 from .direct import Direct
 from .gibbs import Gibbs
 from .hmc import SplitHMC
@@ -51,27 +51,51 @@ def candidates(
 
     target = stretched(density, stretch)
     frames = [refined(target, frame, rng) for frame in geometry.frames]
+
+    def unstretched(samplers: Iterable[Sampler]) -> Iterator[Sampler]:
+        return (Unstretched(sampler, stretch) for sampler in samplers)
+
     if method in ("auto", "independence"):
-        pilot = first_pilot(target, frames, rng)
-        for thorough in (False, True)[: 1 + (target.cost < CHEAP)]:
-            pilot = improved(target, pilot, rng, thorough)
-            if method == "independence" or promising(pilot, target):
-                yield Unstretched(Independence(target, pilot, chains or CHAINS, rng), stretch)
-            elif target.dim > FEW:
-                break
-        if pilot.acceptance > 0.05:
-            frames = pilot.proposal.frames[: len(frames)]
+        yield from unstretched(independence_candidates(target, frames, method != "auto", chains, rng))
     if least_squares and method in ("auto", "gibbs"):
         yield Gibbs(density, stretch.forward(starts_in(target, frames, chains or CHAINS, rng)), rng)
     if method in ("auto", "hmc"):
-        hmc = SplitHMC(target, frames, chains or LOCK_STEP_CHAINS, rng)
-        yield Unstretched(hmc, stretch)
-        while hmc.doubt() and hmc.slow_down():
-            yield Unstretched(hmc, stretch)
+        yield from unstretched(hmc_candidates(target, frames, chains, rng))
     if method in ("auto", "nuts"):
-        target = stretched(PymcDensity(spec, compiled=True), stretch)
-        nuts = NUTS(target, frames, chains or CHAINS, rng, acceptance=0.85)
-        yield Unstretched(nuts, stretch)
-        # At a boundary no step is small enough, and where paths are already long smaller steps cost too much.
-        if nuts.doubt() and not target.bounded and nuts.mean_steps < 64:
-            yield Unstretched(NUTS(target, frames, chains or CHAINS, rng, acceptance=0.99), stretch)
+        yield from unstretched(
+            nuts_candidates(stretched(PymcDensity(spec, compiled=True), stretch), frames, chains, rng)
+        )
+
+
+def independence_candidates(
+    target: Target, frames: list[Frame], forced: bool, chains: int | None, rng: np.random.Generator
+) -> Iterator[Sampler]:
+    """If these fail, `frames` is left as the pilots have refitted it, for the next method."""
+    pilot = first_pilot(target, frames, rng)
+    for thorough in (False, True)[: 1 + (target.cost < CHEAP)]:
+        pilot = improved(target, pilot, rng, thorough)
+        if forced or promising(pilot, target):
+            yield Independence(target, pilot, chains or CHAINS, rng)
+        elif target.dim > FEW:
+            break
+    if pilot.acceptance > 0.05:
+        frames[:] = pilot.proposal.frames[: len(frames)]
+
+
+def hmc_candidates(
+    target: Target, frames: list[Frame], chains: int | None, rng: np.random.Generator
+) -> Iterator[Sampler]:
+    hmc = SplitHMC(target, frames, chains or LOCK_STEP_CHAINS, rng)
+    yield hmc
+    while hmc.doubt() and hmc.slow_down():
+        yield hmc
+
+
+def nuts_candidates(
+    target: Target, frames: list[Frame], chains: int | None, rng: np.random.Generator
+) -> Iterator[Sampler]:
+    nuts = NUTS(target, frames, chains or CHAINS, rng, acceptance=0.85)
+    yield nuts
+    # At a boundary no step is small enough, and where paths are already long smaller steps cost too much.
+    if nuts.doubt() and not target.bounded and nuts.mean_steps < 64:
+        yield NUTS(target, frames, chains or CHAINS, rng, acceptance=0.99)

@@ -34,7 +34,7 @@ class SplitHMC:
 
     def _at(self, z: Array) -> State:
         value, gradient = self._target.value_and_gradient(self._frame.points(z))
-        return State(z, value, gradient @ self._frame.scale)
+        return State(z, value, self._frame.pull(gradient))
 
     def _transition(self) -> tuple[Array, Array]:
         """One draw for every chain. Returns the acceptance probabilities, and which trajectories diverged."""
@@ -91,7 +91,8 @@ class SplitHMC:
         Unlike the draws' covariance alone, this has no sampling noise when the posterior is normal.
         Returns the largest change in the log of a scale.
         """
-        z, gradient = z.reshape(-1, z.shape[-1]), gradient.reshape(-1, z.shape[-1])
+        count = len(self._frame.centre)
+        z, gradient = z[..., :count].reshape(-1, count), gradient[..., :count].reshape(-1, count)
         prior = (5 + z.shape[1]) * np.eye(z.shape[1])
         draws, slopes = ((v - v.mean(axis=0)).T @ (v - v.mean(axis=0)) + prior for v in (z, gradient))
         if self._target.bounded:  # gradients know nothing of a wall
@@ -101,9 +102,9 @@ class SplitHMC:
             covariance = inverse_root @ matrix_power(root @ draws @ root, 0.5) @ inverse_root
             centre = z.mean(axis=0) + covariance @ np.clip(gradient.mean(axis=0), -1, 1)
         scale = matrix_power(covariance, 0.5)
-        step = Frame(centre, scale)
+        step = type(self._frame)(centre, scale)
         self._frame = self._frame.within(step.centre, step.scale)
-        self._state = State(step.whiten(self._state.z), self._state.value, self._state.gradient @ scale)
+        self._state = State(step.whiten(self._state.z), self._state.value, step.pull(self._state.gradient))
         return float(np.abs(np.log(np.linalg.eigvalsh(scale))).max())
 
     def slow_down(self) -> bool:

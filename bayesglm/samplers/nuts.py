@@ -29,7 +29,7 @@ class NUTS:
     def _log_density(self, z: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):
             value, gradient = self._target.value_and_gradient(self._frame.points(z)[None])
-            return float(value[0]), gradient[0] @ self._frame.scale
+            return float(value[0]), self._frame.pull(gradient[0])
 
     def _chain(self, start: Array, count: int) -> Any:
         import nutpie

@@ -1,5 +1,6 @@
 """From a specification to an ArviZ posterior."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,15 @@ import xarray as xr
 
 from ..arrays import Array
 from ..errors import InputError, check_choice, check_count, warn
-from ..posterior.cautions import cautions
+from ..posterior.cautions import aliasing, awkward_groups, cautions
+from ..posterior.group_variables import Variables
 from ..posterior.mode import modes
 from ..posterior.propriety import refuse_improper
 from ..posterior.specification import Specification
-from ..posterior.variables import Variables, coordinates, free_values, reported_values
+from ..posterior.variables import all_values, common_values, coordinates
+from .base import Sampler
 from .choice import METHODS, candidates, geometry_of
+from .multilevel import centre_of, group_candidates, watched_group_values
 from .run import run
 
 
@@ -32,21 +36,16 @@ def sample(
             check_count(option, value, 1)
     rng = generator(seed)
     refuse_improper(spec)
-    found = modes(spec)
-    if not found[0].local.finite:
-        raise InputError("The posterior density overflows at its starting point. Check the offset and priors.")
-    for caution in cautions(spec, found[0].point):
-        warn(caution)
-    geometry = geometry_of(spec, found)
+    notes, samplers = _prepare(spec, method, chains, rng)
+    for note in notes:
+        warn(note)
 
     def watched(points: Array) -> Array:
-        return np.dstack(
-            [values.reshape(*points.shape[:2], -1) for _, values in reported_values(spec, points).values()]
-        )
+        parts = [values for _, values in common_values(spec, points).values()] + watched_group_values(spec, points)
+        return np.dstack([values.reshape(*points.shape[:2], -1) for values in parts])
 
-    result = run(candidates(spec, geometry, method, chains, rng), watched, draws, progress)
-    points, stats = result.draws.points, result.draws.stats
-    variables = reported_values(spec, points) | free_values(spec, points)
+    result = run(samplers, watched, draws, progress)
+    variables, stats = all_values(spec, result.draws.points), result.draws.stats
     y = np.concatenate(list(spec.basis.rows.map(lambda block: block.y, threaded=False)))
     observed = y.astype(np.int64) if spec.recipe.family.discrete else y
     groups = {
@@ -55,6 +54,24 @@ def sample(
         "observed_data": xr.Dataset({"y": ("row", observed)}, {"row": np.arange(len(y))}),
     }
     return xr.DataTree.from_dict(groups)
+
+
+def _prepare(
+    spec: Specification, method: str, chains: int | None, rng: np.random.Generator
+) -> tuple[list[str], Iterator[Sampler]]:
+    """The cautions about a posterior, and the samplers to try on it."""
+    if spec.recipe.groups:
+        centre = centre_of(spec)
+        return centre.cautions, group_candidates(centre, method, chains, rng)
+    found = modes(spec)
+    if not found[0].local.finite:
+        raise InputError("The posterior density overflows at its starting point. Check the offset and priors.")
+    return cautions(spec, found[0].point), candidates(spec, geometry_of(spec, found), method, chains, rng)
+
+
+def cautions_about(spec: Specification) -> list[str]:
+    """Every warning that `Model` and `fit` give about the data and the priors."""
+    return [*aliasing(spec), *awkward_groups(spec), *_prepare(spec, "auto", None, generator(0))[0]]
 
 
 def draws_dataset(variables: Variables, coords: dict[str, Any], **attrs: str) -> xr.Dataset:

@@ -1,0 +1,135 @@
+"""Group terms: their levels, and each row's level and values. No dummy column is ever formed."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, combinations, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array
+from ..blocks import Blocks, Membership
+from ..errors import InputError, listing, warn
+from .encoder import Coding, Encoder
+from .evaluation import Evaluator
+from .formula import Bar, Formula, Term, term_label
+from .text import near_duplicates, warn_of_odd_labels
+from .transforms import Basis
+
+MOST_TERMS = 30  # that vary by one group
+
+type Level = tuple[Any, ...]  # a label for each factor of the group
+
+
+@dataclass(frozen=True)
+class Group:
+    """All the terms that vary by one grouping, from one bar or several."""
+
+    bars: tuple[Bar, ...]
+    levels: tuple[Level, ...]
+    encoders: tuple[Encoder, ...]  # one for each bar
+
+    @property
+    def name(self) -> str:
+        return term_label(self.bars[0].by)
+
+    @property
+    def labels(self) -> list[Any]:
+        return [level[0] if len(level) == 1 else ":".join(map(str, level)) for level in self.levels]
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return [name for encoder in self.encoders for name in encoder.names]
+
+    @cached_property
+    def correlated(self) -> list[range]:
+        """The runs of terms whose effects are correlated with each other."""
+        edges = pairwise(accumulate((len(encoder.names) for encoder in self.encoders), initial=0))
+        return [range(*edge) for bar, edge in zip(self.bars, edges, strict=True) if bar.correlated]
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, int]]:
+        return [pair for run in self.correlated for pair in combinations(run, 2)]
+
+    @cached_property
+    def _position(self) -> dict[Level, int]:
+        return {level: j for j, level in enumerate(self.levels)}
+
+    def membership(self, frame: pd.DataFrame) -> Membership:
+        rows, found = _levels_in(self.bars[0].by, self.encoders[0].evaluator, frame)
+        if unseen := [level for level in found if level not in self._position]:
+            self._check_unseen(unseen)
+        codes = [self._position[level] if level in self._position else _unseen_code(level) for level in found]
+        return Membership(np.array(codes, np.int64)[rows], np.hstack([e.matrix(frame) for e in self.encoders]))
+
+    def _check_unseen(self, unseen: list[Level]) -> None:
+        """A known level in another guise must not pass for a new one."""
+        columns = zip(self.bars[0].by, zip(*self.levels, strict=True), zip(*unseen, strict=True), strict=True)
+        for factor, known, new in columns:
+            if isinstance(known[0], str) != isinstance(new[0], str):
+                raise InputError(
+                    f"{factor.label} has {listing(dict.fromkeys(new))}, and the model's levels are "
+                    f"{listing(dict.fromkeys(known))}. Convert the column, so that both are text or both numbers."
+                )
+            if alike := sorted((set(new) - set(known)) & set(near_duplicates({*known, *new}))):
+                warn(
+                    f"{factor.label} has {listing(alike)}: taken as new, but like another level in all but case or spaces."
+                )
+
+
+def _unseen_code(level: Level) -> int:
+    """A negative number that depends on the label alone, so that all of a new level's rows share one effect."""
+    text = repr([label if isinstance(label, str) or label % 1 else int(label) for label in level])
+    return -1 - int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
+
+
+def _levels_in(by: Term, evaluator: Evaluator, frame: pd.DataFrame) -> tuple[Array, list[Level]]:
+    """The levels that occur, in their declared or sorted order, and each row's position among them."""
+    columns, rows = [], np.zeros(len(frame), np.int64)
+    for factor in by:
+        if isinstance(value := evaluator.value(factor, frame), Basis):
+            raise InputError(f"{factor.label} makes several columns, so it cannot be a group.")
+        columns.append(pd.Categorical(value))
+        combined = rows * len(columns[-1].categories) + columns[-1].codes
+        _, firsts, rows = np.unique(combined, return_index=True, return_inverse=True)
+    return rows, list(zip(*(column[firsts].tolist() for column in columns), strict=True))
+
+
+def group_of(bars: list[Bar], levels: list[Level], codings: dict[str, Coding], evaluator: Evaluator) -> Group:
+    group = Group(tuple(bars), tuple(levels), tuple(Encoder(bar.terms, codings, evaluator) for bar in bars))
+    if (width := sum(e.width((f, True) for f in term) for e in group.encoders for term in e.terms)) > MOST_TERMS:
+        raise InputError(
+            f"{width:,} columns vary by {group.name}, and the limit is {MOST_TERMS}. For the effects of a factor f "
+            f"within each level, use (1 | {group.name}:f)."
+        )
+    if twice := [term for term, count in Counter(group.terms).items() if count > 1]:
+        raise InputError(
+            f"{listing(twice)} varies by {group.name} twice. A group term has an intercept unless it says 0, as in "
+            f"(0 + x | {group.name})."
+        )
+    return group
+
+
+def bars_by_group(formula: Formula) -> list[list[Bar]]:
+    grouped: dict[frozenset[Any], list[Bar]] = {}
+    for bar in formula.bars:
+        grouped.setdefault(frozenset(bar.by), []).append(bar)
+    return list(grouped.values())
+
+
+def learn_groups(
+    formula: Formula, codings: dict[str, Coding], evaluator: Evaluator, frames: Blocks[pd.DataFrame]
+) -> tuple[Group, ...]:
+    groups = []
+    for bars in bars_by_group(formula):
+        (frame,) = frames.gather("A group term", "Give a pandas frame.")
+        levels = _levels_in(bars[0].by, evaluator, frame)[1]
+        if len(levels) < 2:
+            raise InputError(f"The group {term_label(bars[0].by)} has only one level in the rows used. Remove it.")
+        for factor, labels in zip(bars[0].by, zip(*levels, strict=True), strict=True):
+            warn_of_odd_labels(factor.variables[0], dict.fromkeys(labels))
+        groups.append(group_of(bars, levels, codings, evaluator))
+    return tuple(groups)
