@@ -11,6 +11,7 @@ from ..posterior.group_variables import GroupDraws
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
 from ..samplers.multilevel import centre_of
+from ..samplers.stretch import stretched
 from .against_draws import draws_row
 from .against_pymc import density_row, mode_row
 from .result import Row, not_applicable
@@ -39,9 +40,10 @@ def group_rows(
     median = np.median(flat[:, len(density.origin) : len(density.origin) + len(centre.theta)], axis=0)
     mode = centre.marginal.coefficients(median)
 
-    target, frame = centre.transported(rng)
+    joint, frame = centre.transported(rng)
+    target = stretched(joint, centre.floor)
     some = points[:, :: max(int(len(flat) // max(DRAWS_WORK / target.cost, 200, 20 * len(points))), 1)]
-    transported = target.backward(some.reshape(-1, density.dim)).reshape(*some.shape[:2], -1)
+    transported = centre.floor.backward(joint.backward(some.reshape(-1, density.dim))).reshape(*some.shape[:2], -1)
     if found.mode is None:
         flat_mode = not_applicable("the outcome is separated, so the classical estimate does not exist")
     else:

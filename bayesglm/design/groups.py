@@ -75,9 +75,7 @@ class Group:
                     f"{listing(dict.fromkeys(known))}. Convert the column, so that both are text or both numbers."
                 )
             if alike := sorted((set(new) - set(known)) & set(near_duplicates({*known, *new}))):
-                warn(
-                    f"{factor.label} has {listing(alike)}: taken as new, but like another level in all but case or spaces."
-                )
+                warn(f"{factor.label} has {listing(alike)}: taken as new, but only case or spaces set it apart.")
 
 
 def _unseen_code(level: Level) -> int:

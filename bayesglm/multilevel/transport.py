@@ -14,7 +14,7 @@ from .marginal import BATCH
 from .surrogate import Surrogate
 
 STEP = 1e-6  # of forward differences in θ. An error in a gradient lowers HMC's acceptance, and biases nothing.
-THREADED_WORK = 3e7
+THREADED_WORK = 1e8  # in a batch; on less, threads mostly wait for the interpreter
 
 
 class Transported:

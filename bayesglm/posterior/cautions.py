@@ -39,7 +39,7 @@ def awkward_groups(spec: Specification) -> Iterator[str]:
         noisy = family.aux_name and not spec.priors.known_aux
         if len(group.levels) == spec.basis.total_weight and (noisy or family.most_classes):
             rival = f"from {family.aux_name}" if noisy else "at all"
-            yield f"Each level of {group.name} has one row, so the data can hardly tell its sd {rival}. Remove the term."
+            yield f"Each level of {group.name} has one row, so the data can hardly tell its sd {rival}. Remove it."
         means, sds = group_moments(spec.basis, index)
         if far := [term for term, mean, sd in zip(group.terms, means, sds, strict=True) if abs(mean) > 10 * sd > 0]:
             yield (

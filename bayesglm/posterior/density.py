@@ -13,7 +13,8 @@ from ..priors.in_force import Priors
 class Density:
     """A point holds the priors' coordinates x, predictor by predictor, and then log aux if that is unknown.
 
-    These are the PyMC model's unconstrained variables; with groups, theirs follow. Densities include the Jacobian and omit constants.
+    These are the PyMC model's unconstrained variables; with groups, theirs follow. Densities include the Jacobian
+    and omit constants.
     """
 
     def __init__(self, likelihood: Likelihood, priors: Priors) -> None:

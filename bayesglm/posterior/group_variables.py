@@ -37,7 +37,7 @@ def _split(covariances: list[Covariance], tail: Array) -> tuple[Array, Array]:
 
 def unconstrained_values(covariances: list[Covariance], tail: Array) -> dict[str, Array]:
     """The groups' free variables on PyMC's unconstrained scale. `tail` is what follows the coefficients."""
-    values = {}
+    values: dict[str, Array] = {}
     for c in covariances:
         theta, z = _split(covariances, tail)
         values |= {named(f"sd{term}", c.group): theta[..., c.first + j] for j, term in enumerate(c.free)}
@@ -47,7 +47,8 @@ def unconstrained_values(covariances: list[Covariance], tail: Array) -> dict[str
 
 
 def free_group_values(covariances: list[Covariance], tail: Array) -> Variables:
-    raw, values = unconstrained_values(covariances, tail), {}
+    raw = unconstrained_values(covariances, tail)
+    values: Variables = {}
     for c in covariances:
         sds, partial, z = [named(f"sd{t}", c.group) for t in c.free], named("partial", c.group), named("z", c.group)
         found: Variables = {name: ((), np.exp(raw[name])) for name in sds}

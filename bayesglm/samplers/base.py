@@ -23,6 +23,21 @@ class Target(Protocol):
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]: ...
 
 
+class Warp(Protocol):
+    """A change of variables, from a sampler's coordinates y to points."""
+
+    @property
+    def pivots(self) -> Array:
+        """The coordinates that it bends."""
+
+    def forward(self, y: Array) -> Array: ...
+
+    def log_jacobian(self, y: Array) -> Array: ...
+
+    def pull_back(self, y: Array, gradient: Array) -> Array:
+        """The gradient in y of the log density and the log Jacobian."""
+
+
 @dataclass(frozen=True)
 class Draws:
     points: Array  # (chains, draws, dim)

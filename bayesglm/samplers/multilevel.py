@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -20,6 +20,8 @@ from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
 from .base import Draws, Frame, LeadingFrame, Sampler, Tick, refined
 from .choice import hmc_candidates, independence_candidates, nuts_candidates
+from .floor import Floor
+from .stretch import Unstretched, stretched
 
 MOST_WORK = 3e8  # for one gradient of split HMC; above it NUTS's many cheap steps cost less
 MOST_DENSE = 4000  # coefficients outside the largest nested groups; above it nothing is factored
@@ -38,11 +40,19 @@ class Centre:
     def cautions(self) -> list[str]:
         return list(group_cautions(self.marginal.density.spec, self.theta, self.mode))
 
+    @cached_property
+    def frame(self) -> Frame:
+        return Frame(self.theta, self.marginal.spread(self.theta))
+
+    @cached_property
+    def floor(self) -> Floor:
+        return Floor.around(self.frame, np.r_[*(c.log_sds for c in self.marginal.density.covariances)].astype(int))
+
     def transported(self, rng: np.random.Generator) -> tuple[Transported, Frame]:
+        """The joint density, and a frame for it once it has its floor."""
         count = min(self.marginal.density.common, FRAMED_COEFFICIENTS)
-        scale = block_diag(self.marginal.spread(self.theta), np.eye(count))
-        target = Transported(smoothed(self.mode, self.theta, rng))
-        return target, LeadingFrame(np.append(self.theta, np.zeros(count)), scale)
+        frame = LeadingFrame(np.append(self.theta, np.zeros(count)), block_diag(self.frame.scale, np.eye(count)))
+        return Transported(smoothed(self.mode, self.theta, rng)), self.floor.frame(frame)
 
 
 def centre_of(spec: Specification) -> Centre:
@@ -77,25 +87,26 @@ class Completed:
 
 
 def group_candidates(centre: Centre, method: str, chains: int | None, rng: np.random.Generator) -> Iterator[Sampler]:
-    marginal, density = centre.marginal, centre.marginal.density
+    marginal, density, floor = centre.marginal, centre.marginal.density, centre.floor
     collapsible = isinstance(marginal, Exact) and marginal.dim > 0
     if method in ("direct", "gibbs") or (method == "independence" and not collapsible):
         raise InputError(f"sampler={method!r} does not suit this family and these group terms. Use 'auto'.")
     if isinstance(marginal, Exact) and collapsible and method != "nuts":
-        frames = [refined(marginal, Frame(centre.theta, marginal.spread(centre.theta)), rng)]
+        target = stretched(marginal, floor)
+        frames = [refined(target, floor.frame(centre.frame), rng)]
         complete = partial(marginal.completed, rng=rng)
         if method in ("auto", "independence"):
-            for sampler in independence_candidates(marginal, frames, method != "auto", chains, rng):
-                yield Completed(sampler, complete, "collapsed independence")
+            for sampler in independence_candidates(target, frames, method != "auto", chains, rng):
+                yield Completed(Unstretched(sampler, floor), complete, "collapsed independence")
         if method in ("auto", "hmc"):
-            for sampler in hmc_candidates(marginal, frames, chains, rng):
-                yield Completed(sampler, complete, "collapsed hmc")
+            for sampler in hmc_candidates(target, frames, chains, rng):
+                yield Completed(Unstretched(sampler, floor), complete, "collapsed hmc")
     elif method == "hmc" or (
         method == "auto" and (marginal.dim + 1) * marginal.cost < max(MOST_WORK, 5 * density.cost)
     ):
-        target, frame = centre.transported(rng)
-        for sampler in hmc_candidates(target, [frame], chains, rng):
-            yield Completed(sampler, target.forward, "hmc")
+        joint, frame = centre.transported(rng)
+        for sampler in hmc_candidates(stretched(joint, floor), [frame], chains, rng):
+            yield Completed(Unstretched(sampler, floor), joint.forward, "hmc")
     if method in ("auto", "nuts"):
         yield from nuts_candidates(PymcDensity(density.spec, compiled=True), [_pymc_frame(centre)], chains, rng)
 
@@ -104,7 +115,7 @@ def _pymc_frame(centre: Centre) -> Frame:
     """NUTS starts each z near zero, and learns its scale."""
     density, theta, mode = centre.marginal.density, centre.theta, centre.mode
     spread = density.to_x @ inverse_of_triangle(mode.factor.corner[0, -density.common :, -density.common :])
-    return LeadingFrame(np.append(density.x(mode.b), theta), block_diag(spread, centre.marginal.spread(theta)))
+    return LeadingFrame(np.append(density.x(mode.b), theta), block_diag(spread, centre.frame.scale))
 
 
 def watched_group_values(spec: Specification, points: Array) -> list[Array]:

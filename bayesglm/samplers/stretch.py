@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from ..arrays import Array
-from .base import Draws, Frame, Sampler, Target, Tick
+from .base import Draws, Frame, Sampler, Target, Tick, Warp
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,6 @@ class Stretch:
         return np.log(np.cosh(self._standard(y))).sum(axis=-1)
 
     def pull_back(self, y: Array, gradient: Array) -> Array:
-        """The gradient in y of the log density and the log Jacobian."""
         u, result = self._standard(y), gradient.copy()
         result[:, self.pivots] += (gradient @ self.directions) * (np.cosh(u) - 1) + np.tanh(u) / self.scale
         return result
@@ -59,7 +58,7 @@ def stretch_along(directions: Array, prior_scale: Array, heavy: Array, frame: Fr
 class Stretched:
     """A target in the stretched coordinates y."""
 
-    def __init__(self, target: Target, stretch: Stretch) -> None:
+    def __init__(self, target: Target, stretch: Warp) -> None:
         self._target, self._stretch = target, stretch
         self.dim, self.cost, self.bounded = target.dim, target.cost, target.bounded
 
@@ -73,14 +72,14 @@ class Stretched:
         return value, self._stretch.pull_back(points, gradient)
 
 
-def stretched(target: Target, stretch: Stretch) -> Target:
+def stretched(target: Target, stretch: Warp) -> Target:
     return Stretched(target, stretch) if len(stretch.pivots) else target
 
 
 class Unstretched:
     """A sampler of a stretched target, whose draws are given as points of the original one."""
 
-    def __init__(self, sampler: Sampler, stretch: Stretch) -> None:
+    def __init__(self, sampler: Sampler, stretch: Warp) -> None:
         self._sampler, self._stretch = sampler, stretch
         self.name, self.chains = sampler.name, sampler.chains
 
