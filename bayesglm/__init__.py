@@ -3,6 +3,7 @@
 from . import families, least_squares
 from .errors import DataWarning, InputError, SamplingWarning
 from .fit import Fit
+from .generative.models import LDA, QDA, NaiveBayes
 from .loading import load
 from .model import Model
 from .priors import (
@@ -26,7 +27,9 @@ from .results.loo import compare
 __version__ = "0.1.0"
 
 __all__ = [
+    "LDA",
     "LKJ",
+    "QDA",
     "Cauchy",
     "DataWarning",
     "Exponential",
@@ -42,6 +45,7 @@ __all__ = [
     "InverseGamma",
     "LogNormal",
     "Model",
+    "NaiveBayes",
     "Normal",
     "SamplingWarning",
     "StudentT",

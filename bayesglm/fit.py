@@ -39,9 +39,7 @@ class Fit:
     @property
     def _spec(self) -> Specification:
         if self._spec_or_none is None:
-            raise InputError(
-                "This fit was saved with data=False, and this needs its rows. Pass data where it is taken."
-            )
+            raise InputError(storage.NO_ROWS)
         return self._spec_or_none
 
     @property

@@ -3,9 +3,11 @@
 from typing import Any
 
 from .blocks import Blocks
-from .design.build import with_rows
+from .design.build import Design
 from .errors import InputError
 from .fit import Fit
+from .generative.description import read_classifier
+from .generative.fit import fit_of
 from .posterior.specification import specify
 from .results import storage
 from .results.description import read_model
@@ -20,6 +22,8 @@ def load(path: storage.PathLike, *, functions: Any = None, family: Any = None, l
     """
     try:
         saved = storage.read(path)
+        if saved.model["kind"] != "glm":
+            return fit_of(read_classifier(saved, functions), saved.frame, saved.idata)
         outline = read_model(saved, functions, family, link)
     except InputError:
         raise
@@ -27,6 +31,6 @@ def load(path: storage.PathLike, *, functions: Any = None, family: Any = None, l
         raise InputError(f"{str(path)!r} is damaged: its description of the model is not valid ({error!r}).") from error
     spec = None
     if saved.frame is not None:
-        design = with_rows(outline.recipe, Blocks([saved.frame]), outline.n_rows, outline.n_dropped)
+        design = Design(outline.recipe, Blocks([saved.frame]), outline.n_rows, outline.n_dropped)
         spec = specify(design, outline.priors)
     return Fit(outline, spec, saved.idata)

@@ -25,10 +25,10 @@ def draws_row(target: Target, points: Array, frame: Frame, walled: bool, rng: np
     tested = np.r_[: len(frame.centre), len(frame.centre) : target.dim : 1 + target.dim // 64]
     z, gradient = frame.whiten(flat)[:, tested], frame.pull(gradient)[:, tested]
     terms = np.hstack([gradient, (z - z.mean(axis=0)) * gradient + 1])
-    return identities_row(terms.reshape(*points.shape[:2], -1))
+    return identities_row(terms.reshape(*points.shape[:2], -1), "the density's gradient")
 
 
-def identities_row(terms: Array) -> Row:
+def identities_row(terms: Array, against: str) -> Row:
     """Test that each of the terms, shaped (chains, draws, count), has mean zero."""
     flat = terms.reshape(-1, terms.shape[-1])
     error = mean_error(terms)
@@ -38,7 +38,7 @@ def identities_row(terms: Array) -> Row:
     lean = np.mean(((flat - flat.mean(axis=0)) / sd) ** 3, axis=0) * error / sd
     t = t + lean * t**2 / 3 + lean**2 * t**3 / 27 + lean / 6
     limit = -ndtri(FALSE_ALARMS / (2 * len(t)))
-    return compared(np.max(np.abs(t)), limit, "Monte Carlo errors between the draws and the density's gradient")
+    return compared(np.max(np.abs(t)), limit, f"Monte Carlo errors between the draws and {against}")
 
 
 def _touches_a_wall(target: Target, points: Array, value: Array, frame: Frame, rng: np.random.Generator) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,9 +76,13 @@ class Design:
 
     recipe: Recipe
     frames: Blocks[pd.DataFrame]
-    rows: Rows
     n_rows: int
     n_dropped: int
+
+    @cached_property
+    def rows(self) -> Rows:
+        recipe = self.recipe
+        return self.frames.derive(lambda frame: recipe.block(frame).split())
 
 
 def used_columns(formula: Formula, *others: str | None) -> list[str]:
@@ -100,7 +105,9 @@ def build_design(
     weights: str | None = None,
     reference: Any = None,
     functions: Functions | None = None,
+    copies: int | None = None,
 ) -> Design:
+    """`copies` is how many coefficients each column will have; by default, one for each linear predictor."""
     functions = checked_functions(functions)
     _check_roles(family, trials, weights)
     formula = text if isinstance(text, Formula) else read_formula(text, data, functions, (trials, weights))
@@ -121,14 +128,10 @@ def build_design(
     response = learn_response(formula.response, evaluator, frames, family, reference)
     family = family.with_classes(len(response.classes))
     codings = learn_codings(formula.factors, evaluator, frames, declared_categories(data))
-    encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), family.predictors)
+    encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), copies or family.predictors)
     groups = learn_groups(formula, codings, evaluator, frames)
     recipe = Recipe(formula, family, encoder, response, trials, weights, groups)
-    return with_rows(recipe, frames, sum(sizes), given - sum(sizes))
-
-
-def with_rows(recipe: Recipe, frames: Blocks[pd.DataFrame], n_rows: int, n_dropped: int) -> Design:
-    return Design(recipe, frames, frames.derive(lambda frame: recipe.block(frame).split()), n_rows, n_dropped)
+    return Design(recipe, frames, sum(sizes), given - sum(sizes))
 
 
 def checked_functions(functions: Any) -> Functions:

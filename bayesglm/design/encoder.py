@@ -133,7 +133,7 @@ class Encoder:
     def matrix(self, frame: pd.DataFrame) -> Array:
         """The design matrix of a frame with no missing values."""
         factors = dict.fromkeys(factor for _, parts in self.layout for factor, _ in parts)
-        values = {factor: self._value(factor, frame) for factor in factors}
+        values = {factor: self.value(factor, frame) for factor in factors}
         X = np.empty((len(frame), len(self.columns)), order="F")
         starts = list(accumulate((self.width(parts) for _, parts in self.layout), initial=0))
 
@@ -148,7 +148,7 @@ class Encoder:
         list((parallel_map if X.size > 1e6 else map)(fill, range(len(self.layout))))
         return X
 
-    def _value(self, factor: Expression, frame: pd.DataFrame) -> Array:
+    def value(self, factor: Expression, frame: pd.DataFrame) -> Array:
         """Level codes, or numbers shaped (columns, rows)."""
         value, levels = self.evaluator.value(factor, frame), self.codings[factor.label].levels
         if levels is None:

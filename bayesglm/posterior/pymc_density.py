@@ -12,6 +12,13 @@ from .specification import Specification
 from .variables import free_coefficient_values, point_size
 
 
+def uncompiled() -> Any:
+    """PyTensor's Python back end. Without fusion it calls NumPy on whole arrays, and not on each element."""
+    from pytensor.compile.mode import Mode
+
+    return Mode("py", "fast_run").excluding("fusion")
+
+
 class PymcDensity:
     """With `compiled`, a start of several seconds buys calls that are tens of times faster."""
 
@@ -28,13 +35,11 @@ class PymcDensity:
 
     def _function(self, flat: bool) -> Any:
         import pymc as pm
-        from pytensor.compile.mode import Mode
 
         if flat not in self._functions:
             model = self._model
             logp = pm.pytensorf.rewrite_pregrad(model.logp([*model.observed_RVs, *self._effects] if flat else None))
-            # Without fusion the Python back end calls NumPy on whole arrays, and not on each element.
-            mode = None if self._compiled else Mode("py", "fast_run").excluding("fusion")
+            mode = None if self._compiled else uncompiled()
             gradient = pm.pytensorf.gradient(logp, model.value_vars)
             self._functions[flat] = pm.pytensorf.compile(model.value_vars, [logp, gradient], mode=mode)
         return self._functions[flat]

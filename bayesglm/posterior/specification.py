@@ -75,8 +75,9 @@ def specify(design: Design, priors: Request | Priors) -> Specification:
     recipe, aux = design.recipe, priors.prior_aux if isinstance(priors, Request) else priors.aux
     if isinstance(aux, Fixed):
         recipe = replace(recipe, family=recipe.family.with_known(aux.value))
+    design = replace(design, recipe=recipe)
     basis = factor(design.rows, recipe.formula.intercept)
     null = null_fit(recipe.family, basis, design.n_rows, bool(recipe.formula.offsets))
     if isinstance(priors, Request):
         priors = priors_in_force(priors, recipe, basis, null)
-    return Specification(replace(design, recipe=recipe), basis, null, priors)
+    return Specification(design, basis, null, priors)

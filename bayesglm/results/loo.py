@@ -43,22 +43,25 @@ class Loo:
     """The expected log predictive density `elpd`, its error `se`, and the effective parameters `p`.
 
     `pointwise` has them by row, for one copy of a weighted row, with Pareto k. `influential` holds the index
-    labels of the rows whose k is too high for the estimate to be trusted.
+    labels of the rows whose k is too high for the estimate to be trusted. A generative classifier's LOO is exact, and
+    its k is NaN.
     """
 
-    def __init__(self, values: Array, observed: pd.DataFrame, draws: int, discrete: bool) -> None:
+    def __init__(self, values: Array, observed: pd.DataFrame, draws: int | None, discrete: bool) -> None:
         self._observed, self._discrete = observed, discrete
         self.pointwise = pd.DataFrame(values, observed.index, ["elpd", "p", "pareto_k"])
         weights = observed["weights"].to_numpy()
         self.elpd, self.se = _total_and_error(values[:, 0], weights)
         self.p = float(weights @ values[:, 1])
-        self._limit = min(1 - 1 / np.log10(draws), 0.7)
+        self._limit = np.inf if draws is None else min(1 - 1 / np.log10(draws), 0.7)
         self.influential = observed.index[values[:, 2] > self._limit]
         if len(self.influential):
             warn(f"{self._notice} LOO is optimistic for them: look at the rows, or refit without each.")
 
     @property
     def _notice(self) -> str:
+        if np.isinf(self._limit):
+            return "Each row is left out exactly."
         if not len(self.influential):
             return f"Every Pareto k is under {self._limit:.2g}."
         return f"Pareto k is over {self._limit:.2g} in influential {rows_named(self.influential)}."

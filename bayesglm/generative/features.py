@@ -1,0 +1,76 @@
+"""A classifier's features, read through the same door as a regression's columns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array
+from ..design.build import Design, Recipe, build_design, checked_functions, counts, read_formula
+from ..design.encoder import Coding
+from ..design.formula import term_label
+from ..errors import InputError
+from ..families import resolve_family
+from .component import Labelled
+
+
+@dataclass(frozen=True)
+class Features:
+    """Naive Bayes has a feature for each factor, with labels as codes. Otherwise they are the design's columns."""
+
+    recipe: Recipe
+    naive: bool
+    counts: list[str]  # the columns that must hold counts
+
+    @cached_property
+    def names(self) -> list[str]:
+        if not self.naive:
+            return self.recipe.terms[self.recipe.formula.intercept :]
+        codings = self.recipe.encoder.codings.items()
+        return [name for label, c in codings for name in [f"{label}[{f}]" for f in c.fields or ()] or [label]]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.names)}
+
+    @property
+    def levels(self) -> dict[str, list[Any]]:
+        return {label: list(c.levels) for label, c in self.recipe.encoder.codings.items() if c.levels and self.naive}
+
+    @property
+    def classes(self) -> list[Any]:
+        return list(self.recipe.response.classes)
+
+    def matrix(self, frame: pd.DataFrame) -> Array:
+        encoder, formula = self.recipe.encoder, self.recipe.formula
+        for name in self.counts:
+            counts(frame, name, "counts")
+        if not self.naive:
+            return encoder.matrix(frame)[:, formula.intercept :]
+        return np.vstack([encoder.value(factor, frame) for factor in formula.factors], dtype=float).T
+
+    def labelled(self, frame: pd.DataFrame) -> Labelled:
+        recipe = self.recipe
+        weights = counts(frame, recipe.weights, "weights") if recipe.weights else np.ones(len(frame))
+        y = recipe.response.values(recipe.evaluator, frame, recipe.family, weights).astype(int)
+        return Labelled(self.matrix(frame), y, weights, len(self.classes))
+
+    def of(self, data: Labelled, names: list[str]) -> Labelled:
+        return replace(data, x=data.x[:, [self.positions[name] for name in names]])
+
+
+def classifier_design(text: str, data: Any, naive: bool, weights: str | None, functions: Any) -> Design:
+    formula = read_formula(text, data, checked_functions(functions), [weights] * isinstance(weights, str))
+    if formula.bars or formula.offsets:
+        raise InputError("A generative classifier takes no group term or offset. Remove it, or use Model.")
+    if naive and (products := [term for term in formula.terms if len(term) > 1]):
+        raise InputError(f"Naive Bayes takes the features one by one, so it cannot use {term_label(products[0])}.")
+    design = build_design(formula, data, resolve_family("categorical", None), None, weights, None, functions, copies=1)
+    if not naive:
+        return design
+    encoder, (frame,) = design.recipe.encoder, design.frames.gather("A generative classifier", "Give a pandas frame.")
+    flags = [f.label for f in formula.factors if getattr(encoder.evaluator.value(f, frame), "dtype", None) == np.bool_]
+    codings = encoder.codings | dict.fromkeys(flags, Coding((False, True), spans_intercept=True))
+    return replace(design, recipe=replace(design.recipe, encoder=replace(encoder, codings=codings)))
