@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
+from .blocks import Blocks
 from .checks.result import Check
+from .design.build import checked_blocks
 from .design.frames import column_names
 from .errors import InputError
+from .partitions import is_dask, schema
 from .posterior.specification import Outline, Specification
 from .results import criticism, effects, export, prediction, printing, storage
 from .results.description import describe_model
 from .results.fitted import Fitted, parameters
 from .results.groups import group_effects
-from .results.labels import NewRows, most_probable
+from .results.labels import NewRows, for_rows, most_probable
 from .results.loo import Loo, loo
 from .results.summary import contrasts, summarise
 from .samplers.sample import generator
@@ -29,7 +32,7 @@ type Names = str | Sequence[str] | None
 class Fit:
     """The posterior of a `Model`. Every method reads the draws afresh from `idata`, and none changes them.
 
-    Where a method takes `new`, None means the rows that the model used.
+    Where a method takes `new`, None means the rows that the model used. Predictions for a Dask frame are lazy.
     """
 
     def __init__(self, outline: Outline, spec: Specification | None, idata: xr.DataTree) -> None:
@@ -44,7 +47,9 @@ class Fit:
 
     @property
     def _frame(self) -> pd.DataFrame:
-        return self._spec.design.frames.gather("This", "Use a sample of the rows.")[0]
+        return self._spec.design.frames.gather(
+            "This", "Fit a pandas sample for it, such as data.sample(frac=0.01).compute()."
+        )[0]
 
     @property
     def _posterior(self) -> xr.Dataset:
@@ -54,8 +59,8 @@ class Fit:
     def _fitted(self) -> Fitted:
         return Fitted.read(self._outline, self._posterior)
 
-    def _rows(self, new: Any, names: Sequence[str]) -> NewRows:
-        return NewRows.of(self._frame if new is None else new, names)
+    def _frames(self, new: Any, names: Sequence[str]) -> Blocks[Any]:
+        return self._spec.design.frames if new is None else checked_blocks(new, names)
 
     # The parameters.
 
@@ -91,9 +96,9 @@ class Fit:
 
     # Predictions.
 
-    def _predicting(self, new: Any, kind: str, groups: bool, rng: Any) -> tuple[Fitted, NewRows]:
+    def _predicting(self, kind: str, groups: bool, rng: Any) -> tuple[Fitted, list[str]]:
         fitted = self._fitted.with_groups(lambda _: groups).seeded(rng)
-        return fitted, self._rows(new, prediction.needed_columns(fitted.recipe, kind))
+        return fitted, prediction.needed_columns(fitted.recipe, kind)
 
     @numerics()
     def predict(
@@ -105,7 +110,9 @@ class Fit:
         all group effects to zero.
         """
         rng = generator(seed)
-        return prediction.predict(*self._predicting(new, kind, groups, rng), kind, prob, rng)
+        fitted, names = self._predicting(kind, groups, rng)
+        frames = self._frames(new, names)
+        return for_rows(frames, names, lambda rows, rng: prediction.predict(fitted, rows, kind, prob, rng), rng)
 
     @numerics()
     def predict_draws(
@@ -113,22 +120,28 @@ class Fit:
     ) -> xr.DataArray:
         """The draws behind `predict`, by chain, draw and row."""
         rng = generator(seed)
-        return prediction.predict_draws(*self._predicting(new, kind, groups, rng), kind, rng)
+        fitted, names = self._predicting(kind, groups, rng)
+        (frame,) = self._frames(new, names).gather("predict_draws()", "Use predict(), or pass a pandas frame.")
+        return prediction.predict_draws(fitted, NewRows.of(frame, names), kind, rng)
 
     @numerics()
     def predict_proba(self, new: Any = None, *, groups: bool = True, seed: Any = 0) -> pd.DataFrame:
         """Each class's posterior predictive probability, rows by class."""
-        return prediction.predict_proba(*self._predicting(new, "mean", groups, generator(seed)))
+        rng = generator(seed)
+        fitted, names = self._predicting("mean", groups, rng)
+        return for_rows(self._frames(new, names), names, lambda rows, _: prediction.predict_proba(fitted, rows), rng)
 
     def predict_class(self, new: Any = None, *, groups: bool = True, seed: Any = 0) -> pd.Series:
         """Each row's most probable class."""
-        return most_probable(self.predict_proba(new, groups=groups, seed=seed))
+        table: Any = self.predict_proba(new, groups=groups, seed=seed)
+        return table.map_partitions(most_probable, enforce_metadata=False) if is_dask(table) else most_probable(table)
 
     @numerics()
     def log_predictive_density(self, new: Any) -> pd.Series:
         """The log of each held-out row's posterior predictive density."""
         names = [*prediction.needed_columns(self._recipe, "response"), *self._recipe.response.expression.variables]
-        return prediction.log_predictive_density(self._fitted, self._rows(new, names))
+        fitted, frames = self._fitted, self._frames(new, names)
+        return for_rows(frames, names, lambda rows, _: prediction.log_predictive_density(fitted, rows), generator(0))
 
     # Effects.
 
@@ -147,10 +160,11 @@ class Fit:
         `by` averages within the groups of some columns, `at` first sets predictors to chosen values, and `data`
         averages over other rows than the model's.
         """
-        by, data = effects.names_in(by), self._frame if data is None else data
-        weights = [name for name in column_names(data) if name == self._recipe.weights]
-        frame = self._rows(data, [*self._recipe.predictors, *by, *weights]).frame
-        return effects.effects(self._fitted, frame, variables, by, at, prob)
+        by, weights = effects.names_in(by), self._recipe.weights
+        names = [*self._recipe.predictors, *by]
+        names += [weights] if weights and (data is None or weights in column_names(schema(data))) else []
+        frames = self._frames(data, names).derive(lambda part: [f] if len(f := NewRows.of(part, names).frame) else [])
+        return effects.effects(self._fitted, frames, variables, by, at, prob)
 
     @numerics()
     def r2(self, *, prob: float = 0.95) -> pd.Series:
@@ -234,8 +248,9 @@ class Fit:
         storage.write_atomically(path, render(self._spec, self._frame, self.idata, title, generator(seed)).encode())
 
     def save(self, path: storage.PathLike, *, data: bool = True) -> None:
-        """Write one NetCDF file, for `bayesglm.load` or ArviZ. `data=False` leaves the rows out."""
-        frame = self._frame if data and self._spec_or_none is not None else None
+        """Write one NetCDF file, for `bayesglm.load` or ArviZ. With `data=False`, or Dask, it has no rows."""
+        held = self._spec_or_none is not None and self._spec.design.frames.in_memory
+        frame = self._frame if data and held else None
         storage.write(path, storage.Saved(self.idata, *describe_model(self._outline), frame))
 
     def __repr__(self) -> str:

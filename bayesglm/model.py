@@ -17,6 +17,7 @@ from .posterior.cautions import aliasing, awkward_groups
 from .posterior.specification import specify
 from .priors import Prior
 from .priors.requested import Request
+from .progress import showing
 from .results import printing
 from .results.prior import prior_draws
 from .samplers.sample import generator, sample
@@ -28,7 +29,7 @@ class Model:
 
     Args:
         formula: Such as `"y ~ x*g + log(z) + offset(log(t)) + (1 + x | school)"`.
-        data: A pandas or polars frame, or a dict of columns.
+        data: A pandas, polars or Dask frame, or a dict of columns.
         family: "gaussian", "bernoulli", "binomial", "poisson", "categorical", "gamma", "inverse_gaussian",
             "negative_binomial" or "lognormal".
         link: The family's default if None.
@@ -140,7 +141,8 @@ class Model:
             sampler: "auto" picks the fastest that suits; or "direct", "independence", "gibbs", "hmc" or "nuts".
             progress: Whether to show a bar; by default only after two seconds.
         """
-        return Fit(self._spec.outline, self._spec, sample(self._spec, draws, chains, seed, sampler, progress))
+        with showing(progress):
+            return Fit(self._spec.outline, self._spec, sample(self._spec, draws, chains, seed, sampler))
 
     @numerics()
     def prior_predictive(

@@ -17,7 +17,7 @@ def density_row(
     """The two log densities must differ by a constant, to within their rounding."""
     points = rng.choice(draws, 8)
     nudged = points + 1e-4 * (np.roll(points, 1, axis=0) - points)
-    gap, nudged_gap = (pymc(p) - ours(p) for p in (points, nudged))
+    gap, nudged_gap = np.split(pymc(both := np.vstack([points, nudged])) - ours(both), 2)
     # A nudge changes a real difference by 1e-4 of itself, and rounding by all of itself.
     rounding = np.nanmax(np.abs(gap - nudged_gap), where=np.isfinite(nudged_gap), initial=0)
     return compared(np.ptp(gap), 1e-6 + 10 * rounding, f"PyMC's log density less NumPy's, range over {len(gap)} draws")
@@ -42,3 +42,9 @@ def mode_row(
     found = root(lambda z: loss(z)[1], near, method="df-sane", options={"fatol": 1e-5, "ftol": 0, "maxfev": 200})
     distance = np.linalg.norm(found.x) + np.linalg.norm(found.fun)
     return compared(distance, MODE_TOLERANCE, f"standard errors between PyMC's mode and {against}")
+
+
+def newton_row(value_and_gradient: Callable[[Array], tuple[Array, Array]], size: int, against: str) -> Row:
+    """The same from one call: in standard errors, PyMC's gradient at our answer is its Newton step from there."""
+    distance = np.linalg.norm(value_and_gradient(np.zeros((1, size)))[1])
+    return compared(distance, MODE_TOLERANCE, f"standard errors in PyMC's Newton step from {against}")

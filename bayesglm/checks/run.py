@@ -9,6 +9,7 @@ from ..classical.estimate import Estimate
 from ..classical.irls import Optimum
 from ..classical.mle import coefficient_index
 from ..classical.qr import inverse_of_triangle
+from ..multilevel.estimate import GroupEstimate
 from ..posterior.group_variables import GroupDraws, parameter_values
 from ..posterior.mode import conditional_mode, modes
 from ..posterior.pymc_density import PymcDensity
@@ -18,20 +19,26 @@ from ..samplers.base import Frame
 from ..samplers.choice import geometry_of
 from ..samplers.stretch import stretched
 from .against_draws import convergence_row, draws_row
-from .against_pymc import density_row, mode_row
+from .against_pymc import density_row, mode_row, newton_row
 from .multilevel import group_rows
+from .partitioned import PartitionedPymc
 from .result import Check, Row, not_applicable
 
 COMPILE_ABOVE = 20_000  # rows; with fewer, compiling PyMC's density costs more than it saves
+
+type Pymc = PymcDensity | PartitionedPymc
 
 
 def check(spec: Specification, idata: xr.DataTree) -> Check:
     rng, posterior = np.random.default_rng(0), idata["posterior"].to_dataset()
     beta, aux = read_draws(spec.recipe, spec.priors.known_aux, posterior)
-    points, pymc = spec.density.point(beta, aux), PymcDensity(spec, compiled=spec.design.n_rows > COMPILE_ABOVE)
-    rows, found, mode = (
-        group_rows(spec, pymc, points, posterior, rng) if spec.recipe.groups else _rows(spec, pymc, points, rng)
-    )
+    points, compiled = spec.density.point(beta, aux), spec.design.n_rows > COMPILE_ABOVE
+    found: Estimate | GroupEstimate
+    if spec.recipe.groups:
+        rows, found, mode = group_rows(spec, PymcDensity(spec, compiled), points, posterior, rng)
+    else:
+        pymc = PymcDensity(spec, compiled) if spec.design.rows.in_memory else PartitionedPymc(spec)
+        rows, found, mode = _rows(spec, pymc, points, rng)
     parameters = [beta.reshape(*aux.shape, -1), *[aux] * (spec.density.aux_prior is not None)]
     for c in spec.outline.covariances:
         parameters.append(parameter_values(c, (draws := GroupDraws(c, posterior)).sds, draws.correlations))
@@ -43,7 +50,7 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
 
 
 def _rows(
-    spec: Specification, pymc: PymcDensity, points: Array, rng: np.random.Generator
+    spec: Specification, pymc: Pymc, points: Array, rng: np.random.Generator
 ) -> tuple[dict[str, Row], Estimate, Array]:
     """The rows, the classical estimate, and the coefficients' mode."""
     density, found = spec.density, modes(spec)
@@ -71,15 +78,17 @@ def _holding_aux(spec: Specification, x: Array, aux: float, scale: Array) -> Fra
     return Frame(np.append(x, np.log(aux)), np.vstack([scale, np.zeros(scale.shape[1])]))
 
 
-def _pymc_mode_row(pymc: PymcDensity, frame: Frame, flat: bool, against: str, rng: np.random.Generator) -> Row:
+def _pymc_mode_row(pymc: Pymc, frame: Frame, flat: bool, against: str, rng: np.random.Generator) -> Row:
     def in_frame(z: Array) -> tuple[Array, Array]:
         value, gradient = pymc.value_and_gradient(frame.points(z), flat)
         return value, frame.pull(gradient)
 
+    if isinstance(pymc, PartitionedPymc):
+        return newton_row(in_frame, frame.scale.shape[1], against)
     return mode_row(in_frame, frame.scale.shape[1], against, rng)
 
 
-def _flat_mode_row(spec: Specification, pymc: PymcDensity, rng: np.random.Generator) -> Row:
+def _flat_mode_row(spec: Specification, pymc: Pymc, rng: np.random.Generator) -> Row:
     found = spec.estimate
     if found.unbounded.size:
         return not_applicable("the outcome is separated, so the maximum likelihood estimate does not exist")
@@ -94,7 +103,7 @@ def _flat_mode_row(spec: Specification, pymc: PymcDensity, rng: np.random.Genera
     return _pymc_mode_row(pymc, frame, True, against, rng)
 
 
-def _mode_row(spec: Specification, pymc: PymcDensity, mode: Optimum, aux: float, rng: np.random.Generator) -> Row:
+def _mode_row(spec: Specification, pymc: Pymc, mode: Optimum, aux: float, rng: np.random.Generator) -> Row:
     frame = _holding_aux(spec, mode.point, aux, inverse_of_triangle(mode.local.root))
     if spec.density.bounded and (not mode.converged or _on_boundary(spec, mode.point)):
         return not_applicable("the mode is on a boundary")

@@ -167,14 +167,17 @@ def _fit_statistics(likelihood: Likelihood, gamma: Array, aux: float) -> tuple[f
 def _refined(likelihood: LeastSquares, design: Rows, beta: Array) -> Array:
     """One step of iterative refinement, with residuals from the columns as given."""
     basis = likelihood.basis
-    centre = np.where(np.arange(len(beta)) > 0, basis.means, 0)
+    condition = np.max(np.linalg.norm(basis.R, axis=0) @ np.abs(basis.inverse), initial=0)
+    precision = np.longdouble if condition > 1e5 else np.float64  # extended, where the processor has it
+    centre: Array = np.where(np.arange(len(beta)) > 0, basis.means, 0).astype(precision)
 
     def moments(block: Block) -> tuple[Array, float]:
-        residual = block.weights * (likelihood.target(block) - block.X @ beta)
-        return residual @ ((block.X - centre) @ basis.inverse), residual.sum()
+        residual = block.weights * (likelihood.target(block) - block.X @ beta.astype(precision))
+        return residual @ (block.X - centre), residual.sum()
 
     moment, total = design.sum(moments)
-    return beta + basis.inverse @ np.linalg.solve(likelihood.gram, moment + total * centre @ basis.inverse)
+    projected = moment @ basis.inverse + total * centre @ basis.inverse
+    return beta + basis.inverse @ np.linalg.solve(likelihood.gram, projected.astype(float))
 
 
 def _spread(root: Array, unbounded: Array) -> Array:

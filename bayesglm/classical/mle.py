@@ -143,7 +143,7 @@ class MLE:
 
     @numerics()
     def _by_row(self, function: Callable[[Block, Array], Array], name: str) -> Any:
-        frames = self._design.frames.gather(f"The {name} of every row", "Use a sample of the rows.")
+        frames = self._design.frames.gather(f"The {name} of every row")
         index = frames[0].index
         parts = self._basis.rows.map(lambda block: function(block, self._estimate.predictor(block)))
         values = np.concatenate(list(parts), axis=-1)

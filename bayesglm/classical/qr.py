@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dgeqrt
+from scipy.linalg import lapack, solve_triangular
 
 from ..arrays import Array
 from ..blocks import Block, Rows
@@ -108,7 +107,7 @@ def factor(rows: Rows, intercept: bool) -> Factored:
         A = block.X - shift
         A *= np.sqrt(block.weights)[:, None]
         # On a tall block this LAPACK routine is nearly twice as fast as NumPy's, and lets other threads run.
-        return np.triu(dgeqrt(min(8, *A.shape), A, overwrite_a=True)[0][: A.shape[1]])
+        return np.triu(lapack.dgeqrt(min(8, *A.shape), A, overwrite_a=True)[0][: A.shape[1]])
 
     centred = rows.reduce(block_triangle, lambda a, b: triangle(np.vstack([a, b])))
     reduced = echelon(centred, np.linalg.norm(centred + np.outer(centred[:, 0], shift), axis=0))

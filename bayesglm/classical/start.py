@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
-from ..blocks import Block, Rows, joined
+from ..blocks import Block, joined
 from ..errors import InputError
 from ..families import Family
+from ..moments import Moments
 from .irls import maximise, quadratic
 from .likelihood import Likelihood, likelihood_of
 from .qr import Factored
@@ -22,32 +23,21 @@ class NullFit:
     aux: float
 
 
-def _moments(rows: Rows, family: Family, transform: bool) -> tuple[float, float]:
-    """The mean and sd of the working response, or of its finite values on the link's scale."""
-
-    def sums(block: Block, origin: float) -> Array:
-        y = family.working(block.y) / block.trials
-        y = family.link.link(y) if transform else y
-        y, weights = y[np.isfinite(y)] - origin, block.weights[np.isfinite(y)]
-        return np.array([weights.sum(), weights @ y, weights @ y**2])
-
-    count, total, _ = rows.sum(lambda block: sums(block, 0), threaded=False)
-    mean = total / max(count, 1)
-    squares = rows.sum(lambda block: sums(block, mean), threaded=False)[2]
-    sd = np.sqrt(squares / max(count - 1, 1))
-    return mean, sd if sd > 1e-14 * abs(mean) else 0.0
-
-
 def null_fit(family: Family, basis: Factored, n_rows: int, has_offset: bool) -> NullFit:
-    rows = basis.rows
-    total, trials = rows.sum(lambda b: (family.outcomes(b.y) @ b.weights, b.weights @ b.trials), threaded=False)
-    intercept = family.null_predictor(total, trials)
-    mean, sd = _moments(rows, family, transform=False)
-    scale = 1.0
+    def sums(block: Block) -> tuple[Array, Array, Moments, Moments]:
+        """With the moments of the working response, and of its finite values on the link's scale."""
+        y, w = family.working(block.y) / block.trials, block.weights
+        linked = Moments()
+        if not family.link.unitless:
+            finite = np.isfinite(eta := family.link.link(y))
+            linked = Moments.of(eta[finite], w[finite])
+        return family.outcomes(block.y) @ w, w @ block.trials, Moments.of(y, w), linked
+
+    total, trials, plain, linked = basis.rows.sum(sums, threaded=False)
+    intercept, mean, scale = family.null_predictor(total, trials), plain.mean, 1.0
     if not family.link.unitless:
-        scale = max(sd / abs(family.link.derivative(intercept)[0]), _moments(rows, family, transform=True)[1])
-        scale = scale or abs(intercept[0]) or 1.0
-    sd = sd or abs(mean) or 1.0
+        scale = max(plain.sd / abs(family.link.derivative(intercept)[0]), linked.sd) or abs(intercept[0]) or 1.0
+    sd = plain.sd or abs(mean) or 1.0
     aux = 1.0
     if family.dispersion_power:
         dispersion = sd**2 / family.variance(family.link.inverse(intercept), 1.0)[0]
@@ -75,8 +65,9 @@ def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, aux
 
 def starting_point(likelihood: Likelihood, null: NullFit) -> Array:
     """The coefficients nearest to the intercept-only fit whose means are all in the family's range."""
-    rows, family = likelihood.basis.rows, likelihood.family
-    start = np.outer(null.intercept, rows.sum(lambda block: block.weights @ block.X, threaded=False)).ravel()
+    basis, rows, family = likelihood.basis, likelihood.basis.rows, likelihood.family
+    ones = basis.R[:, 0] if basis.intercept else rows.sum(lambda block: block.weights @ block.X, threaded=False)
+    start = np.outer(null.intercept, ones).ravel()
     if not family.bounded or all(rows.map(lambda block: family.in_range(block.predictor(start)).all())):
         return start
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..blocks import Block, Blocks, Rows
+from ..blocks import Block, Blocks, Rows, add
 from ..errors import InputError, listing, rows_named, warn
 from ..families import Family
+from ..partitions import blocks_of, schema
 from .encoder import Encoder
 from .evaluation import Evaluator
 from .expression import UnknownColumn, column
@@ -92,9 +93,9 @@ def used_columns(formula: Formula, *others: str | None) -> list[str]:
 
 def read_formula(text: str, data: Any, functions: Functions, others: Sequence[str | None] = ()) -> Formula:
     try:
-        return parse(text, column_names(data), functions, others)
+        return parse(text, column_names(schema(data)), functions, others)
     except UnknownColumn as error:
-        raise missing_column(error.name, data) from None
+        raise missing_column(error.name, schema(data)) from None
 
 
 def build_design(
@@ -119,19 +120,30 @@ def build_design(
             "level against the rest with family='bernoulli', or make the group an ordinary term."
         )
     names, evaluator = used_columns(formula, trials, weights), Evaluator(functions)
-    selected = Blocks([data]).derive(lambda part: [select(part, names)])
-    frames = selected.derive(lambda frame: [_usable(frame, formula, evaluator, trials, weights)])
-    sizes = list(frames.map(len))
-    given = _report_missing(selected, sum(sizes))
+    selected = checked_blocks(data, names).derive(lambda part: [select(part, names)])
+    if formula.bars:
+        selected.gather("A group term")  # so that a Dask frame is refused before any pass
+    pairs = selected.derive(lambda frame: [(frame, _usable(frame, formula, evaluator, trials, weights))])
+    frames = pairs.derive(lambda pair: [pair[1]] * bool(len(pair[1])))
+    sizes, given = _count_rows(pairs)
 
     evaluator.learn(formula.expressions, frames, weights)
     response = learn_response(formula.response, evaluator, frames, family, reference)
     family = family.with_classes(len(response.classes))
-    codings = learn_codings(formula.factors, evaluator, frames, declared_categories(data))
+    codings = learn_codings(formula.factors, evaluator, frames, declared_categories(schema(data)))
     encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), copies or family.predictors)
     groups = learn_groups(formula, codings, evaluator, frames)
     recipe = Recipe(formula, family, encoder, response, trials, weights, groups)
     return Design(recipe, frames, sum(sizes), given - sum(sizes))
+
+
+def checked_blocks(data: Any, names: Sequence[str]) -> Blocks[Any]:
+    """A missing column is named before any partition is read."""
+    present = set(column_names(schema(data)))
+    for name in names:
+        if name not in present:
+            raise missing_column(name, schema(data))
+    return blocks_of(data, names)
 
 
 def checked_functions(functions: Any) -> Functions:
@@ -200,16 +212,20 @@ def _usable(
     return frame
 
 
-def _report_missing(selected: Blocks[pd.DataFrame], usable: int) -> int:
-    """Say what was dropped for missing values, and return the number of rows given."""
-    given = selected.sum(len)
-    incomplete, missing = 0, pd.Series()
-    if usable < given:
-        incomplete, missing = selected.sum(lambda frame: ((~complete_rows(frame)).sum(), frame.isna().sum()))
+def _count_rows(pairs: Blocks[tuple[pd.DataFrame, pd.DataFrame]]) -> tuple[list[int], int]:
+    """From frames as given and as used: the rows used in each, and all those given. Says what was missing."""
+
+    def tally(given: pd.DataFrame, used: pd.DataFrame) -> tuple[int, int, int, pd.Series]:
+        if len(used) == len(given):
+            return len(used), len(given), 0, pd.Series(0, given.columns)
+        return len(used), len(given), int(np.sum(~complete_rows(given))), given.isna().sum()
+
+    tallies = list(pairs.map(lambda pair: tally(*pair)))
+    sizes, (_, given, incomplete, missing) = [tally[0] for tally in tallies], reduce(add, tallies)
     by_column = ", ".join(f"{name}: {count:,}" for name, count in missing.items() if count)
-    if not usable:
+    if not any(sizes):
         cause = f"values are missing ({by_column})" if incomplete else "every weight or trial count is zero"
         raise InputError(f"There are no usable rows: {cause if given else 'the data is empty'}.")
     if incomplete:
         warn(f"Dropped {incomplete:,} of {given:,} rows with missing values ({by_column}).")
-    return given
+    return sizes, given

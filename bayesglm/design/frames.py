@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from ..errors import InputError, listing, suggestion
+from ..partitions import is_dask
 from .text import date_advice
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
@@ -29,9 +30,11 @@ def is_table(data: Any) -> bool:
 
 
 def column_names(data: Any) -> list[str]:
+    if is_dask(data):
+        raise InputError("This needs its rows in memory, not a Dask frame. Pass data.sample(frac=0.01).compute().")
     if not is_table(data):
         raise InputError(
-            f"The data must be a pandas or polars DataFrame, or a dict of columns, not {type(data).__name__}. "
+            f"The data must be a pandas, polars or Dask DataFrame, or a dict of columns, not {type(data).__name__}. "
             "For arrays, use Model.from_arrays(X, y)."
         )
     return [str(name) for name in (data if isinstance(data, Mapping) else data.columns)]

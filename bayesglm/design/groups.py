@@ -123,7 +123,7 @@ def learn_groups(
 ) -> tuple[Group, ...]:
     groups = []
     for bars in bars_by_group(formula):
-        (frame,) = frames.gather("A group term", "Give a pandas frame.")
+        (frame,) = frames.gather("A group term")
         levels = _levels_in(bars[0].by, evaluator, frame)[1]
         if len(levels) < 2:
             raise InputError(f"The group {term_label(bars[0].by)} has only one level in the rows used. Remove it.")

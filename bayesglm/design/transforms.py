@@ -16,6 +16,7 @@ from formulaic.transforms.cubic_spline import cubic_spline
 from ..arrays import Array
 from ..blocks import Blocks
 from ..errors import InputError, check_choice, check_count
+from ..moments import Moments
 
 MOST_BASIS_COLUMNS = 200
 
@@ -52,10 +53,10 @@ def _check_size(option: str, value: Any, least: int = 1) -> None:
 
 
 def learn_scale(sample: Sample, center: Any = True, scale: Any = True, ddof: float = 1) -> State:
-    count = _total(sample, np.ones_like)
-    centre = _total(sample, lambda x: x) / count if center is True else float(center)
+    moments = sample.sum(lambda part: Moments.of(*part))
+    centre = moments.mean if center is True else float(center)
     if scale is True:
-        scale = np.sqrt(_total(sample, lambda x: (x - centre) ** 2) / (count - ddof))
+        scale = np.sqrt((moments.squares + moments.count * (moments.mean - centre) ** 2) / (moments.count - ddof))
         if not 1e-14 * abs(centre) < scale < np.inf:
             raise InputError("a constant has no spread to scale by.")
     return {"centre": float(centre), "scale": float(scale or 1)}

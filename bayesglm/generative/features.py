@@ -11,6 +11,7 @@ from ..arrays import Array
 from ..design.build import Design, Recipe, build_design, checked_functions, counts, read_formula
 from ..design.encoder import Coding
 from ..design.formula import term_label
+from ..design.frames import column_names
 from ..errors import InputError
 from ..families import resolve_family
 from .component import Labelled
@@ -65,12 +66,15 @@ def classifier_design(text: str, data: Any, naive: bool, weights: str | None, fu
     formula = read_formula(text, data, checked_functions(functions), [weights] * isinstance(weights, str))
     if formula.bars or formula.offsets:
         raise InputError("A generative classifier takes no group term or offset. Remove it, or use Model.")
+    if not formula.factors:
+        raise InputError("A classifier needs a feature, as in 'species ~ length + width'.")
     if naive and (products := [term for term in formula.terms if len(term) > 1]):
         raise InputError(f"Naive Bayes takes the features one by one, so it cannot use {term_label(products[0])}.")
+    column_names(data)  # which refuses a Dask frame
     design = build_design(formula, data, resolve_family("categorical", None), None, weights, None, functions, copies=1)
     if not naive:
         return design
-    encoder, (frame,) = design.recipe.encoder, design.frames.gather("A generative classifier", "Give a pandas frame.")
+    encoder, (frame,) = design.recipe.encoder, design.frames.gather("A generative classifier")
     flags = [f.label for f in formula.factors if getattr(encoder.evaluator.value(f, frame), "dtype", None) == np.bool_]
     codings = encoder.codings | dict.fromkeys(flags, Coding((False, True), spans_intercept=True))
     return replace(design, recipe=replace(design.recipe, encoder=replace(encoder, codings=codings)))

@@ -35,7 +35,7 @@ class _Generative:
     ) -> None:
         naive, kernel = kind == "NaiveBayes", names_in(kernel)
         design = classifier_design(formula, data, naive, weights, functions)
-        (self._frame,) = design.frames.gather("A generative classifier", "Give a pandas frame.")
+        (self._frame,) = design.frames.gather("A generative classifier")
         features = Features(design.recipe, naive, names_in(counts))
         priors.check_roles(features, kernel)
         rows = features.labelled(self._frame)

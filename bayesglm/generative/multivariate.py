@@ -146,7 +146,7 @@ class Multivariate(Component):
     def pymc(self, data: Labelled, observe: Callable[..., None]) -> None:
         import pymc as pm
 
-        dims, nu = self.dims, self._shown(self.nu.astype(int), 0)
+        dims, nu = self.dims, int(self.nu[0])  # the prior's are all equal, and PyMC's density takes only one
         precision = pm.Wishart("precision", nu, self._shown(self.whitening @ self.whitening.mT, 0), dims=dims["cov"])
         cov = pm.Deterministic("cov", pm.math.matrix_inverse(precision), dims=dims["cov"])
         pm.Deterministic("sigma", cov.diagonal(axis1=-2, axis2=-1) ** 0.5, dims=dims["sigma"])

@@ -23,7 +23,7 @@ def constant_features(features: Features, data: Labelled) -> dict[str, float]:
     level = np.ptp(data.x, axis=0) <= 1e-14 * np.abs(data.x[0])
     constants = {features.names[j]: float(data.x[0, j]) for j in np.flatnonzero(level)}
     if level.all():
-        raise InputError("A classifier needs a feature that varies, as in 'species ~ length + width'.")
+        raise InputError(f"Every feature is constant in the rows used: {listing(constants)}.")
     if constants:
         warn(f"{listing(constants)} is constant in the rows used, and is left out.")
     return constants

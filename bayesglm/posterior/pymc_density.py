@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..blocks import Block
 from .density import finite_or_impossible
 from .group_variables import named, unconstrained_values
 from .pymc_model import build
@@ -22,8 +23,8 @@ def uncompiled() -> Any:
 class PymcDensity:
     """With `compiled`, a start of several seconds buys calls that are tens of times faster."""
 
-    def __init__(self, spec: Specification, compiled: bool) -> None:
-        self._model, self._compiled = build(spec), compiled
+    def __init__(self, spec: Specification, compiled: bool, block: Block | None = None) -> None:
+        self._model, self._compiled = build(spec, block), compiled
         self.dim, self.cost, self.bounded = point_size(spec), spec.density.cost, spec.density.bounded
         positions, size = np.arange(self.dim), spec.density.size
         places = {name: where for name, (_, where) in free_coefficient_values(spec, positions).items()}

@@ -19,7 +19,7 @@ def build(spec: Specification, block: Block | None = None) -> Any:
 
     recipe, priors, family = spec.recipe, spec.priors, spec.recipe.family
     if block is None:
-        block = joined(spec.design.rows, "A PyMC model", "Build it on a sample of the rows.")
+        block = joined(spec.design.rows, "A PyMC model")
     with pm.Model(coords=coordinates(spec) | {"row": np.arange(len(block))}) as model:
         scaled = _scaled_coefficients(spec)
         dims = ("term",) if recipe.categories is None else ("term", "category")

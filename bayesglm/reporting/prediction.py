@@ -11,8 +11,7 @@ from ..arrays import Array
 from ..design.build import Recipe
 from ..design.formula import variables_of
 from ..errors import InputError, suggestion
-from ..results.changes import levels_of, quantile, with_value
-from ..results.effects import frequencies
+from ..results.changes import frequencies, levels_of, quantile, with_value
 from ..results.fitted import Fitted
 from ..results.labels import NewRows
 from ..results.prediction import natural_order, predict

@@ -13,6 +13,7 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from ..blocks import Blocks
 from ..checks.run import check
 from ..errors import DataWarning, InputError
 from ..posterior.group_variables import GroupDraws
@@ -86,9 +87,9 @@ def _label(label: Any) -> str:
 
 def _effects_in_words(fitted: Fitted, frame: pd.DataFrame) -> pd.DataFrame:
     recipe = fitted.recipe
-    changes = {change.label: change for change in chosen_changes(recipe, frame, None)}
+    changes = {change.label: change for change in chosen_changes(recipe, Blocks([frame]), None)[0]}
     rows = []
-    for key, effect in effects(fitted, frame, None, [], None, 0.95).iterrows():
+    for key, effect in effects(fitted, Blocks([frame]), None, [], None, 0.95).iterrows():
         label, category = key if isinstance(key, tuple) else (key, None)
         change = changes[str(label)]
         effect = effect * words.step_of(change) * (100 if words.is_probability(recipe) else 1)

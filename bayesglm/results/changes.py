@@ -1,17 +1,20 @@
 """What it means to change each variable: a derivative, or a move from one value to another."""
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..design.build import Recipe
+from ..blocks import Blocks
+from ..design.build import Recipe, counts
 from ..design.encoder import categorical_options
 from ..design.expression import Column, Expression, column, function_name
 from ..design.formula import variables_of
+from ..design.survey import Labels, labels_in, merged_levels
+from ..moments import Moments
 
 STEP_FUNCTIONS = ("floor", "ceil", "round", "sign", "where")
 
@@ -41,22 +44,57 @@ def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
     return changed
 
 
+def frequencies(recipe: Recipe, frame: pd.DataFrame) -> Array:
+    return counts(frame, recipe.weights, "weights") if recipe.weights in frame else np.ones(len(frame))
+
+
 def quantile(x: Array, weights: Array, q: Any) -> Any:
     """Values that occur."""
     return np.quantile(x, q, weights=weights, method="inverted_cdf")
 
 
-def levels_of(recipe: Recipe, frame: pd.DataFrame, name: str) -> list[Any] | None:
-    """The levels of a variable that the model treats as labels, with the baseline first."""
+def _coded_levels(recipe: Recipe, name: str) -> list[Any] | None:
     for factor in recipe.formula.factors:
         plain = factor.is_column or (factor.function == "C" and isinstance(factor.tree.args[0], Column))  # type: ignore[attr-defined]
         if plain and factor.variables == (name,) and (levels := recipe.encoder.codings[factor.label].levels):
             base = getattr(categorical_options(factor)[0], "base", None)
             return sorted(levels, key=lambda level: level != base)
+    return None
+
+
+def levels_of(recipe: Recipe, frame: pd.DataFrame, name: str) -> list[Any] | None:
+    """The levels of a variable that the model treats as labels, with the baseline first."""
     values = frame[name]
     if name in variables_of(recipe.formula.groupers) and name not in variables_of(recipe.formula.factors):
         values = values.astype("category")
-    return values.cat.remove_unused_categories().cat.categories.tolist() if values.dtype == "category" else None
+    return _coded_levels(recipe, name) or Extent.of(values).levels
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What some rows show of one variable: its labels, or else its numbers. Extents add over blocks."""
+
+    labels: tuple[Labels, ...] = ()
+    moments: Moments = field(default_factory=Moments)
+    low: float = np.inf
+    high: float = -np.inf
+    binary: bool = True
+
+    @classmethod
+    def of(cls, values: pd.Series) -> "Extent":
+        if values.dtype == "category":
+            return cls((labels_in(values.array),))
+        x = values.to_numpy(float)
+        low, high = (0, 1) if values.dtype == bool else (x.min(), x.max())
+        return cls((), Moments.of(x, np.ones(len(x))), low, high, bool(np.all((x == 0) | (x == 1))))
+
+    def __add__(self, other: "Extent") -> "Extent":
+        ends = min(self.low, other.low), max(self.high, other.high)
+        return Extent(self.labels + other.labels, self.moments + other.moments, *ends, self.binary and other.binary)
+
+    @property
+    def levels(self) -> list[Any] | None:
+        return merged_levels(self.labels) if self.labels else None
 
 
 def _has_steps(recipe: Recipe, factor: Expression) -> bool:
@@ -72,16 +110,16 @@ def _has_steps(recipe: Recipe, factor: Expression) -> bool:
     )
 
 
-def changes_of(recipe: Recipe, frame: pd.DataFrame, weights: Array, name: str) -> list[Change]:
-    label = column(name).label
-    if levels := levels_of(recipe, frame, name):
+def changes_of(recipe: Recipe, frames: Blocks[pd.DataFrame], name: str, extent: Extent) -> list[Change]:
+    label, ends = column(name).label, (extent.low, extent.high)
+    if levels := _coded_levels(recipe, name) or extent.levels:
         return [Change(f"{label}[T.{level}]", name, levels[0], level) for level in levels[1:]]
-    x = frame[name].to_numpy(float)
-    if set(np.unique(x)) == {0, 1} or frame[name].dtype == bool:
+    if extent.binary and ends == (0, 1):
         return [Change(label, name, 0, 1)]
     if any(_has_steps(recipe, factor) for factor in recipe.formula.factors if name in factor.variables):
         # A derivative would miss the steps, so move between the quartiles.
-        low, high = quantile(x, weights, [0.25, 0.75])
-        low, high = (low, high) if low < high else (x.min(), x.max())
+        (frame,) = frames.gather(f"The effect of {name}, between its quartiles,", "Pass a pandas sample as data=.")
+        low, high = quantile(frame[name].to_numpy(float), frequencies(recipe, frame), [0.25, 0.75])
+        low, high = (low, high) if low < high else ends
         return [Change(f"{label}[{low:g} to {high:g}]", name, low, high)]
-    return [Change(label, name, sd=float(x.std() or abs(x[0]) or 1), ends=(x.min(), x.max()))]
+    return [Change(label, name, sd=extent.moments.sd or abs(extent.low) or 1.0, ends=ends)]

@@ -14,7 +14,7 @@ from ..blocks import Block
 from ..posterior.group_variables import GroupDraws
 from ..posterior.specification import Specification
 from ..posterior.variables import read_draws
-from .effects import frequencies
+from .changes import frequencies
 from .fitted import Fitted, parameters
 from .summary import describe
 

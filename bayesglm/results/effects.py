@@ -1,6 +1,6 @@
 """Average marginal effects on the scale of the outcome, and Bayesian R²."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import product
 from typing import Any
@@ -10,13 +10,13 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from ..arrays import Array
-from ..blocks import Block, add
-from ..design.build import Recipe, counts
+from ..blocks import Block, Blocks, add
+from ..design.build import Recipe
 from ..design.formula import variables_of
 from ..design.frames import select
 from ..errors import InputError, rows_named, suggestion
 from ..threads import parallel_map
-from .changes import Change, changes_of, with_value
+from .changes import Change, Extent, changes_of, frequencies, with_value
 from .fitted import Fitted
 from .labels import crossed
 from .prediction import categories, natural_order
@@ -25,44 +25,62 @@ from .summary import describe
 MOST_GROUPS = 200
 CHUNK = 2**22  # numbers held in the changed designs at once
 
-
-def frequencies(recipe: Recipe, frame: pd.DataFrame) -> Array:
-    return counts(frame, recipe.weights, "weights") if recipe.weights in frame else np.ones(len(frame))
+# By group: the effects' totals, shaped (settings, changes, categories, draws), and the rows' total weight.
+type Sums = dict[Any, tuple[Array, float]]
 
 
 def names_in(value: Any) -> list[str]:
     return [] if value is None else [value] if not is_list_like(value) else list(value)
 
 
-def chosen_changes(recipe: Recipe, frame: pd.DataFrame, variables: Any) -> list[Change]:
+def chosen_changes(
+    recipe: Recipe, frames: Blocks[pd.DataFrame], variables: Any, by: Sequence[str] = ()
+) -> tuple[list[Change], list[Extent]]:
+    """With the extents of `by`, which the same pass finds."""
     known = variables_of(recipe.formula.factors)
     for name in names_in(variables):
         if name not in known:
             raise InputError(f"{name!r} is not a predictor of the model. {suggestion(name, known)}")
-    weights = frequencies(recipe, frame)
-    return [change for name in names_in(variables) or known for change in changes_of(recipe, frame, weights, name)]
+    names = names_in(variables) or known
+    if not (parts := list(frames.map(lambda frame: tuple(Extent.of(frame[name]) for name in [*names, *by])))):
+        raise InputError("There are no complete rows to average over.")
+    extents = reduce(add, parts)
+    changes = [
+        c for name, extent in zip(names, extents, strict=False) for c in changes_of(recipe, frames, name, extent)
+    ]
+    return changes, list(extents[len(names) :])
 
 
 def effects(
-    fitted: Fitted, frame: pd.DataFrame, variables: Any, by: Sequence[str], at: Any, prob: float
+    fitted: Fitted, frames: Blocks[pd.DataFrame], variables: Any, by: Sequence[str], at: Any, prob: float
 ) -> pd.DataFrame:
     recipe, at = fitted.recipe, {} if at is None else at
-    if not len(frame):
-        raise InputError("There are no complete rows to average over.")
-    changes = chosen_changes(recipe, frame, variables)
-    keys, draws = zip(
-        *((key, _average(fitted, rows, changes)) for key, rows in _scenarios(recipe, frame, by, at)), strict=True
-    )
-    labels = [(change.label, *key) for change in changes for key in keys]
+    settings = _settings(recipe, at)
+    changes, extents = chosen_changes(recipe, frames, variables, by)
+
+    def of_frame(frame: pd.DataFrame) -> Sums:
+        groups = frame.groupby([frame[name].values for name in by], observed=True) if by else [((), frame)]
+        _check_groups(len(groups))
+        return {key: _sums(fitted, rows, changes, list(at), settings) for key, rows in groups}
+
+    def merge(a: Sums, b: Sums) -> Sums:
+        _check_groups(len(a | b))
+        return a | {key: add(a[key], b[key]) if key in a else b[key] for key in b}
+
+    sums, orders = frames.reduce(of_frame, merge, threaded=False), [extent.levels for extent in extents]
+    groups = sorted(sums, key=lambda key: [o.index(v) if o else v for v, o in zip(key, orders, strict=True)])
+    draws = np.array([sums[key][0] / sums[key][1] for key in groups])
+    draws = draws if recipe.categories is None else draws[:, :, :, natural_order(recipe)]
+    labels = [(change.label, *values, *key) for change in changes for values in settings for key in groups]
     if by or at:
         index: pd.Index = pd.MultiIndex.from_tuples(labels, names=["term", *at, *by]) if labels else pd.Index([])
     else:
         index = pd.Index([label for (label,) in labels], name="term")
-    return describe(np.transpose(draws, (3, 1, 0, 2)), crossed(index, categories(recipe, "mean")), prob)
+    return describe(draws.transpose(4, 2, 1, 0, 3), crossed(index, categories(recipe, "mean")), prob)
 
 
-def _scenarios(recipe: Recipe, frame: pd.DataFrame, by: Sequence[str], at: Any) -> Iterator[tuple[Any, pd.DataFrame]]:
-    """The rows to average over for each combination of chosen values and each group."""
+def _settings(recipe: Recipe, at: Any) -> list[tuple[Any, ...]]:
+    """Each combination of the chosen values."""
     if not isinstance(at, Mapping):
         raise InputError("at= is a dict of values, as in at={'age': [30, 60]}.")
     for name, values in at.items():
@@ -70,23 +88,23 @@ def _scenarios(recipe: Recipe, frame: pd.DataFrame, by: Sequence[str], at: Any) 
             raise InputError(f"at= names {name!r}, which is not a predictor. {suggestion(name, recipe.predictors)}")
         if not names_in(values) or pd.isna(names_in(values)).any():
             raise InputError(f"at= needs some values for {name!r}, and none missing.")
-    groups = list(frame.groupby([frame[name].array for name in by], observed=True)) if by else [((), frame)]
-    if len(groups) > MOST_GROUPS:
-        raise InputError(f"by= makes {len(groups):,} groups, and the limit is {MOST_GROUPS}. For a number, use at=.")
-    for values in product(*map(names_in, at.values())):
-        for key, rows in groups:
-            for name, value in zip(at, values, strict=True):
-                rows = with_value(rows, name, select({name: [value]}, [name])[name].iloc[0])
-            yield (*values, *key), rows
+    return list(product(*map(names_in, at.values())))
 
 
-def _average(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
-    """Shaped (changes, categories, draws)."""
-    recipe = fitted.recipe
-    size = max(CHUNK // (2 * len(recipe.terms) * max(len(changes), 1)), fitted.height)
-    total = sum(_total(fitted, frame.iloc[top : top + size], changes) for top in range(0, len(frame), size))
-    average = total / frequencies(recipe, frame).sum()
-    return average if recipe.categories is None else average[:, natural_order(recipe)]
+def _check_groups(count: int) -> None:
+    if count > MOST_GROUPS:
+        raise InputError(f"by= makes {count:,} groups, and the limit is {MOST_GROUPS}. For a number, use at=.")
+
+
+def _sums(
+    fitted: Fitted, frame: pd.DataFrame, changes: list[Change], names: list[str], settings: list[tuple[Any, ...]]
+) -> tuple[Array, float]:
+    totals, size = [], max(CHUNK // (2 * len(fitted.recipe.terms) * max(len(changes), 1)), fitted.height)
+    for values in settings:
+        for name, value in zip(names, values, strict=True):
+            frame = with_value(frame, name, select({name: [value]}, [name])[name].iloc[0])
+        totals.append(sum(_total(fitted, frame.iloc[top : top + size], changes) for top in range(0, len(frame), size)))
+    return np.array(totals), frequencies(fitted.recipe, frame).sum()
 
 
 def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:

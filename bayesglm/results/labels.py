@@ -1,16 +1,19 @@
 """Putting results by row back among the user's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.random import Generator
 
 from ..arrays import Array
+from ..blocks import Blocks
 from ..design.build import complete_rows, only
 from ..design.frames import select
+from ..partitions import Partitions
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,21 @@ class NewRows:
         if categories is None:
             return xr.DataArray(values[..., 0], coords, list(coords), name)
         return xr.DataArray(values, coords | {"category": list(categories)}, [*coords, "category"], name)
+
+
+def for_rows(
+    frames: Blocks[Any], names: Sequence[str], function: Callable[[NewRows, Generator], Any], rng: Generator
+) -> Any:
+    """A result by row. Of a Dask frame it is lazy, with `category` as a column, since Dask has no MultiIndex."""
+    if not isinstance(frames, Partitions):
+        return function(NewRows.of(frames.gather("")[0], names), rng)
+    key = int(rng.integers(2**63))
+
+    def of_partition(frame: pd.DataFrame, number: int) -> Any:
+        result = function(NewRows.of(frame, names), np.random.default_rng([key, number]))
+        return result.reset_index(-1) if result.index.nlevels > frame.index.nlevels else result
+
+    return frames.lazily(of_partition)
 
 
 def crossed(index: pd.Index, categories: Sequence[Any] | None) -> pd.Index:

@@ -16,7 +16,7 @@ from ..errors import InputError
 
 FORMAT = 1
 MAGIC = b"\x89HDF\r\n\x1a\n"
-NO_ROWS = "This fit was saved with data=False, and this needs its rows. Pass data where it is taken."
+NO_ROWS = "This fit was saved without its rows (data=False, or Dask), and this needs them. Pass data where it is taken."
 
 type PathLike = str | os.PathLike[str]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..classical.irls import Optimum
 from ..classical.qr import inverse_of_triangle
-from ..errors import InputError
+from ..errors import InputError, SamplingWarning, warn
 from ..posterior.mode import open_directions
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
@@ -21,6 +21,13 @@ from .stretch import Stretch, Unstretched, stretch_along, stretched
 
 METHODS = ("auto", "direct", "independence", "gibbs", "hmc", "nuts")
 CHAINS, LOCK_STEP_CHAINS = 4, 8
+BATCH, DASK_BATCH = 256, 16_384
+
+UNSUITED = "The posterior is too far from normal for the sampler that needs few passes."
+MANY_PASSES = (
+    "Hamiltonian Monte Carlo is about to start, and reads the Dask frame 1,000 times or more. To avoid that, "
+    "interrupt it, and then fit a pandas frame or use fewer terms or narrower priors."
+)
 
 
 @dataclass(frozen=True)
@@ -55,27 +62,31 @@ def candidates(
     def unstretched(samplers: Iterable[Sampler]) -> Iterator[Sampler]:
         return (Unstretched(sampler, stretch) for sampler in samplers)
 
+    in_memory = spec.design.rows.in_memory
     if method in ("auto", "independence"):
-        yield from unstretched(independence_candidates(target, frames, method != "auto", chains, rng))
+        batch = BATCH if in_memory else DASK_BATCH
+        yield from unstretched(independence_candidates(target, frames, method != "auto", chains, rng, batch))
     if least_squares and method in ("auto", "gibbs"):
         yield Gibbs(density, stretch.forward(starts_in(target, frames, chains or CHAINS, rng)), rng)
     if method in ("auto", "hmc"):
+        if not in_memory and not least_squares:
+            warn(MANY_PASSES if method == "hmc" else f"{UNSUITED} {MANY_PASSES}", SamplingWarning)
         yield from unstretched(hmc_candidates(target, frames, chains, rng))
-    if method in ("auto", "nuts"):
+    if method in ("auto", "nuts") and in_memory:
         yield from unstretched(
             nuts_candidates(stretched(PymcDensity(spec, compiled=True), stretch), frames, chains, rng)
         )
 
 
 def independence_candidates(
-    target: Target, frames: list[Frame], forced: bool, chains: int | None, rng: np.random.Generator
+    target: Target, frames: list[Frame], forced: bool, chains: int | None, rng: np.random.Generator, batch: int = BATCH
 ) -> Iterator[Sampler]:
     """If these fail, `frames` is left as the pilots have refitted it, for the next method."""
     pilot = first_pilot(target, frames, rng)
     for thorough in (False, True)[: 1 + (target.cost < CHEAP)]:
         pilot = improved(target, pilot, rng, thorough)
         if forced or promising(pilot, target):
-            yield Independence(target, pilot, chains or CHAINS, rng)
+            yield Independence(target, pilot, chains or CHAINS, rng, batch)
         elif target.dim > FEW:
             break
     if pilot.acceptance > 0.05:

@@ -96,8 +96,9 @@ def accept_in_turn(ratios: Array, rng: np.random.Generator) -> Array:
 class Independence:
     name = "independence"
 
-    def __init__(self, target: Target, pilot: Pilot, chains: int, rng: np.random.Generator) -> None:
-        self.chains, self._target, self._rng = chains, target, rng
+    def __init__(self, target: Target, pilot: Pilot, chains: int, rng: np.random.Generator, batch: int) -> None:
+        """`batch` is the fewest proposals that are worth a pass over the rows."""
+        self.chains, self._target, self._rng, self._batch = chains, target, rng, batch
         self._proposal = pilot.proposal.with_best_tails(pilot.points, pilot.values, pilot.ratios)
         # Several proposals go to each kept draw where the acceptance is low, so that few draws are repeats.
         wanted = round(pilot.acceptance**-2) if target.cost < CHEAP else np.ceil(0.6 / pilot.acceptance)
@@ -107,7 +108,7 @@ class Independence:
         self._ratios = np.zeros(0)
 
     def draw(self, count: int, tick: Tick) -> Draws:
-        affordable = np.clip(BATCH_WORK / self._target.cost, 256, 2e6 / self._target.dim)
+        affordable = max(min(BATCH_WORK / self._target.cost, 2e6 / self._target.dim), self._batch)
         batch = max(int(affordable / (self.chains * self._thin)), 1)
         draws = self._advance(min(batch, count), tick)
         for done in range(batch, count, batch):

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from ..arrays import Array
 from ..errors import SamplingWarning, warn
+from ..progress import bar_options
 from .base import Draws, Sampler
 from .diagnostics import LEAST_ESS, MOST_R_HAT, Diagnostics, diagnose
 
@@ -22,17 +23,9 @@ class Run:
     doubt: str | None
 
 
-def progress_bar(progress: bool | None, unit: str, total: int | None = None) -> Any:
-    """With `progress=None` the bar appears only once the work has lasted two seconds."""
-    delay = 0 if progress else 2
-    return tqdm(total=total, unit=f" {unit}", leave=False, disable=progress is False, delay=delay)
-
-
-def run(
-    samplers: Iterable[Sampler], watched: Callable[[Array], Array], draws: int | None, progress: bool | None
-) -> Run:
+def run(samplers: Iterable[Sampler], watched: Callable[[Array], Array], draws: int | None) -> Run:
     """`watched` maps a sampler's points to the parameters whose diagnostics must be healthy."""
-    with progress_bar(progress, "draws") as bar:
+    with tqdm(**bar_options("draws")) as bar:
         for sampler in samplers:
             result = _run_one(sampler, watched, draws, bar)
             too_short_to_judge = draws is not None and draws * sampler.chains < DEFAULT_DRAWS

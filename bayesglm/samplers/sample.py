@@ -27,13 +27,13 @@ def generator(seed: Any) -> np.random.Generator:
         raise InputError(f"seed must be a whole number, 0 or more, or a NumPy Generator, not {seed!r}.") from None
 
 
-def sample(
-    spec: Specification, draws: int | None, chains: int | None, seed: Any, method: str, progress: bool | None
-) -> xr.DataTree:
+def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any, method: str) -> xr.DataTree:
     check_choice("sampler", method, METHODS)
     for option, value in (("draws", draws), ("chains", chains)):
         if value is not None:
             check_count(option, value, 1)
+    if method == "nuts":
+        spec.design.rows.gather("NUTS", "Use sampler='auto'.")
     rng = generator(seed)
     refuse_improper(spec)
     notes, samplers = _prepare(spec, method, chains, rng)
@@ -44,15 +44,16 @@ def sample(
         parts = [values for _, values in common_values(spec, points).values()] + watched_group_values(spec, points)
         return np.dstack([values.reshape(*points.shape[:2], -1) for values in parts])
 
-    result = run(samplers, watched, draws, progress)
+    result = run(samplers, watched, draws)
     variables, stats = all_values(spec, result.draws.points), result.draws.stats
-    y = np.concatenate(list(spec.basis.rows.map(lambda block: block.y, threaded=False)))
-    observed = y.astype(np.int64) if spec.recipe.family.discrete else y
     groups = {
         "posterior": draws_dataset(variables, coordinates(spec), sampler=result.sampler),
         "sample_stats": draws_dataset({name: ((), values) for name, values in stats.items()}, {}),
-        "observed_data": xr.Dataset({"y": ("row", observed)}, {"row": np.arange(len(y))}),
     }
+    if spec.design.rows.in_memory:
+        y = np.concatenate([block.y for block in spec.design.rows.gather("")])
+        observed = y.astype(np.int64) if spec.recipe.family.discrete else y
+        groups["observed_data"] = xr.Dataset({"y": ("row", observed)}, {"row": np.arange(len(y))})
     return xr.DataTree.from_dict(groups)
 
 

@@ -76,7 +76,8 @@ def test_the_transported_gradient_and_jacobian(family):
             slope, (target.log_density(point + steps) - target.log_density(point - steps)) / 2e-5, atol=1e-3
         )
         volumes.append(np.linalg.slogdet((target.forward(point + steps) - target.forward(point - steps)) / 2e-5)[1])
-    assert_allclose(value, density.log_density(target.forward(points)) + volumes, atol=1e-6)
+    constant = np.linalg.slogdet(density.to_x)[1]  # which a log density may leave out
+    assert_allclose(value + constant, density.log_density(target.forward(points)) + volumes, atol=1e-6)
     assert_allclose(target.backward(target.forward(points)), points, atol=1e-9)
 
 

@@ -52,11 +52,12 @@ def test_compare_ranks_like_arviz_and_refuses_unlike_fits():
 
     fits = {"null": fit("y ~ 1"), "full": fit("y ~ x + g")}
     ours = bg.compare(fits)
-    theirs = az.compare(
-        {k: az.loo(v.to_arviz(log_likelihood=True), reff=1.0) for k, v in fits.items()}, round_to="none"
-    )
+    loos = {name: az.loo(f.to_arviz(log_likelihood=True), reff=1.0, pointwise=True) for name, f in fits.items()}
+    theirs = az.compare(loos, round_to="none")
     assert ours.index.tolist() == ["full", "null"]
-    assert_allclose(ours[["elpd", "elpd_diff", "dse"]], theirs[["elpd", "elpd_diff", "dse"]].astype(float), rtol=1e-6)
+    assert_allclose(ours[["elpd", "elpd_diff"]], theirs[["elpd", "elpd_diff"]].astype(float), rtol=1e-6)
+    gaps = loos["null"].elpd_i - loos["full"].elpd_i  # R's loo divides their squares by n − 1, and ArviZ by n
+    assert_allclose(ours.dse, [0, np.sqrt(gaps.size) * gaps.std(ddof=1)], rtol=1e-6)
     assert_allclose(bg.compare(fits | {"null": fit("y ~ 1", data[::-1])}).dse, ours.dse, rtol=0.01)
     with pytest.raises(bg.InputError, match="different rows"):
         bg.compare(fits | {"fewer": fit("y ~ x", data[1:])})

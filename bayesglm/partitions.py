@@ -1,0 +1,131 @@
+"""Blocks that are made afresh from a Dask frame's partitions on every pass, and never held."""
+
+import io
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from .blocks import Blocks
+from .errors import InputError
+from .progress import bar_options
+from .threads import numerics
+
+
+def is_dask(data: Any) -> bool:
+    return type(data).__module__.startswith("dask.") and type(data).__name__ == "DataFrame"
+
+
+def schema(data: Any) -> Any:
+    """Something in memory with the table's columns and types."""
+    return data._meta if is_dask(data) else data
+
+
+def blocks_of(data: Any, names: Sequence[str]) -> Blocks[Any]:
+    """A table as one block, or a Dask frame as its partitions, of which only the named columns are read."""
+    if not is_dask(data):
+        return Blocks([data])
+    return Partitions(Source(data[[name for name in data.columns if str(name) in names]]), lambda part: [part])
+
+
+@dataclass
+class Source:
+    frame: Any
+    passes: int = 0
+    fingerprint: int | None = None  # of the rows, as the first pass found them
+
+
+class Partitions[T](Blocks[T]):
+    in_memory = False
+
+    def __init__(self, source: Source, steps: Callable[[pd.DataFrame], list[T]]) -> None:
+        self.source, self._steps = source, steps
+
+    def derive[U](self, function: Callable[[T], list[U]]) -> "Partitions[U]":
+        steps = self._steps
+        return Partitions(self.source, lambda part: [new for item in steps(part) for new in function(item)])
+
+    def map[R](self, function: Callable[[T], R], threaded: bool = True) -> Iterator[R]:
+        return self.derive(lambda item: [function(item)])._pass()
+
+    def reduce[R](self, function: Callable[[T], R], merge: Callable[[R, R], R], threaded: bool = True) -> R:
+        """Each partition's blocks are merged where they are, so that one result comes back from it."""
+        steps = self._steps
+
+        def merged(part: pd.DataFrame) -> list[R]:
+            return [reduce(merge, map(function, items))] if (items := steps(part)) else []
+
+        return reduce(merge, Partitions(self.source, merged)._pass())
+
+    def gather(self, purpose: str, remedy: str = "") -> list[T]:
+        raise InputError(
+            f"{purpose} needs all the rows in memory, and the data is a Dask frame. "
+            f"{remedy or 'Use a pandas frame, such as data.sample(frac=0.01).compute().'}"
+        )
+
+    def _pass(self) -> Iterator[T]:
+        """Every block, in the partitions' order whichever finishes first, so that rounding never varies."""
+        import dask
+
+        source, code, fingerprint = self.source, dask.delayed(_packed(self._steps)), 0
+        source.passes += 1
+        tasks = [dask.delayed(_read)(code, part) for part in source.frame.to_delayed()]
+        for items, mark in _computed(tasks, bar_options("partitions") | {"desc": f"pass {source.passes}"}):
+            fingerprint = (fingerprint + mark) % 2**64
+            yield from items
+        if source.fingerprint not in (None, fingerprint):
+            raise InputError(
+                "The Dask frame gave different rows on two passes: its files have changed, or it is random. Give "
+                "random steps a seed, or write the frame with to_parquet() and read that."
+            )
+        source.fingerprint = fingerprint
+
+    def lazily(self, function: Callable[[Any, int], Any]) -> Any:
+        """The Dask frame or series of `function(frame, number)`, where each partition gives one frame or none."""
+        steps, frame = self._steps, self.source.frame
+        code = _packed(lambda part, number: function([*steps(part), part.iloc[:0]][0], number))
+        return frame.map_partitions(_mapped, code, meta=function(schema(frame), 0), enforce_metadata=False)
+
+
+def _computed(tasks: list[Any], options: dict[str, Any]) -> Iterator[Any]:
+    """On the user's `distributed.Client` if there is one, else on the local scheduler."""
+    import dask
+    from tqdm.dask import TqdmCallback
+
+    if client := getattr(dask.base.get_scheduler(), "__self__", None):
+        futures = client.compute(tasks)[::-1]
+        for _ in tqdm(range(len(tasks)), **options):
+            yield futures.pop().result()
+    else:
+        with TqdmCallback(tqdm_class=tqdm, **options | {"unit": " tasks"}):
+            results = dask.compute(*tasks)
+        yield from results
+
+
+def _packed(function: Callable[..., Any]) -> bytes:
+    """A function for the workers. It may hold a whole model, whose rows stay behind."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            return (type(None), ()) if isinstance(value, Blocks) else super().reducer_override(value)
+
+    Pickler(buffer := io.BytesIO()).dump(function)
+    return buffer.getvalue()
+
+
+@numerics()
+def _read(code: bytes, part: pd.DataFrame) -> tuple[Any, int]:
+    """With a fingerprint that does not depend on the order of the rows: their count, and their numbers' bits."""
+    numbers = (values.to_numpy(float, na_value=np.nan) for _, values in part.items() if values.dtype.kind in "biuf")
+    return pickle.loads(code)(part), len(part) + sum(int(values.view(np.uint64).sum()) for values in numbers)
+
+
+@numerics()
+def _mapped(part: pd.DataFrame, code: bytes, partition_info: Any = None) -> Any:
+    return pickle.loads(code)(part, partition_info["number"])
