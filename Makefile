@@ -16,6 +16,8 @@ test: .venv/.dev
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.cluster
 
 calibrate: .venv/.dev
 	$(BIN)/python -m benchmarks.calibrate

@@ -31,10 +31,11 @@ CASES = {
 }
 
 
-def logistic_data(rows: int, columns: int) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
+def logistic_data(rows: int, columns: int, part: int = 0) -> pd.DataFrame:
+    """Parts have different rows and the same coefficients."""
+    rng = np.random.default_rng(part + 1)
     X = rng.standard_normal((columns, rows)).T
-    eta = X @ rng.normal(0, 1.2 / np.sqrt(columns), columns) - 0.5
+    eta = X @ np.random.default_rng(0).normal(0, 1.2 / np.sqrt(columns), columns) - 0.5
     frame = pd.DataFrame(X, columns=[f"x{j}" for j in range(columns)], copy=False)
     return frame.assign(y=(eta + rng.logistic(size=rows) > 0).astype(int))
 

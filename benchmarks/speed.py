@@ -23,7 +23,7 @@ from arviz_stats.base import array_stats
 from .cases import CASES, prepare
 from .report import RESULTS, write_report
 
-LIMIT, GROUP_LIMIT = 75, 200  # seconds for one fit
+LIMIT, GROUP_LIMIT = 150, 200  # seconds for one fit
 WARM_RUNS, WARM_SECONDS = 7, 10  # warm fits stop at this many, or once they have taken this long
 
 

@@ -4,7 +4,6 @@ import os
 import threading
 import time
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ def cluster():
 
 @pytest.fixture
 def client(cluster):
-    with dask.config.set(scheduler=cluster):
+    with cluster.as_current():
         yield cluster
 
 
