@@ -11,6 +11,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
+from .allocator import reused_memory
 from .arrays import Array
 from .errors import InputError
 
@@ -18,10 +19,6 @@ _controller = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
-
-# glibc returns freed memory to the system until it has once seen a large block freed. The page faults on the
-# likelihood's temporaries would then cost as much as its arithmetic.
-np.empty(2**21)
 
 
 @contextmanager
@@ -35,6 +32,7 @@ def numerics() -> Iterator[None]:
     with _lock:
         if not _holders:
             _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _limit.enter_context(reused_memory())
         _holders += 1
     try:
         with np.errstate(all="ignore"):

@@ -46,7 +46,8 @@ def main(partitions=PARTITIONS):
             print("Two workers of 1 GB")
             before = loopback_bytes()
             model, ours = timed_fit(dd.read_parquet(folder))
-            print(f"  {model._spec.design.frames.source.passes} passes; {(loopback_bytes() - before) / 1e6:.0f} MB sent")
+            passes = model._spec.design.frames.source.passes
+            print(f"  {passes} passes; {(loopback_bytes() - before) / 1e6:.0f} MB sent")
             print(f"  peak MB: workers {list(client.run(peak_mb).values())}, client and scheduler {peak_mb()}")
         print("In memory")
         theirs = timed_fit(dd.read_parquet(folder).partitions[:IN_MEMORY].compute())[1]
