@@ -112,7 +112,7 @@ def test_compare_ranks_them_beside_a_regression(formula, family):
 def test_pymc_takes_the_draws():
     data = simulate(60)
     model = bg.QDA("y ~ b + k", data)
-    idata, options = model.fit(seed=1, draws=2).idata, {"compile_kwargs": {"mode": uncompiled()}, "progressbar": False}
+    idata, options = model.fit(seed=1, draws=5).idata, {"compile_kwargs": {"mode": uncompiled()}, "progressbar": False}
     found = pm.compute_log_likelihood(idata, model=model.to_pymc(), **options).log_likelihood["x_1"][0, 0]
     draw = idata.posterior.to_dataset().isel(chain=0, draw=0).sel(category="bee")
     assert_allclose(
