@@ -98,8 +98,13 @@ def _computed(tasks: list[Any], options: dict[str, Any]) -> Iterator[Any]:
     from tqdm.dask import TqdmCallback
 
     if client := getattr(dask.base.get_scheduler(), "__self__", None):
+        from distributed import as_completed
+
         futures = client.compute(tasks)[::-1]
-        for _ in tqdm(range(len(tasks)), **options):
+        for future in tqdm(as_completed(futures, loop=client.loop), total=len(tasks), **options):
+            if future.status != "finished":  # so that bad input is reported without waiting for the rest
+                break
+        while futures:
             yield futures.pop().result()
     else:
         with TqdmCallback(tqdm_class=tqdm, **options | {"unit": " tasks"}):
