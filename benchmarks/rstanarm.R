@@ -10,13 +10,13 @@ data <- read.csv(file.path(folder, "standard.csv"))
 slopes <- grep("^z", names(data), value = TRUE)
 family <- switch(args[2], bernoulli = binomial(), poisson = poisson(), gaussian = gaussian(), neg_binomial_2())
 formula <- as.formula(paste("y ~", paste(slopes, collapse = " + "), bars))
-fitter <- if (nzchar(bars)) stan_glmer else stan_glm
+fitter <- if (nzchar(bars)) stan_glmer else function(...) stan_glm(..., mean_PPD = FALSE)
 input <- file("stdin", "r")
 for (seed in 1:99) {
   seconds <- system.time(
-    fit <- fitter(formula, family = family, data = data, QR = TRUE, seed = seed, refresh = 0,
+    fit <- fitter(formula, family = family, data = data, QR = length(slopes) > 1, seed = seed, refresh = 0,
       prior_intercept = normal(numbers[1], numbers[2]), prior = normal(0, numbers[3]), prior_aux = exponential(1 / numbers[4]),
-      cores = if (nrow(data) > 100) parallel::detectCores() else 1, mean_PPD = FALSE)
+      cores = if (nrow(data) > 100) parallel::detectCores() else 1)
   )[["elapsed"]]
   draws <- as.array(fit)
   names <- dimnames(draws)[[3]]
