@@ -18,6 +18,7 @@ def cells(rows, key, pattern):
 
 
 def write_report(results):
+    results = {case: results[case] for case in CASES if case in results}
     speed, cost = [], []
     for case, rows in results.items():
         peers = [row for name, row in rows.items() if name != "bayesglm" and "warm" in row]
