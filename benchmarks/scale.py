@@ -13,7 +13,8 @@ from bayesglm.threads import numerics, parallel_map
 from .cases import logistic_data
 
 
-def seconds(function, runs=3):
+def seconds(function, runs=7):
+    """The median. The first runs are slower, while the process is still taking memory from the system."""
     times = []
     for _ in range(runs):
         start = time.perf_counter()
@@ -33,8 +34,8 @@ def classical(data):
     glum = GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=1e-8)
     peers = {
         "statsmodels GLM": (lambda: sm.GLM(y, sm.add_constant(X), sm.families.Binomial()).fit().params[1:], 1),
-        "statsmodels Logit": (lambda: sm.Logit(y, sm.add_constant(X)).fit(disp=False).params[1:], 1),
-        "glum": (lambda: glum.fit(X, y).coef_, 3),
+        "statsmodels Logit": (lambda: sm.Logit(y, sm.add_constant(X)).fit(disp=False).params[1:], 7),
+        "glum": (lambda: glum.fit(X, y).coef_, 7),
     }
     for name, (function, runs) in peers.items():
         theirs, coef = seconds(function, runs)
