@@ -2,7 +2,9 @@
 
 import json
 import os
+import sys
 import uuid
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,7 +61,10 @@ def write(path: PathLike, saved: Saved) -> None:
     tree = xr.DataTree.from_dict(groups)
     description = json.dumps(saved.model | {"rows": rows}, default=_plain)
     tree.attrs = {**saved.idata.attrs, "bayesglm_format": FORMAT, "bayesglm_model": description}
-    write_atomically(path, tree.to_netcdf(engine="h5netcdf"))
+    # Under a Dask client xarray would lock the buffer on the cluster, which fails: a buffer has no name.
+    with sys.modules["dask"].config.set(scheduler="synchronous") if "dask" in sys.modules else nullcontext():
+        content = tree.to_netcdf(engine="h5netcdf")
+    write_atomically(path, content)
 
 
 def _plain(value: Any) -> Any:
