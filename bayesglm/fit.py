@@ -6,22 +6,23 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
-from .blocks import Blocks
 from .checks.result import Check
+from .compute.blocks import Blocks
+from .compute.partitions import is_dask, schema
+from .compute.threads import numerics
 from .design.build import checked_blocks
 from .design.frames import column_names
 from .errors import InputError
-from .partitions import is_dask, schema
-from .posterior.specification import Outline, Specification
-from .results import criticism, effects, export, prediction, printing, storage
-from .results.description import describe_model
+from .posterior.specification import Description, Specification
+from .results import criticism, effects, export, prediction, printing
 from .results.fitted import Fitted, parameters
 from .results.groups import group_effects
 from .results.labels import NewRows, for_rows, most_probable
 from .results.loo import Loo, loo
 from .results.summary import contrasts, summarise
 from .samplers.sample import generator
-from .threads import numerics
+from .storage import file
+from .storage.model import describe_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,14 +36,14 @@ class Fit:
     Where a method takes `new`, None means the rows that the model used. Predictions for a Dask frame are lazy.
     """
 
-    def __init__(self, outline: Outline, spec: Specification | None, idata: xr.DataTree) -> None:
-        self._outline, self._recipe, self._spec_or_none = outline, outline.recipe, spec
+    def __init__(self, description: Description, spec: Specification | None, idata: xr.DataTree) -> None:
+        self._description, self._regression, self._spec_or_none = description, description.regression, spec
         self.idata = idata
 
     @property
     def _spec(self) -> Specification:
         if self._spec_or_none is None:
-            raise InputError(storage.NO_ROWS)
+            raise InputError(file.NO_ROWS)
         return self._spec_or_none
 
     @property
@@ -57,7 +58,7 @@ class Fit:
 
     @property
     def _fitted(self) -> Fitted:
-        return Fitted.read(self._outline, self._posterior)
+        return Fitted.read(self._description, self._posterior)
 
     def _frames(self, new: Any, names: Sequence[str]) -> Blocks[Any]:
         return self._spec.design.frames if new is None else checked_blocks(new, names)
@@ -71,7 +72,7 @@ class Fit:
         `exponentiate` turns coefficients into odds or rate ratios, and `standardize` puts slopes per standard
         deviation of their columns.
         """
-        return summarise(*parameters(self._outline, self._posterior, exponentiate, standardize), prob)
+        return summarise(*parameters(self._description, self._posterior, exponentiate, standardize), prob)
 
     @numerics()
     def contrast(self, weights: Mapping[Any, Any], *, prob: float = 0.95) -> pd.DataFrame:
@@ -80,12 +81,12 @@ class Fit:
         `weights` is like `{"g[T.b]": 1, "g[T.c]": -1}`, or a dict of such dicts by name. Under softmax a key is
         `(term, category)`.
         """
-        return contrasts(*parameters(self._outline, self._posterior), weights, prob)
+        return contrasts(*parameters(self._description, self._posterior), weights, prob)
 
     @numerics()
     def group_effects(self, group: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """`summary`'s columns for each level's departure from the common coefficients: of one group, or of all."""
-        return group_effects(self._outline, self._posterior, group, prob)
+        return group_effects(self._description, self._posterior, group, prob)
 
     @numerics()
     def check(self) -> Check:
@@ -98,7 +99,7 @@ class Fit:
 
     def _predicting(self, kind: str, groups: bool, rng: Any) -> tuple[Fitted, list[str]]:
         fitted = self._fitted.with_groups(lambda _: groups).seeded(rng)
-        return fitted, prediction.needed_columns(fitted.recipe, kind)
+        return fitted, prediction.needed_columns(fitted.regression, kind)
 
     @numerics()
     def predict(
@@ -139,7 +140,10 @@ class Fit:
     @numerics()
     def log_predictive_density(self, new: Any) -> pd.Series:
         """The log of each held-out row's posterior predictive density."""
-        names = [*prediction.needed_columns(self._recipe, "response"), *self._recipe.response.expression.variables]
+        names = [
+            *prediction.needed_columns(self._regression, "response"),
+            *self._regression.response.expression.variables,
+        ]
         fitted, frames = self._fitted, self._frames(new, names)
         return for_rows(frames, names, lambda rows, _: prediction.log_predictive_density(fitted, rows), generator(0))
 
@@ -160,8 +164,8 @@ class Fit:
         `by` averages within the groups of some columns, `at` first sets predictors to chosen values, and `data`
         averages over other rows than the model's.
         """
-        by, weights = effects.names_in(by), self._recipe.weights
-        names = [*self._recipe.predictors, *by]
+        by, weights = effects.names_in(by), self._regression.weights
+        names = [*self._regression.predictors, *by]
         names += [weights] if weights and (data is None or weights in column_names(schema(data))) else []
         frames = self._frames(data, names).derive(lambda part: [f] if len(f := NewRows.of(part, names).frame) else [])
         return effects.effects(self._fitted, frames, variables, by, at, prob)
@@ -202,7 +206,7 @@ class Fit:
         """The slopes' intervals, with the classical estimates beside them."""
         from .reporting.parameters import plot_coefficients
 
-        return plot_coefficients(self._outline, self._spec_or_none, self._posterior, standardize, prob)
+        return plot_coefficients(self._description, self._spec_or_none, self._posterior, standardize, prob)
 
     @numerics()
     def plot_prediction(self, x: str, *, by: str | None = None, prob: float = 0.95, seed: Any = None) -> "Figure":
@@ -236,25 +240,25 @@ class Fit:
         """Each parameter's chains."""
         from .reporting.parameters import plot_trace
 
-        return plot_trace(self._outline, self._posterior)
+        return plot_trace(self._description, self._posterior)
 
     # Handing it on.
 
     @numerics()
-    def report(self, path: storage.PathLike, *, title: str | None = None, seed: Any = 0) -> None:
+    def report(self, path: file.PathLike, *, title: str | None = None, seed: Any = 0) -> None:
         """Write one self-contained HTML page for a reader who is not a statistician."""
         from .reporting.report import render
 
-        storage.write_atomically(path, render(self._spec, self._frame, self.idata, title, generator(seed)).encode())
+        file.write_atomically(path, render(self._spec, self._frame, self.idata, title, generator(seed)).encode())
 
-    def save(self, path: storage.PathLike, *, data: bool = True) -> None:
+    def save(self, path: file.PathLike, *, data: bool = True) -> None:
         """Write one NetCDF file, for `bayesglm.load` or ArviZ. With `data=False`, or Dask, it has no rows."""
         held = self._spec_or_none is not None and self._spec.design.frames.in_memory
         frame = self._frame if data and held else None
-        storage.write(path, storage.Saved(self.idata, *describe_model(self._outline), frame))
+        file.write(path, file.Saved(self.idata, *describe_model(self._description), frame))
 
     def __repr__(self) -> str:
-        return printing.fit_text(printing.facts(self._outline), self._posterior, self.summary())
+        return printing.fit_text(printing.facts(self._description), self._posterior, self.summary())
 
     def _repr_html_(self) -> str:
         return printing.preformatted(repr(self))

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
 from .classical.gram_schmidt import GramSchmidt, gram_schmidt
 from .classical.inputs import checked_arrays
 from .classical.mle import MLE
+from .compute.arrays import Array
 from .errors import InputError
 from .model import Model
 

@@ -2,35 +2,35 @@
 
 from typing import Any
 
-from .blocks import Blocks
+from .compute.blocks import Blocks
+from .compute.threads import numerics
 from .design.build import Design
 from .errors import InputError
 from .fit import Fit
 from .generative.description import read_classifier
 from .generative.fit import fit_of
 from .posterior.specification import specify
-from .results import storage
-from .results.description import read_model
-from .threads import numerics
+from .storage import file
+from .storage.model import read_model
 
 
 @numerics()
-def load(path: storage.PathLike, *, functions: Any = None, family: Any = None, link: Any = None) -> Any:
+def load(path: file.PathLike, *, functions: Any = None, family: Any = None, link: Any = None) -> Any:
     """Open a fit that `save` wrote. No code in the file is run.
 
     A file holds only the names of your own `functions`, `family` or `link`, so give them again here.
     """
     try:
-        saved = storage.read(path)
+        saved = file.read(path)
         if saved.model["kind"] != "glm":
             return fit_of(read_classifier(saved, functions), saved.frame, saved.idata)
-        outline = read_model(saved, functions, family, link)
+        description = read_model(saved, functions, family, link)
     except InputError:
         raise
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{str(path)!r} is damaged: its description of the model is not valid ({error!r}).") from error
     spec = None
     if saved.frame is not None:
-        design = Design(outline.recipe, Blocks([saved.frame]), outline.n_rows, outline.n_dropped)
-        spec = specify(design, outline.priors)
-    return Fit(outline, spec, saved.idata)
+        design = Design(description.regression, Blocks([saved.frame]), description.n_rows, description.n_dropped)
+        spec = specify(design, description.priors)
+    return Fit(description, spec, saved.idata)

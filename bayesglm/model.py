@@ -6,6 +6,8 @@ from typing import Any
 import xarray as xr
 
 from .classical.mle import MLE
+from .compute.progress import showing
+from .compute.threads import numerics
 from .design.build import build_design
 from .design.from_arrays import as_table
 from .errors import warn
@@ -16,12 +18,10 @@ from .posterior import pymc_model
 from .posterior.cautions import aliasing, awkward_groups
 from .posterior.specification import specify
 from .priors import Prior
-from .priors.requested import Request
-from .progress import showing
 from .results import printing
 from .results.prior import prior_draws
 from .samplers.sample import generator, sample
-from .threads import numerics
+from .terms.requested import Request
 
 
 class Model:
@@ -92,12 +92,12 @@ class Model:
 
     @property
     def formula(self) -> str:
-        return self._spec.recipe.formula.text
+        return self._spec.regression.formula.text
 
     @property
     def family(self) -> Family:
         """The exponential family with its link: see its `natural`, `statistic`, `log_partition`, `log_base`."""
-        return self._spec.recipe.family
+        return self._spec.regression.family
 
     @property
     def n_obs(self) -> int:
@@ -107,7 +107,7 @@ class Model:
     @property
     def priors(self) -> dict[str, Prior]:
         """The priors in force by term, with the defaults filled in."""
-        return printing.named_priors(self._spec.recipe, self._spec.priors)
+        return printing.named_priors(self._spec.regression, self._spec.priors)
 
     def to_pymc(self) -> Any:
         """A fresh `pm.Model` of this posterior, to extend or to pass to `pm.sample`."""
@@ -117,7 +117,7 @@ class Model:
     def mle(self) -> Any:
         """The classical fit: an `MLE` by QR or IRLS; with group terms, a `GroupMLE` by REML."""
         spec = self._spec
-        result = GroupMLE(spec) if spec.recipe.groups else MLE(spec.design, spec.estimate, spec.priors.known_aux)
+        result = GroupMLE(spec) if spec.regression.groups else MLE(spec.design, spec.estimate, spec.priors.known_aux)
         result._warn()
         return result
 
@@ -142,7 +142,7 @@ class Model:
             progress: Whether to show a bar; by default only after two seconds.
         """
         with showing(progress):
-            return Fit(self._spec.outline, self._spec, sample(self._spec, draws, chains, seed, sampler))
+            return Fit(self._spec.description, self._spec, sample(self._spec, draws, chains, seed, sampler))
 
     @numerics()
     def prior_predictive(
@@ -151,12 +151,12 @@ class Model:
         """What the priors alone predict, as `Fit.predict_draws` gives it for the posterior."""
         rng = generator(seed)
         prior = xr.DataTree.from_dict({"posterior": prior_draws(self._spec, draws, rng)})
-        return Fit(self._spec.outline, self._spec, prior).predict_draws(new, kind=kind, seed=rng)
+        return Fit(self._spec.description, self._spec, prior).predict_draws(new, kind=kind, seed=rng)
 
     def __repr__(self) -> str:
         spec = self._spec
-        facts = printing.facts(spec.outline)
-        priors = printing.aligned(printing.prior_lines(spec.recipe, spec.priors), " ~ ", "  ")
+        facts = printing.facts(spec.description)
+        priors = printing.aligned(printing.prior_lines(spec.regression, spec.priors), " ~ ", "  ")
         return f"{printing.aligned(facts)}\nPriors\n{priors}"
 
     def _repr_html_(self) -> str:

@@ -59,9 +59,9 @@ def prepare(case: Case) -> dict:
 
     data = load(case)
     model = bg.Model(case.formula, data, family=case.family)
-    recipe = model._spec.recipe
-    block = recipe.block(model._spec.design.frames.gather("")[0])
-    X, terms = block.X[:, 1:], recipe.terms[1:]
+    regression = model._spec.regression
+    block = regression.block(model._spec.design.frames.gather("")[0])
+    X, terms = block.X[:, 1:], regression.terms[1:]
     standard = pd.DataFrame((X - X.mean(axis=0)) / X.std(axis=0)).add_prefix("z")
     intercept = model.priors["Intercept"]
     groups = []  # for each: its column, the columns of its slopes, and the prior mean of each sd
@@ -76,7 +76,7 @@ def prepare(case: Case) -> dict:
         "raw": data,
         "terms": terms,
         "sds": X.std(axis=0),
-        "standard": standard.assign(y=block.y.astype(int) if recipe.family.discrete else block.y),
+        "standard": standard.assign(y=block.y.astype(int) if regression.family.discrete else block.y),
         "intercept": (float(np.mean(intercept.loc)), intercept.scale),
         "aux_mean": 1 / model.priors["sigma"].rate if groups and "sigma" in model.priors else 1,
         "slope_sd": intercept.scale,

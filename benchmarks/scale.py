@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
 
 import bayesglm as bg
-from bayesglm.threads import numerics, parallel_map
+from bayesglm.compute.threads import numerics, parallel_map
 
 from .cases import logistic_data
 

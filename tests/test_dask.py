@@ -81,8 +81,10 @@ def test_killing_a_worker_changes_nothing(client):
 def test_a_logistic_model_takes_few_passes_and_sends_no_rows(tmp_path, monkeypatch):
     data, options = simulate("bernoulli", "logit", n=30_000)
     dd.from_pandas(data, npartitions=4).to_parquet(tmp_path)
-    sizes, packed = [], bg.partitions._packed
-    monkeypatch.setattr(bg.partitions, "_packed", lambda function: sizes.append(len(code := packed(function))) or code)
+    sizes, packed = [], bg.compute.partitions._packed
+    monkeypatch.setattr(
+        bg.compute.partitions, "_packed", lambda function: sizes.append(len(code := packed(function))) or code
+    )
     model = bg.Model("y ~ x + g", dd.read_parquet(tmp_path), **options)
     model.mle()
     assert max(sizes) < 30_000

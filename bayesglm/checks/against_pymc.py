@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize, root
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .result import Row, compared
 
 MODE_TOLERANCE = 1e-3  # in standard errors

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..multilevel.density import JointDensity
 from ..multilevel.estimate import GroupEstimate, coefficients_at, group_estimate
 from ..multilevel.surrogate import Mode
@@ -40,7 +40,7 @@ def group_rows(
     median = np.median(flat[:, len(density.origin) : len(density.origin) + len(centre.theta)], axis=0)
     mode = centre.marginal.coefficients(median)
 
-    joint, frame = centre.transported(rng)
+    joint, whitening = centre.transported(rng)
     target = stretched(joint, centre.floor)
     some = points[:, :: max(int(len(flat) // max(DRAWS_WORK / target.cost, 200, 20 * len(points))), 1)]
     transported = centre.floor.backward(joint.backward(some.reshape(-1, density.dim))).reshape(*some.shape[:2], -1)
@@ -52,7 +52,7 @@ def group_rows(
         "density": density_row(density.log_density, pymc.log_density, flat, rng),
         "flat-prior mode": flat_mode,
         "mode": _mode_row(pymc, median, mode, rng),
-        "draws": draws_row(target, transported, frame, density.bounded or bool(spec.estimate.unbounded.size), rng),
+        "draws": draws_row(target, transported, whitening, density.bounded or bool(spec.estimate.unbounded.size), rng),
     }
     return rows, found, coefficients_at(mode)[0]
 

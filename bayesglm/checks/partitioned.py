@@ -4,8 +4,8 @@ import threading
 
 import pandas as pd
 
-from ..arrays import Array
-from ..blocks import Block, add
+from ..compute.arrays import Array
+from ..compute.blocks import Block, add
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
 
@@ -36,6 +36,6 @@ class PartitionedPymc:
 
 def _likelihood(spec: Specification, frame: pd.DataFrame, points: Array) -> tuple[tuple[Array, Array], Block]:
     """With the first row."""
-    block = spec.recipe.block(frame)
+    block = spec.regression.block(frame)
     with _lock:
         return PymcDensity(spec, compiled=False, block=block).value_and_gradient(points, flat=True), block[:1]

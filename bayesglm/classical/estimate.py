@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block, Rows
+from ..compute.arrays import Array
+from ..compute.blocks import Block, Rows
+from ..linalg.qr import inverse_of_triangle, triangle
 from .irls import Optimum, Quadratic, maximise, quadratic, with_aux
 from .likelihood import LeastSquares, Likelihood
-from .qr import inverse_of_triangle, triangle
 from .separation import ZERO, ruled_out, unbounded_directions
 from .start import NullFit
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
+from ..linalg.qr import RANK_TOLERANCE, Echelon
 from .inputs import checked_arrays
-from .qr import RANK_TOLERANCE, Echelon
 
 
 @dataclass(frozen=True)

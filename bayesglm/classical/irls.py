@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag, cho_solve
 
-from ..arrays import Array
+from ..compute.arrays import Array
+from ..linalg.qr import triangle
 from .likelihood import Expansion
-from .qr import triangle
 
 DECREMENT = 1e-14  # stop when the next step is the root of this, in standard errors
 MOST_STEPS = 500

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block, Rows, merge_repeats
+from ..compute.arrays import Array
+from ..compute.blocks import Block, Rows, merge_repeats
 from ..families import Family
-from .qr import Factored
+from ..linalg.qr import Factored
 
 TILE = 65_536  # linear predictors worked on at once: with their temporaries, they stay in a core's cache
 THREADED_WORK = 3e6  # floating-point operations, roughly, below which threads cost more than they save

@@ -8,30 +8,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..blocks import Block, joined
-from ..design.build import Design, Recipe
+from ..compute.arrays import Array
+from ..compute.blocks import Block, joined
+from ..compute.threads import numerics
+from ..design.build import Design, Regression
 from ..errors import InputError, check_choice, listing, warn
-from ..threads import numerics
 from .estimate import Estimate
 from .gram_schmidt import GramSchmidt, gram_schmidt, inflation_factors
 
 MOST_HAT_ROWS = 20_000
 
 
-def coefficient_index(recipe: Recipe) -> pd.Index:
+def coefficient_index(regression: Regression) -> pd.Index:
     """Labels for coefficients that are laid out term by term."""
-    if recipe.categories is None:
-        return pd.Index(recipe.terms, name="term")
-    return pd.MultiIndex.from_product([recipe.terms, recipe.categories], names=["term", "category"])
+    if regression.categories is None:
+        return pd.Index(regression.terms, name="term")
+    return pd.MultiIndex.from_product([regression.terms, regression.categories], names=["term", "category"])
 
 
-def terms_where(recipe: Recipe, flags: Array) -> list[str]:
-    return [term for term, flag in zip(recipe.terms, np.any(flags, axis=0), strict=True) if flag]
+def terms_where(regression: Regression, flags: Array) -> list[str]:
+    return [term for term, flag in zip(regression.terms, np.any(flags, axis=0), strict=True) if flag]
 
 
-def separation_notice(recipe: Recipe, estimate: Estimate) -> str | None:
-    if not (terms := terms_where(recipe, estimate.separated)):
+def separation_notice(regression: Regression, estimate: Estimate) -> str | None:
+    if not (terms := terms_where(regression, estimate.separated)):
         return None
     return (
         f"The outcome is separated by {listing(terms, 10)}: under separation some rows are predicted perfectly, "
@@ -48,11 +48,11 @@ class MLE:
 
     def __init__(self, design: Design, estimate: Estimate, known: float | None) -> None:
         self._design, self._estimate, self._known = design, estimate, known
-        self._recipe, self._family = design.recipe, design.recipe.family
+        self._regression, self._family = design.regression, design.regression.family
         self._basis = estimate.likelihood.basis
 
     def _by_term(self, values: Array, name: str) -> Any:
-        terms, categories = pd.Index(self._recipe.terms, name="term"), self._recipe.categories
+        terms, categories = pd.Index(self._regression.terms, name="term"), self._regression.categories
         if categories is None:
             return pd.Series(values[0], terms, name=name)
         return pd.DataFrame(values.T, terms, pd.Index(categories, name="category"))
@@ -113,25 +113,25 @@ class MLE:
     @property
     def separated(self) -> list[str]:
         """The terms with no finite estimate."""
-        return terms_where(self._recipe, self._estimate.separated)
+        return terms_where(self._regression, self._estimate.separated)
 
     @property
     def aliased(self) -> list[str]:
         """The terms that are combinations of earlier ones."""
-        return [self._recipe.terms[j] for j in self._basis.aliased]
+        return [self._regression.terms[j] for j in self._basis.aliased]
 
     @property
     def aliases(self) -> pd.DataFrame:
         """A row for each aliased term: the multiples of the earlier terms that make it."""
-        kept = [self._recipe.terms[j] for j in self._basis.kept]
+        kept = [self._regression.terms[j] for j in self._basis.kept]
         return pd.DataFrame(0.0 - self._basis.null_space[self._basis.kept].T, self.aliased, kept)
 
     @property
     def vif(self) -> pd.Series:
         """The variance inflation factor of each column but the intercept; inf for collinear ones."""
-        intercept = self._recipe.formula.intercept
+        intercept = self._regression.formula.intercept
         factors = inflation_factors(self._basis, intercept)
-        return pd.Series(factors, pd.Index(self._recipe.terms, name="term"), name="vif").iloc[int(intercept) :]
+        return pd.Series(factors, pd.Index(self._regression.terms, name="term"), name="vif").iloc[int(intercept) :]
 
     @numerics()
     def gram_schmidt(self) -> GramSchmidt:
@@ -149,7 +149,7 @@ class MLE:
         values = np.concatenate(list(parts), axis=-1)
         if len(values) == 1:
             return pd.Series(values[0], index, name=name)
-        return pd.DataFrame(values.T, index, self._recipe.response.coded[-len(values) :])
+        return pd.DataFrame(values.T, index, self._regression.response.coded[-len(values) :])
 
     @property
     def fitted(self) -> Any:
@@ -228,8 +228,8 @@ class MLE:
         estimate = self._estimate
         columns = {"coef": estimate.coef.T.ravel(), "se": estimate.se.T.ravel()}
         lines = [
-            f"{'Least squares' if self._family.least_squares else 'IRLS'}: {self._recipe.formula.text}",
-            pd.DataFrame(columns, coefficient_index(self._recipe)).to_string(float_format="{:.4g}".format),
+            f"{'Least squares' if self._family.least_squares else 'IRLS'}: {self._regression.formula.text}",
+            pd.DataFrame(columns, coefficient_index(self._regression)).to_string(float_format="{:.4g}".format),
             f"Deviance {self.deviance:.6g} on {estimate.residual_df:,.0f} degrees of freedom; "
             f"dispersion {self.dispersion:.4g}",
         ]
@@ -245,7 +245,7 @@ class MLE:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
     def _warn(self) -> None:
-        if notice := separation_notice(self._recipe, self._estimate):
+        if notice := separation_notice(self._regression, self._estimate):
             warn(f"{notice} Those coefficients are NaN; fit() gives a posterior.")
         if self.boundary:
             warn(

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block, Rows
+from ..compute.arrays import Array
+from ..compute.blocks import Block, Rows
+from ..linalg.qr import triangle
 from .irls import Quadratic
-from .qr import triangle
 
 type Constraints = Callable[[Block], tuple[Array, Array]]  # (A, E), as `Family.recession` gives them
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block, joined
+from ..compute.arrays import Array
+from ..compute.blocks import Block, joined
+from ..compute.moments import Moments
 from ..errors import InputError
 from ..families import Family
-from ..moments import Moments
+from ..linalg.qr import Factored
 from .irls import maximise, quadratic
 from .likelihood import Likelihood, likelihood_of
-from .qr import Factored
 
 
 @dataclass(frozen=True)

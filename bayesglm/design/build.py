@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..blocks import Block, Blocks, Rows, add
+from ..compute.arrays import Array
+from ..compute.blocks import Block, Blocks, Rows, add
+from ..compute.partitions import blocks_of, schema
 from ..errors import InputError, listing, rows_named, warn
 from ..families import Family
-from ..partitions import blocks_of, schema
+from .axis import Axis, CategoryAxis
 from .encoder import Encoder
 from .evaluation import Evaluator
 from .expression import UnknownColumn, column
@@ -26,7 +27,7 @@ type Functions = Mapping[str, Callable[..., Any]]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Regression:
     """All that is needed to turn a clean frame into arrays. It holds no rows."""
 
     formula: Formula
@@ -51,6 +52,11 @@ class Recipe:
         return self.response.coded[1:] if self.family.most_classes > 2 else None
 
     @property
+    def axis(self) -> Axis:
+        """The labels of the linear predictors."""
+        return Axis() if self.categories is None else CategoryAxis(self.categories)
+
+    @property
     def predictors(self) -> tuple[str, ...]:
         return self.formula.predictors
 
@@ -65,25 +71,25 @@ class Recipe:
         groups = tuple(group.membership(frame) for group in self.groups)
         return Block(self.encoder.matrix(frame), y, weights, trials, offset, groups)
 
-    def with_groups(self, groups: Sequence[Group]) -> "Recipe":
-        """The recipe with only some of its groups, as if the others' effects were zero."""
+    def with_groups(self, groups: Sequence[Group]) -> "Regression":
+        """The regression with only some of its groups, as if the others' effects were zero."""
         bars = tuple(bar for group in groups for bar in group.bars)
         return replace(self, formula=replace(self.formula, bars=bars), groups=tuple(groups))
 
 
 @dataclass(frozen=True)
 class Design:
-    """A recipe with its training rows."""
+    """A regression with its training rows."""
 
-    recipe: Recipe
+    regression: Regression
     frames: Blocks[pd.DataFrame]
     n_rows: int
     n_dropped: int
 
     @cached_property
     def rows(self) -> Rows:
-        recipe = self.recipe
-        return self.frames.derive(lambda frame: recipe.block(frame).split())
+        regression = self.regression
+        return self.frames.derive(lambda frame: regression.block(frame).split())
 
 
 def used_columns(formula: Formula, *others: str | None) -> list[str]:
@@ -133,8 +139,8 @@ def build_design(
     codings = learn_codings(formula.factors, evaluator, frames, declared_categories(schema(data)))
     encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), copies or family.predictors)
     groups = learn_groups(formula, codings, evaluator, frames)
-    recipe = Recipe(formula, family, encoder, response, trials, weights, groups)
-    return Design(recipe, frames, sum(sizes), given - sum(sizes))
+    regression = Regression(formula, family, encoder, response, trials, weights, groups)
+    return Design(regression, frames, sum(sizes), given - sum(sizes))
 
 
 def checked_blocks(data: Any, names: Sequence[str]) -> Blocks[Any]:

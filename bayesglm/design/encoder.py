@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms.contrasts import Contrasts, TreatmentContrasts
 
-from ..arrays import Array
+from ..compute.arrays import Array
+from ..compute.threads import parallel_map
 from ..errors import InputError, listing, rows_named
-from ..threads import parallel_map
 from .evaluation import Evaluator, Value, refuse_nonfinite
 from .expression import Expression, options
 from .formula import Term, term_label

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..blocks import Blocks
+from ..compute.arrays import Array
+from ..compute.blocks import Blocks
 from ..errors import InputError, listing, rows_named, warn
 from .expression import Column, Expression, function_name, literal, options
 from .frames import typed

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from ..compute.partitions import is_dask
 from ..errors import InputError, listing, suggestion
-from ..partitions import is_dask
 from .text import date_advice
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")

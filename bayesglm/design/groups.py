@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..blocks import Blocks, Membership
+from ..compute.arrays import Array
+from ..compute.blocks import Blocks, Membership
 from ..errors import InputError, listing, warn
 from .encoder import Coding, Encoder
 from .evaluation import Evaluator

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..blocks import Blocks
+from ..compute.arrays import Array
+from ..compute.blocks import Blocks
 from ..errors import InputError, listing, rows_named, suggestion
 from ..families import Family
 from .encoder import level_codes

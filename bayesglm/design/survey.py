@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from ..arrays import Array
-from ..blocks import Blocks
+from ..compute.arrays import Array
+from ..compute.blocks import Blocks
 from ..errors import InputError, listing
 from .encoder import Coding, Encoder, categorical_options
 from .evaluation import Evaluator, Value

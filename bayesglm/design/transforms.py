@@ -13,10 +13,10 @@ import numpy as np
 from formulaic.transforms.basis_spline import basis_spline
 from formulaic.transforms.cubic_spline import cubic_spline
 
-from ..arrays import Array
-from ..blocks import Blocks
+from ..compute.arrays import Array
+from ..compute.blocks import Blocks
+from ..compute.moments import Moments
 from ..errors import InputError, check_choice, check_count
-from ..moments import Moments
 
 MOST_BASIS_COLUMNS = 200
 

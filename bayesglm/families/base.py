@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block
+from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..errors import InputError
+from ..priors.distributions import Exponential, ExponentialCV, Positive
 from .links import LINKS, Link
+from .parameter import Parameter
 
 type Parts = tuple[Any, ...]  # the components of a natural parameter or of a sufficient statistic
 
@@ -113,6 +115,39 @@ class Family(ABC):
         """d log p / d log aux."""
         above, below = (self.log_density(y, eta, aux * np.exp(h), trials) for h in (1e-5, -1e-5))
         return (above - below) / 2e-5
+
+    # The extra parameters.
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The parameters beside the mean. A family with just one can give `aux_name` instead."""
+        return (Parameter(self.aux_name, self.dispersion_power or 0),) if self.aux_name else ()
+
+    def as_aux(self, values: Array) -> Any:
+        """The `aux` that methods take, from the parameters' values along the last axis.
+
+        It is the one parameter, or a tuple of several, each with a last axis of length one to meet the rows.
+        """
+        count = values.shape[-1]
+        if count > 1:
+            return tuple(np.split(values, count, axis=-1))
+        return values if count else np.ones((*values.shape[:-1], 1))
+
+    def parameter_scores(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> tuple[Array, ...]:
+        """d log p / d log parameter, for each parameter."""
+        if not isinstance(aux, tuple):
+            return (self.aux_score(y, eta, aux, trials),)
+
+        def moved(j: int, step: float) -> Array:
+            return self.log_density(y, eta, (*aux[:j], aux[j] * np.exp(step), *aux[j + 1 :]), trials)
+
+        return tuple((moved(j, 1e-5) - moved(j, -1e-5)) / 2e-5 for j in range(len(aux)))
+
+    def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
+        """A weak prior for a parameter, from the mean and sd of the working response."""
+        if parameter.name == "sigma":
+            return Exponential(1 / sd)
+        return ExponentialCV(1, self.shape_unit(mean))
 
     # The classical quantities. They are unscaled when a dispersion parameter is passed as 1.
 

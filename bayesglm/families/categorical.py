@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block
+from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..errors import InputError
 from .base import Family, Parts, is_count
 from .links import Link, Softmax

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, gammaln
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .base import Family, Parts
 
 

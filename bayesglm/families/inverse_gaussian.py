@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .base import Family, Parts
 from .links import Identity, Log
 

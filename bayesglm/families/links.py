@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from ..arrays import Array
+from ..compute.arrays import Array
 
 
 def softplus(x: Array) -> Array:

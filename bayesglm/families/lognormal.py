@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .base import Parts
 from .gaussian import Gaussian
 

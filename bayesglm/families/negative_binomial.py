@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, expit, gammaln, xlogy
 
-from ..arrays import Array
-from ..blocks import Block
+from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..errors import InputError
 from .base import Family, Parts, is_count
 from .links import Link, Log, softplus

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from ..arrays import Array
-from ..blocks import Block
+from ..compute.arrays import Array
+from ..compute.blocks import Block
 from .base import LARGE_TOTAL, Family, Parts, is_count
 from .links import Log
 

@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtri
 
-from ..arrays import Array
 from ..checks.against_draws import identities_row
 from ..checks.against_pymc import MODE_TOLERANCE, density_row
 from ..checks.result import Check, Row, compared, not_applicable
+from ..compute.arrays import Array
 from ..posterior.pymc_density import uncompiled
 from .classifier import Classifier
 from .component import Labelled, Values

@@ -9,14 +9,14 @@ import pandas as pd
 import xarray as xr
 from scipy.special import log_softmax, softmax
 
-from ..arrays import Array
+from ..compute.arrays import Array
+from ..compute.threads import in_batches
 from ..errors import SamplingWarning, check_count, listing, warn
 from ..results.fitted import PIECE
 from ..results.summary import by_row
 from ..samplers.diagnostics import LEAST_ESS
 from ..samplers.run import DEFAULT_DRAWS
 from ..samplers.sample import draws_dataset
-from ..threads import in_batches
 from .component import Component, Labelled, Values
 from .features import Features
 from .kernel import MOST_CENTRES, Kernel
@@ -111,7 +111,7 @@ class Classifier:
         return self._in_pieces(of_piece, x, len(draws["proportion"]))
 
     def sample(self, count: int, rng: np.random.Generator) -> pd.DataFrame:
-        features, formula = self.features, self.features.recipe.formula
+        features, formula = self.features, self.features.regression.formula
         y = rng.choice(len(features.classes), count, p=np.exp(self.posteriors[0].log_predictive(np.zeros((1, 0)))[0]))
         columns: dict[str, Any] = {name: np.full(count, value) for name, value in self.constants.items()}
         for part in self.posteriors:
@@ -126,7 +126,7 @@ class Classifier:
         import pymc as pm
 
         def observe(name: str, distribution: Any, values: Array, weights: Array, **parameters: Any) -> None:
-            if self.features.recipe.weights is None:
+            if self.features.regression.weights is None:
                 distribution(name, **parameters, observed=values)
             else:
                 pm.Potential(name, weights * pm.logp(distribution.dist(**parameters), values))

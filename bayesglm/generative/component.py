@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
 
 type Values = dict[str, Array]  # by variable; draws are on the first axis
 

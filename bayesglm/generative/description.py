@@ -3,9 +3,9 @@
 from dataclasses import fields
 from typing import Any
 
-from ..arrays import Array
-from ..results.description import describe_recipe, read_recipe
-from ..results.storage import Saved
+from ..compute.arrays import Array
+from ..storage.file import Saved
+from ..storage.model import describe_regression, read_regression
 from .classifier import Classifier
 from .component import Component
 from .counts import Counts
@@ -30,7 +30,7 @@ def describe_classifier(classifier: Classifier) -> tuple[dict[str, Any], dict[st
         components.append({"type": type(prior).__name__} | {n: getattr(prior, n) for n in names if n in LISTS})
         for stage, part in (("prior", prior), ("posterior", posterior)):
             arrays |= {f"{stage}{j}_{name}": getattr(part, name) for name in names if name not in LISTS}
-    model = describe_recipe(classifier.features.recipe) | {name: getattr(classifier, name) for name in PLAIN}
+    model = describe_regression(classifier.features.regression) | {name: getattr(classifier, name) for name in PLAIN}
     return model | {"counts": classifier.features.counts, "components": components}, arrays
 
 
@@ -46,7 +46,9 @@ def read_classifier(saved: Saved, functions: Any) -> Classifier:
         return found
 
     return Classifier(
-        features=Features(read_recipe(model, functions, None, None), model["kind"] == "NaiveBayes", model["counts"]),
+        features=Features(
+            read_regression(model, functions, None, None), model["kind"] == "NaiveBayes", model["counts"]
+        ),
         priors=components("prior"),
         posteriors=components("posterior"),
         **{name: model[name] for name in PLAIN},

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .component import Values
 from .multivariate import Multivariate
 

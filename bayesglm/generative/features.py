@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..design.build import Design, Recipe, build_design, checked_functions, counts, read_formula
+from ..compute.arrays import Array
+from ..design.build import Design, Regression, build_design, checked_functions, counts, read_formula
 from ..design.encoder import Coding
 from ..design.formula import term_label
 from ..design.frames import column_names
@@ -21,15 +21,15 @@ from .component import Labelled
 class Features:
     """Naive Bayes has a feature for each factor, with labels as codes. Otherwise they are the design's columns."""
 
-    recipe: Recipe
+    regression: Regression
     naive: bool
     counts: list[str]  # the columns that must hold counts
 
     @cached_property
     def names(self) -> list[str]:
         if not self.naive:
-            return self.recipe.terms[self.recipe.formula.intercept :]
-        codings = self.recipe.encoder.codings.items()
+            return self.regression.terms[self.regression.formula.intercept :]
+        codings = self.regression.encoder.codings.items()
         return [name for label, c in codings for name in [f"{label}[{f}]" for f in c.fields or ()] or [label]]
 
     @cached_property
@@ -38,14 +38,16 @@ class Features:
 
     @property
     def levels(self) -> dict[str, list[Any]]:
-        return {label: list(c.levels) for label, c in self.recipe.encoder.codings.items() if c.levels and self.naive}
+        return {
+            label: list(c.levels) for label, c in self.regression.encoder.codings.items() if c.levels and self.naive
+        }
 
     @property
     def classes(self) -> list[Any]:
-        return list(self.recipe.response.classes)
+        return list(self.regression.response.classes)
 
     def matrix(self, frame: pd.DataFrame) -> Array:
-        encoder, formula = self.recipe.encoder, self.recipe.formula
+        encoder, formula = self.regression.encoder, self.regression.formula
         for name in self.counts:
             counts(frame, name, "counts")
         if not self.naive:
@@ -53,9 +55,9 @@ class Features:
         return np.vstack([encoder.value(factor, frame) for factor in formula.factors], dtype=float).T
 
     def labelled(self, frame: pd.DataFrame) -> Labelled:
-        recipe = self.recipe
-        weights = counts(frame, recipe.weights, "weights") if recipe.weights else np.ones(len(frame))
-        y = recipe.response.values(recipe.evaluator, frame, recipe.family, weights).astype(int)
+        regression = self.regression
+        weights = counts(frame, regression.weights, "weights") if regression.weights else np.ones(len(frame))
+        y = regression.response.values(regression.evaluator, frame, regression.family, weights).astype(int)
         return Labelled(self.matrix(frame), y, weights, len(self.classes))
 
     def of(self, data: Labelled, names: list[str]) -> Labelled:
@@ -74,7 +76,7 @@ def classifier_design(text: str, data: Any, naive: bool, weights: str | None, fu
     design = build_design(formula, data, resolve_family("categorical", None), None, weights, None, functions, copies=1)
     if not naive:
         return design
-    encoder, (frame,) = design.recipe.encoder, design.frames.gather("A generative classifier")
+    encoder, (frame,) = design.regression.encoder, design.frames.gather("A generative classifier")
     flags = [f.label for f in formula.factors if getattr(encoder.evaluator.value(f, frame), "dtype", None) == np.bool_]
     codings = encoder.codings | dict.fromkeys(flags, Coding((False, True), spans_intercept=True))
-    return replace(design, recipe=replace(design.recipe, encoder=replace(encoder, codings=codings)))
+    return replace(design, regression=replace(design.regression, encoder=replace(encoder, codings=codings)))

@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Array
 from ..checks.result import Check
+from ..compute.arrays import Array
+from ..compute.threads import numerics
 from ..errors import InputError, check_count, listing, suggestion, warn
-from ..results import printing, storage
+from ..results import printing
 from ..results.labels import NewRows, most_probable
 from ..results.loo import Loo, observations
 from ..results.summary import summarise, tails
 from ..samplers.sample import generator
-from ..threads import numerics
+from ..storage import file
 from .classifier import Classifier
 from .description import describe_classifier
 from .discriminants import discriminant_axes, softmax_draws
@@ -38,7 +39,7 @@ class ClassifierFit:
     @property
     def _frame(self) -> pd.DataFrame:
         if self._frame_or_none is None:
-            raise InputError(storage.NO_ROWS)
+            raise InputError(file.NO_ROWS)
         return self._frame_or_none
 
     @property
@@ -46,7 +47,7 @@ class ClassifierFit:
         return self.idata["posterior"].to_dataset()
 
     def _rows(self, new: Any) -> tuple[NewRows, Array]:
-        rows = NewRows.of(self._frame if new is None else new, self._features.recipe.predictors)
+        rows = NewRows.of(self._frame if new is None else new, self._features.regression.predictors)
         return rows, self._features.matrix(rows.frame)
 
     def _summary(self, draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
@@ -99,14 +100,14 @@ class ClassifierFit:
         observed = observations(self._features.classes, data.y, 1.0, data.weights, self._frame.index)
         return Loo(np.column_stack([elpd, within - elpd, np.full(len(elpd), np.nan)]), observed, None, discrete=True)
 
-    def save(self, path: storage.PathLike, *, data: bool = True) -> None:
+    def save(self, path: file.PathLike, *, data: bool = True) -> None:
         """Write one NetCDF file, for `bayesglm.load` or ArviZ. `data=False` leaves the rows out."""
         if not data and (kernels := self._classifier.kernels):
             raise InputError(
                 f"The kernel density of {listing(kernels)} is made of the rows, so data=False cannot hold."
             )
         frame = self._frame_or_none if data else None
-        storage.write(path, storage.Saved(self.idata, *describe_classifier(self._classifier), frame))
+        file.write(path, file.Saved(self.idata, *describe_classifier(self._classifier), frame))
 
     def __repr__(self) -> str:
         return printing.fit_text(facts(self._classifier), self._posterior, self.summary())
@@ -136,7 +137,7 @@ class LDAFit(ClassifierFit):
         from ..reporting.discriminants import plot_discriminants
 
         data = self._features.labelled(self._frame)
-        return plot_discriminants(*self._scores(data.x), data.y, data.weights, self._features.recipe.response)
+        return plot_discriminants(*self._scores(data.x), data.y, data.weights, self._features.regression.response)
 
     @numerics()
     def softmax_coefficients(self, *, reference: Any = None, prob: float = 0.95) -> pd.DataFrame:

@@ -5,12 +5,12 @@ from typing import Any
 
 import xarray as xr
 
+from ..compute.threads import numerics
 from ..design.build import Functions
 from ..errors import listing, warn
 from ..results import printing
 from ..results.effects import names_in
 from ..samplers.sample import generator
-from ..threads import numerics
 from . import priors
 from .classifier import Classifier
 from .features import Features, classifier_design
@@ -36,7 +36,7 @@ class _Generative:
         naive, kernel = kind == "NaiveBayes", names_in(kernel)
         design = classifier_design(formula, data, naive, weights, functions)
         (self._frame,) = design.frames.gather("A generative classifier")
-        features = Features(design.recipe, naive, names_in(counts))
+        features = Features(design.regression, naive, names_in(counts))
         priors.check_roles(features, kernel)
         rows = features.labelled(self._frame)
         constants = priors.constant_features(features, rows)
@@ -52,7 +52,7 @@ class _Generative:
 
     @property
     def formula(self) -> str:
-        return self._classifier.features.recipe.formula.text
+        return self._classifier.features.regression.formula.text
 
     @property
     def n_obs(self) -> int:

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import multigammaln
 
-from ..arrays import Array
-from ..classical.qr import inverse_of_triangle
+from ..compute.arrays import Array
+from ..linalg.qr import inverse_of_triangle
 from .component import Component, Labelled, Values, own_class
 from .normal import REACH, log_student
 

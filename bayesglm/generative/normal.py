@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import gammaln
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .component import Component, Labelled, Values, own_class
 
 REACH = 10  # a class mean's prior variance, in variances of the feature over all classes

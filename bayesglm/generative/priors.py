@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..classical.qr import echelon
 from ..errors import InputError, listing, suggestion, warn
+from ..linalg.qr import echelon
 from .component import Component, Labelled
 from .counts import Counts
 from .features import Features
@@ -58,7 +58,7 @@ def naive_priors(features: Features, data: Labelled, varying: list[str], kernel:
 
 def check_roles(features: Features, kernel: list[str]) -> None:
     numeric = [name for name in features.names if name not in features.levels]
-    plain = [name for name in numeric if name in features.recipe.predictors]
+    plain = [name for name in numeric if name in features.regression.predictors]
     for option, names, choices, kind in (
         ("counts", features.counts, plain, "column"),
         ("kernel", kernel, numeric, "term"),

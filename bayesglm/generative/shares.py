@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .component import Component, Labelled, Values, own_class
 
 

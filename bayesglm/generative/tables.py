@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .classifier import Classifier
 from .component import Values
 
@@ -27,10 +27,10 @@ def parameters(classifier: Classifier, draws: Values) -> tuple[Array, pd.Index]:
 
 
 def facts(classifier: Classifier) -> dict[str, str]:
-    recipe = classifier.features.recipe
-    total = f"; {recipe.weights} sums to {classifier.total_weight:,.0f}" if recipe.weights else ""
+    regression = classifier.features.regression
+    total = f"; {regression.weights} sums to {classifier.total_weight:,.0f}" if regression.weights else ""
     lines = {
-        "Formula": recipe.formula.text,
+        "Formula": regression.formula.text,
         "Model": TITLES[classifier.kind],
         "Classes": ", ".join(map(repr, classifier.features.classes)),
         "Rows": f"{classifier.n_rows:,} used, {classifier.n_dropped:,} dropped{total}",

@@ -6,7 +6,7 @@ Each function takes those entries for many values of θ, along the first axis.
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array
+from ..compute.arrays import Array
 
 
 class DenseBorder:

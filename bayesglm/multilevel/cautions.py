@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Membership
 from ..classical.mle import terms_where
+from ..compute.arrays import Array
+from ..compute.blocks import Membership
 from ..errors import InputError
 from ..posterior.cautions import moved_by_defaults, separation
 from ..posterior.specification import Specification
@@ -48,11 +48,11 @@ def _flat_repeats(density: JointDensity, column: Membership) -> int:
 
 
 def refuse_exact_fit(density: JointDensity, theta: Array) -> None:
-    power, recipe = density.family.dispersion_power, density.spec.recipe
+    power, regression = density.family.dispersion_power, density.spec.regression
     if power and density.free_aux and power * (theta[0] - density.start[0]) < np.log(LEAST_DISPERSION):
         raise InputError(
-            f"The groups fit {recipe.response.expression.label} exactly or nearly so, which leaves nothing to "
-            f"estimate {recipe.family.aux_name} from. If it is constant within levels, keep one row for each; or "
+            f"The groups fit {regression.response.expression.label} exactly or nearly so, which leaves nothing to "
+            f"estimate {regression.family.aux_name} from. If it is constant within levels, keep one row for each; or "
             "give prior_aux=Fixed(value)."
         )
 
@@ -67,4 +67,4 @@ def group_cautions(spec: Specification, theta: Array, mode: Mode) -> Iterator[st
     alone = conditional_mode(mode.surrogate.density.with_coefficient_priors(own), theta, mode.b, 1e-3)
     if alone.converged:
         (beta, _), (reference, se) = coefficients_at(mode), coefficients_at(alone)
-        yield from moved_by_defaults(terms_where(spec.recipe, priors.default & (np.abs(beta - reference) > 2 * se)))
+        yield from moved_by_defaults(terms_where(spec.regression, priors.default & (np.abs(beta - reference) > 2 * se)))

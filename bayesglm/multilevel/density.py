@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array
-from ..blocks import joined
-from ..classical.qr import inverse_of_triangle, triangle
+from ..compute.arrays import Array
+from ..compute.blocks import joined
+from ..compute.threads import in_batches
+from ..linalg.qr import inverse_of_triangle, triangle
 from ..posterior.density import finite_or_impossible
 from ..posterior.mode import starting_point
 from ..posterior.specification import Specification
 from ..posterior.variables import point_size
 from ..priors.distributions import LocationScale
-from ..threads import in_batches
 from .plan import plan_for
 
 
@@ -23,8 +23,8 @@ class JointDensity:
 
     def __init__(self, spec: Specification, flat: bool = False) -> None:
         plain, block = spec.density, joined(spec.basis.rows, "A group term")
-        self.spec, self.priors, self.flat, self.family = spec, spec.priors, flat, spec.recipe.family
-        self.covariances, self.free_aux = spec.outline.covariances, plain.aux_prior is not None
+        self.spec, self.priors, self.flat, self.family = spec, spec.priors, flat, spec.regression.family
+        self.covariances, self.free_aux = spec.description.covariances, plain.aux_prior is not None
         self.dim, self.bounded = point_size(spec), plain.bounded
 
         # The priors' coordinates are x = origin + to_x @ v, about the fit without groups.

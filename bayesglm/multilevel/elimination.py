@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .plan import Plan
 
 

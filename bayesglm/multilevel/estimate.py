@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..classical.qr import inverse_of_triangle
+from ..compute.arrays import Array
+from ..linalg.qr import inverse_of_triangle
 from ..posterior.specification import Specification
 from .density import JointDensity
 from .marginal import marginal_of
@@ -36,7 +36,7 @@ def coefficients_at(mode: Mode) -> tuple[Array, Array]:
 def group_estimate(spec: Specification) -> GroupEstimate:
     density = JointDensity(spec, flat=True)
     if spec.estimate.unbounded.size or not density.common:
-        nothing = np.full((1, len(spec.recipe.terms)), np.nan)
+        nothing = np.full((1, len(spec.regression.terms)), np.nan)
         return GroupEstimate(density.start * np.nan, nothing, nothing, None, False)
     marginal = marginal_of(density)
     # The likelihood is level where an sd is near zero, so a first, tethered search keeps off that plateau.

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
+from ..compute.threads import in_batches
 from ..posterior.density import finite_or_impossible
-from ..threads import in_batches
 from .density import JointDensity
 from .surrogate import Mode, conditional_mode, surrogate_at
 

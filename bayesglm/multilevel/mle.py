@@ -21,14 +21,14 @@ class GroupMLE:
     """
 
     def __init__(self, spec: Specification) -> None:
-        found, recipe = group_estimate(spec), spec.recipe
+        found, regression = group_estimate(spec), spec.regression
         self._spec, self.converged = spec, found.converged
-        self.coef = pd.Series(found.coef[0], coefficient_index(recipe), name="coef")
-        self.se = pd.Series(found.se[0], coefficient_index(recipe), name="se")
-        self.aliased = [recipe.terms[j] for j in spec.basis.aliased]
-        self.separated = terms_where(recipe, spec.estimate.separated)
-        values = {recipe.family.aux_name: np.exp(found.theta[0])} if spec.density.aux_prior else {}
-        for c in spec.outline.covariances:
+        self.coef = pd.Series(found.coef[0], coefficient_index(regression), name="coef")
+        self.se = pd.Series(found.se[0], coefficient_index(regression), name="se")
+        self.aliased = [regression.terms[j] for j in spec.basis.aliased]
+        self.separated = terms_where(regression, spec.estimate.separated)
+        values = {regression.family.aux_name: np.exp(found.theta[0])} if spec.density.aux_prior else {}
+        for c in spec.description.covariances:
             correlations = c.correlations(found.theta)
             values |= zip(parameter_labels(c), parameter_values(c, c.sds(found.theta), correlations), strict=True)
         self.variation = pd.Series(values, name="estimate", dtype=float)
@@ -42,10 +42,10 @@ class GroupMLE:
         )
 
     def __repr__(self) -> str:
-        recipe, number = self._spec.recipe, "{:.4g}".format
-        method = "REML" if recipe.family.least_squares else "Approximate REML (Laplace)"
+        regression, number = self._spec.regression, "{:.4g}".format
+        method = "REML" if regression.family.least_squares else "Approximate REML (Laplace)"
         lines = [
-            f"{method}: {recipe.formula.text}",
+            f"{method}: {regression.formula.text}",
             pd.concat([self.coef, self.se], axis=1).to_string(float_format=number),
             *([self.variation.to_string(float_format=number)] if len(self.variation) else []),
             "The errors take the variances as known. With group terms there is no deviance, leverage or residual.",
@@ -56,7 +56,7 @@ class GroupMLE:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
     def _warn(self) -> None:
-        if notice := separation_notice(self._spec.recipe, self._spec.estimate):
+        if notice := separation_notice(self._spec.regression, self._spec.estimate):
             warn(f"{notice} With group terms every estimate is then NaN; fit() gives a posterior.")
         elif not self.converged:
             warn("The search for the variances did not converge, so the estimate is not a maximum. Use fit().")

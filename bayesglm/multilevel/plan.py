@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..posterior.covariance import Covariance
 from .border import DenseBorder, SparseBorder
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from .density import JointDensity
 from .elimination import Triangle
 

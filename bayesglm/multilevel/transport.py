@@ -7,9 +7,9 @@ non-centred. The real likelihood and the Jacobian are used, so the surrogate's e
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
+from ..compute.threads import in_batches
 from ..posterior.density import finite_or_impossible
-from ..threads import in_batches
 from .marginal import BATCH
 from .surrogate import Surrogate
 

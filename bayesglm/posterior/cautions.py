@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block
 from ..classical.mle import separation_notice, terms_where
+from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..errors import listing
 from ..priors import Flat
 from .default_priors import group_moments
@@ -16,7 +16,7 @@ from .specification import Specification
 
 
 def aliasing(spec: Specification) -> Iterator[str]:
-    terms, basis = spec.recipe.terms, spec.basis
+    terms, basis = spec.regression.terms, spec.basis
     causes = []
     for j, null in zip(basis.aliased[:5], basis.null_space.T, strict=False):
         parts = [terms[i] for i in np.flatnonzero(null) if i != j]
@@ -32,8 +32,8 @@ def aliasing(spec: Specification) -> Iterator[str]:
 
 
 def awkward_groups(spec: Specification) -> Iterator[str]:
-    family = spec.recipe.family
-    for index, group in enumerate(spec.recipe.groups):
+    family = spec.regression.family
+    for index, group in enumerate(spec.regression.groups):
         if "Intercept" not in group.terms:
             continue
         noisy = family.aux_name and not spec.priors.known_aux
@@ -49,7 +49,7 @@ def awkward_groups(spec: Specification) -> Iterator[str]:
 
 
 def separation(spec: Specification) -> Iterator[str]:
-    if notice := separation_notice(spec.recipe, spec.estimate):
+    if notice := separation_notice(spec.regression, spec.estimate):
         yield f"{notice} The posterior is finite, but its size there comes from the prior."
 
 
@@ -58,7 +58,7 @@ def cautions(spec: Specification, mode: Array) -> list[str]:
 
 
 def _overdispersion(spec: Specification) -> Iterator[str]:
-    family, found = spec.recipe.family, spec.estimate
+    family, found = spec.regression.family, spec.estimate
     if not family.overdispersion_remedy or found.pearson < 1.5 * found.residual_df or found.residual_df < 1:
         return
 
@@ -79,7 +79,7 @@ def _default_priors(spec: Specification, mode: Array) -> Iterator[str]:
     comparable = priors.default & ~spec.basis.null_space.any(axis=1) & (not found.boundary)
 
     def moved(reference: Array) -> list[str]:
-        return terms_where(spec.recipe, comparable & (np.abs(spec.density.beta(mode) - reference) > 2 * found.se))
+        return terms_where(spec.regression, comparable & (np.abs(spec.density.beta(mode) - reference) > 2 * found.se))
 
     terms = moved(found.beta)
     if terms and not priors.default.all() and found.converged and not len(spec.basis.aliased):

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..design.groups import Group
 from ..priors import Fixed
 from ..priors.distributions import Positive
-from ..priors.in_force import GroupPriors
+from ..terms.in_force import GroupPriors
 
 
 @dataclass(frozen=True)

@@ -3,30 +3,30 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..arrays import Array
-from ..classical.qr import RANK_TOLERANCE, Factored, echelon
 from ..classical.start import NullFit
-from ..design.build import Recipe
+from ..compute.arrays import Array
+from ..design.build import Regression
 from ..design.formula import Term, variables_of
+from ..linalg.qr import RANK_TOLERANCE, Factored, echelon
 from ..priors import LKJ, Exponential, ExponentialCV, Normal
 from ..priors.distributions import Positive
-from ..priors.in_force import GroupPriors, Priors
-from ..priors.requested import Request, aux_prior, coefficient_priors, correlation_priors, group_sd_priors
+from ..terms.in_force import GroupPriors, Priors
+from ..terms.requested import Request, aux_prior, coefficient_priors, correlation_priors, group_sd_priors
 
 WIDTH = 2.5
 
 
-def priors_in_force(request: Request, recipe: Recipe, basis: Factored, null: NullFit) -> Priors:
+def priors_in_force(request: Request, regression: Regression, basis: Factored, null: NullFit) -> Priors:
     """The user's priors, with the defaults filled in."""
-    given, intercept = coefficient_priors(request, recipe), recipe.formula.intercept
+    given, intercept = coefficient_priors(request, regression), regression.formula.intercept
     default = np.array([prior is None for prior in given])
-    order, to_residuals = _residualising(recipe, basis)
+    order, to_residuals = _residualising(regression, basis)
     spread = _spreads(basis, to_residuals, intercept)
 
     s = null.link_scale if intercept else np.hypot(null.link_scale, np.abs(null.intercept).max())
-    gaps = np.array([column.gap for column in recipe.encoder.columns])
+    gaps = np.array([column.gap for column in regression.encoder.columns])
     scales = WIDTH * s / np.where(gaps > 0, gaps, spread)
-    location = null.intercept[0] if recipe.categories is None else null.intercept
+    location = null.intercept[0] if regression.categories is None else null.intercept
     priors = [prior or Normal(location if intercept and j == 0 else 0, scales[j]) for j, prior in enumerate(given)]
 
     # A default prior is on the coefficient of a residual column, and the user's on the coefficient itself.
@@ -40,16 +40,16 @@ def priors_in_force(request: Request, recipe: Recipe, basis: Factored, null: Nul
         unit=unit,
         to_beta=_inverse(from_beta, order) * unit,
         from_beta=from_beta / unit[:, None],
-        predictors=recipe.family.predictors,
+        predictors=regression.family.predictors,
         centred=bool(intercept and on_residual[0]),
-        aux=aux_prior(request, recipe) or _default_aux(recipe, null),
-        groups=_group_priors(request, recipe, basis, null),
+        aux=aux_prior(request, regression) or _default_aux(regression, null),
+        groups=_group_priors(request, regression, basis, null),
     )
 
 
-def _group_priors(request: Request, recipe: Recipe, basis: Factored, null: NullFit) -> tuple[GroupPriors, ...]:
+def _group_priors(request: Request, regression: Regression, basis: Factored, null: NullFit) -> tuple[GroupPriors, ...]:
     priors = []
-    given = zip(group_sd_priors(request, recipe), correlation_priors(request, recipe), strict=True)
+    given = zip(group_sd_priors(request, regression), correlation_priors(request, regression), strict=True)
     for index, (sds, cor) in enumerate(given):
         means, spreads = group_moments(basis, index)
         unit = null.link_scale / np.select([spreads > 0, means != 0], [spreads, np.abs(means)], 1)
@@ -73,20 +73,20 @@ def _simplicity(term: Term) -> tuple[object, ...]:
     return len(variables_of(term)), len(term), transformed, sum(map(len, labels)), labels
 
 
-def _residualising(recipe: Recipe, basis: Factored) -> tuple[Array, Array]:
+def _residualising(regression: Regression, basis: Factored) -> tuple[Array, Array]:
     """An order of the columns, and T, unit triangular in that order, such that X T holds the residuals z.
 
     A column's z is what is left after projecting out the simpler terms made of its variables or some of them.
     """
     members: dict[Term, list[int]] = {}
-    for j, column in enumerate(recipe.encoder.columns):
+    for j, column in enumerate(regression.encoder.columns):
         members.setdefault(column.term, []).append(j)
     terms = sorted(members, key=_simplicity)
     variables = [set(variables_of(term)) for term in terms]
     T = np.eye(basis.R.shape[1])
     for position, term in enumerate(terms):
         parents = [j for t in range(position) if variables[t] <= variables[position] for j in members[terms[t]]]
-        if parents == [0] and recipe.formula.intercept:
+        if parents == [0] and regression.formula.intercept:
             T[0, members[term]] = -basis.means[members[term]]
         elif parents:
             reduced = echelon(basis.R[:, parents + members[term]])
@@ -118,7 +118,7 @@ def _inverse(T: Array, order: Array) -> Array:
     return inverse
 
 
-def _default_aux(recipe: Recipe, null: NullFit) -> Positive | None:
-    if recipe.family.aux_name == "sigma":
+def _default_aux(regression: Regression, null: NullFit) -> Positive | None:
+    if regression.family.aux_name == "sigma":
         return Exponential(1 / null.sd)
-    return ExponentialCV(1, recipe.family.shape_unit(null.mean)) if recipe.family.aux_name else None
+    return ExponentialCV(1, regression.family.shape_unit(null.mean)) if regression.family.aux_name else None

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..arrays import Array
 from ..classical.irls import Quadratic, root_of, with_aux
 from ..classical.likelihood import Likelihood
-from ..classical.qr import triangle
+from ..compute.arrays import Array
+from ..linalg.qr import triangle
 from ..priors.distributions import Positive
-from ..priors.in_force import Priors
+from ..terms.in_force import Priors
 
 
 class Density:

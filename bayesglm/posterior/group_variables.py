@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..design.groups import Group
 from .covariance import Covariance
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array
 from ..classical.irls import Optimum, Quadratic, maximise
-from ..classical.qr import triangle
+from ..compute.arrays import Array
+from ..linalg.qr import triangle
 from .specification import Specification
 
 ROUGH = 1e-4  # the Newton decrement at which a mode is good enough to build a proposal on

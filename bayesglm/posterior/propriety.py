@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block
 from ..classical.mle import terms_where
 from ..classical.separation import Constraints, unbounded_directions
+from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..errors import InputError, listing
 from ..priors import Flat
 from .specification import Specification
@@ -28,13 +28,13 @@ def _refuse_flat_coefficients(spec: Specification, flat: Array) -> None:
         if terms:
             raise InputError(f"With flat priors the posterior is improper: {cause} {listing(terms, 10)}. {REMEDY}")
 
-    family = spec.recipe.family
+    family = spec.regression.family
     if len(spec.basis.aliased):
         null = np.linalg.qr(spec.priors.from_beta @ spec.basis.null_space)[0]
         held, directions = np.linalg.eigh(null[~flat].T @ null[~flat])  # by the proper priors
         loose = null @ directions[:, held < 1e-14]
         refuse(
-            terms_where(spec.recipe, np.abs(loose.T) > 1e-6),
+            terms_where(spec.regression, np.abs(loose.T) > 1e-6),
             "linear dependence (aliasing) leaves no limit on",
         )
     if (side := family.plateau) is not None:
@@ -54,15 +54,15 @@ def _escaping(spec: Specification, flat: Array, constraints: Constraints) -> lis
     directions = unbounded_directions(spec.basis.rows, among_flat, spec.priors.predictors * len(R))
     moved = np.zeros((directions.shape[1] * spec.priors.predictors, len(flat)))
     moved[:, flat] = np.abs(np.linalg.solve(R, directions.T.reshape(-1, len(R)).T).T)
-    return terms_where(spec.recipe, moved > 1e-6 * moved.max(initial=0))
+    return terms_where(spec.regression, moved > 1e-6 * moved.max(initial=0))
 
 
 def _refuse_free_aux(spec: Specification, flat_count: int) -> None:
-    family, found, count = spec.recipe.family, spec.estimate, spec.basis.total_weight
+    family, found, count = spec.regression.family, spec.estimate, spec.basis.total_weight
     name = family.aux_name
     if found.exact and found.residual_df > 0:
         raise InputError(
-            f"The formula fits {spec.recipe.response.expression.label} exactly, so the posterior of {name} is "
+            f"The formula fits {spec.regression.response.expression.label} exactly, so the posterior of {name} is "
             f"improper. Check that the response is not constant or among the predictors, or give a known "
             f"{name} as prior_aux=Fixed(value)."
         )

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block
+from ..compute.arrays import Array
+from ..compute.blocks import Block
 from .density import finite_or_impossible
 from .group_variables import named, unconstrained_values
 from .pymc_model import build
@@ -28,9 +28,9 @@ class PymcDensity:
         self.dim, self.cost, self.bounded = point_size(spec), spec.density.cost, spec.density.bounded
         positions, size = np.arange(self.dim), spec.density.size
         places = {name: where for name, (_, where) in free_coefficient_values(spec, positions).items()}
-        places |= unconstrained_values(spec.outline.covariances, positions[size:])
+        places |= unconstrained_values(spec.description.covariances, positions[size:])
         self._places = [places.get(rv.name, np.array(size)) for rv in self._model.free_RVs]  # the one left is aux
-        self._effects = [self._model[named("z", group)] for group in spec.recipe.groups]
+        self._effects = [self._model[named("z", group)] for group in spec.regression.groups]
         self._order = np.argsort(np.concatenate([where.ravel() for where in self._places]))
         self._functions: dict[bool, Any] = {}
 

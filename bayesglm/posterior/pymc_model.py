@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..blocks import Block, Membership, joined
+from ..compute.arrays import Array
+from ..compute.blocks import Block, Membership, joined
 from ..priors.distributions import Fixed, Positive
 from .covariance import Covariance
 from .group_variables import named
@@ -17,25 +17,25 @@ def build(spec: Specification, block: Block | None = None) -> Any:
     """The model of all the rows, or of one block of them."""
     import pymc as pm
 
-    recipe, priors, family = spec.recipe, spec.priors, spec.recipe.family
+    regression, priors, family = spec.regression, spec.priors, spec.regression.family
     if block is None:
         block = joined(spec.design.rows, "A PyMC model")
     with pm.Model(coords=coordinates(spec) | {"row": np.arange(len(block))}) as model:
         scaled = _scaled_coefficients(spec)
-        dims = ("term",) if recipe.categories is None else ("term", "category")
+        dims = ("term",) if regression.categories is None else ("term", "category")
         pm.Deterministic("beta", pm.math.dot(priors.to_beta, scaled), dims=dims)
         aux = priors.aux.pymc(str(family.aux_name)) if isinstance(priors.aux, Positive) else priors.known_aux
 
         # This is X @ beta, with the constant product taken first so that large columns do not cancel.
         eta = pm.math.dot(pm.Data("scaled_X", block.X @ priors.to_beta, dims=("row", "term")), scaled)
-        if recipe.formula.offsets:
+        if regression.formula.offsets:
             eta = eta + pm.Data("offset", block.offset, dims="row")
-        for covariance, membership in zip(spec.outline.covariances, block.groups, strict=True):
+        for covariance, membership in zip(spec.description.covariances, block.groups, strict=True):
             eta = eta + _group_term(covariance, membership)
 
         distribution, arguments = family.pymc(eta, aux, block.trials.astype(np.int64))
         y = block.y.astype(np.int64) if family.discrete else block.y
-        if recipe.weights is None:
+        if regression.weights is None:
             distribution("y", **arguments, observed=y, dims="row")
         else:
             _weighted(distribution, arguments, y, pm.Data("weights", block.weights, dims="row"))
@@ -49,7 +49,7 @@ def _scaled_coefficients(spec: Specification) -> Any:
     df, loc, scale = (part.reshape(spec.priors.predictors, -1) for part in spec.priors.t)
     free, parts = free_coefficients(spec.priors), []
     for name, (dim, columns) in free.items():
-        (dims, nu), (_, mu), (_, sigma) = (by_term(spec.recipe, dim, p[:, columns]) for p in (df, loc, scale))
+        (dims, nu), (_, mu), (_, sigma) = (by_term(spec.regression, dim, p[:, columns]) for p in (df, loc, scale))
         kind = type(spec.priors.coefficients[columns[0]]).__name__
         arguments = {
             "Normal": {"mu": mu, "sigma": sigma},

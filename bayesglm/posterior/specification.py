@@ -3,26 +3,26 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..arrays import Array
 from ..classical.estimate import Estimate, estimate
 from ..classical.likelihood import Likelihood, likelihood_of
-from ..classical.qr import Factored, factor
 from ..classical.start import NullFit, null_fit, starting_point
-from ..design.build import Design, Recipe
+from ..compute.arrays import Array
+from ..design.build import Design, Regression
+from ..linalg.qr import Factored, factor
 from ..priors import Fixed
 from ..priors.distributions import Positive
-from ..priors.in_force import Priors
-from ..priors.requested import Request
+from ..terms.in_force import Priors
+from ..terms.requested import Request
 from .covariance import Covariance, covariances_of
 from .default_priors import priors_in_force
 from .density import Density
 
 
 @dataclass(frozen=True)
-class Outline:
+class Description:
     """What a fit still knows of its model when the rows are left out."""
 
-    recipe: Recipe
+    regression: Regression
     priors: Priors
     n_rows: int
     n_dropped: int
@@ -31,7 +31,7 @@ class Outline:
 
     @cached_property
     def covariances(self) -> list[Covariance]:
-        return covariances_of(self.recipe.groups, self.priors.groups, isinstance(self.priors.aux, Positive))
+        return covariances_of(self.regression.groups, self.priors.groups, isinstance(self.priors.aux, Positive))
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,17 @@ class Specification:
     priors: Priors
 
     @property
-    def recipe(self) -> Recipe:
-        return self.design.recipe
+    def regression(self) -> Regression:
+        return self.design.regression
 
     @cached_property
-    def outline(self) -> Outline:
+    def description(self) -> Description:
         design, basis = self.design, self.basis
-        return Outline(self.recipe, self.priors, design.n_rows, design.n_dropped, basis.total_weight, basis.sds)
+        return Description(self.regression, self.priors, design.n_rows, design.n_dropped, basis.total_weight, basis.sds)
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return likelihood_of(self.recipe.family, self.basis, self.design.n_rows)
+        return likelihood_of(self.regression.family, self.basis, self.design.n_rows)
 
     @cached_property
     def start(self) -> Array:
@@ -72,12 +72,12 @@ class Specification:
 
 def specify(design: Design, priors: Request | Priors) -> Specification:
     """`priors` are the user's request, or those that a saved fit had in force."""
-    recipe, aux = design.recipe, priors.prior_aux if isinstance(priors, Request) else priors.aux
+    regression, aux = design.regression, priors.prior_aux if isinstance(priors, Request) else priors.aux
     if isinstance(aux, Fixed):
-        recipe = replace(recipe, family=recipe.family.with_known(aux.value))
-    design = replace(design, recipe=recipe)
-    basis = factor(design.rows, recipe.formula.intercept)
-    null = null_fit(recipe.family, basis, design.n_rows, bool(recipe.formula.offsets))
+        regression = replace(regression, family=regression.family.with_known(aux.value))
+    design = replace(design, regression=regression)
+    basis = factor(design.rows, regression.formula.intercept)
+    null = null_fit(regression.family, basis, design.n_rows, bool(regression.formula.offsets))
     if isinstance(priors, Request):
-        priors = priors_in_force(priors, recipe, basis, null)
+        priors = priors_in_force(priors, regression, basis, null)
     return Specification(design, basis, null, priors)

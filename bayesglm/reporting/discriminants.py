@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..design.response import Response
 from .style import MOST_POINTS, legend, panels
 

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from ..classical.mle import coefficient_index
 from ..errors import InputError
 from ..multilevel.estimate import group_estimate
-from ..posterior.specification import Outline, Specification
+from ..posterior.specification import Description, Specification
 from ..posterior.variables import point_size
 from ..results.fitted import parameters
 from ..results.prior import prior_draws
@@ -22,30 +22,30 @@ MOST_PANELS = 24
 
 
 def plot_coefficients(
-    outline: Outline, spec: Specification | None, posterior: xr.Dataset, standardize: bool, prob: float
+    description: Description, spec: Specification | None, posterior: xr.Dataset, standardize: bool, prob: float
 ) -> Figure:
-    recipe = outline.recipe
-    k, count = recipe.family.predictors, len(coefficient_index(recipe))
-    shown = slice(k if recipe.formula.intercept and count > k else 0, count)
-    table = describe(*parameters(outline, posterior, standardize=standardize), prob).iloc[shown]
+    regression = description.regression
+    k, count = regression.family.predictors, len(coefficient_index(regression))
+    shown = slice(k if regression.formula.intercept and count > k else 0, count)
+    table = describe(*parameters(description, posterior, standardize=standardize), prob).iloc[shown]
     figure, (axes,) = panels(1, height=0.9 + 0.36 * len(table))
     y = np.arange(len(table))
     entries = {f"posterior, {prob:.0%}": intervals(axes, y - 0.12, table["median"], table["lower"], table["upper"])}
     if spec is not None:
-        unit = outline.sds if standardize else 1
-        found = group_estimate(spec) if recipe.groups else spec.estimate
+        unit = description.sds if standardize else 1
+        found = group_estimate(spec) if regression.groups else spec.estimate
         coef, se = ((values * unit).T.ravel()[shown] for values in (found.coef, found.se))
         reach = ndtri(tails(prob)[1]) * se
         entries["maximum likelihood"] = intervals(axes, y + 0.12, coef, coef - reach, coef + reach, ORANGE, "s")
     label_rows(axes, table.index)
-    axes.set_xlabel(f"Coefficient{' per sd of its column' * standardize} ({recipe.family.link.name} scale)")
+    axes.set_xlabel(f"Coefficient{' per sd of its column' * standardize} ({regression.family.link.name} scale)")
     legend(figure, entries)
     return figure
 
 
-def _first_few(outline: Outline, posterior: xr.Dataset) -> tuple[np.ndarray, pd.Index, np.ndarray]:
+def _first_few(description: Description, posterior: xr.Dataset) -> tuple[np.ndarray, pd.Index, np.ndarray]:
     """Where there are too many to draw, the first coefficients and the last parameters."""
-    draws, index = parameters(outline, posterior)
+    draws, index = parameters(description, posterior)
     kept = np.arange(len(index))
     kept = kept if len(kept) <= MOST_PANELS else np.r_[kept[: MOST_PANELS - 4], kept[-4:]]
     return draws[..., kept], index[kept], kept
@@ -54,12 +54,12 @@ def _first_few(outline: Outline, posterior: xr.Dataset) -> tuple[np.ndarray, pd.
 def plot_prior_posterior(spec: Specification, posterior: xr.Dataset, rng: np.random.Generator) -> Figure:
     from arviz_stats.base import array_stats
 
-    draws, index, kept = _first_few(spec.outline, posterior)
+    draws, index, kept = _first_few(spec.description, posterior)
     prior = None
     with suppress(InputError):  # a flat prior has no density to draw
-        prior = parameters(spec.outline, prior_draws(spec, int(np.clip(1e7 // point_size(spec), 2000, 20_000)), rng))[
-            0
-        ][0][:, kept]
+        prior = parameters(
+            spec.description, prior_draws(spec, int(np.clip(1e7 // point_size(spec), 2000, 20_000)), rng)
+        )[0][0][:, kept]
     figure, grid = panels(len(index), columns=3, height=1.6)
     entries: dict[str, object] = {}
     for j, (axes, label) in enumerate(zip(grid, index, strict=True)):
@@ -82,10 +82,10 @@ def plot_prior_posterior(spec: Specification, posterior: xr.Dataset, rng: np.ran
     return figure
 
 
-def plot_trace(outline: Outline, posterior: xr.Dataset) -> Figure:
+def plot_trace(description: Description, posterior: xr.Dataset) -> Figure:
     import arviz_plots
 
-    draws, index, _ = _first_few(outline, posterior)
+    draws, index, _ = _first_few(description, posterior)
     coords = {"chain": posterior["chain"], "draw": posterior["draw"]}
     dataset = xr.Dataset({f"p{j}": (("chain", "draw"), draws[..., j]) for j in range(len(index))}, coords)
     plots = arviz_plots.plot_trace(

@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import binom
 
-from ..arrays import Array
-from ..blocks import Block
-from ..design.build import Recipe
+from ..compute.arrays import Array
+from ..compute.blocks import Block
+from ..design.build import Regression
 from ..results.changes import quantile
 from ..results.criticism import replicates
 from ..results.fitted import Fitted
@@ -19,16 +19,16 @@ from .style import BLUE, GREY, INK, legend, panels, text
 BAND = "simulated from the model, 90%"
 
 
-def form_of(recipe: Recipe) -> str:
-    if recipe.response.classes or recipe.trials:
+def form_of(regression: Regression) -> str:
+    if regression.response.classes or regression.trials:
         return "calibration"
-    return "rootogram" if recipe.family.discrete else "density"
+    return "rootogram" if regression.family.discrete else "density"
 
 
 def plot_predictive_check(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator) -> Figure:
     observed = fitted.thinned(1).map(frame, lambda piece, *_: np.array([piece.y, piece.trials, piece.weights]), True)
     y, trials, weights = np.hstack(list(observed))
-    if (form := form_of(fitted.recipe)) == "calibration":
+    if (form := form_of(fitted.regression)) == "calibration":
         return _calibration(fitted, frame, y, trials, weights)
     return (_rootogram if form == "rootogram" else _density)(fitted, frame, y, weights, rng)
 
@@ -45,7 +45,7 @@ def _histograms(fitted: Fitted, frame: pd.DataFrame, edges: Array, rng: np.rando
 
 
 def _density(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng: np.random.Generator) -> Figure:
-    positive = not fitted.recipe.family.in_support(np.array(-1.0))
+    positive = not fitted.regression.family.in_support(np.array(-1.0))
     logged = positive and y.max() > 30 * y.min()
     scale = np.log(y) if logged else y
     low, first, third, high = quantile(scale, weights, [0.002, 0.25, 0.75, 0.998])
@@ -60,7 +60,7 @@ def _density(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng:
     band = axes.fill_between(x, *np.quantile(density[1:], [0.05, 0.95], axis=0), color=BLUE, alpha=0.3, linewidth=0)
     legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], BAND: band})
     axes.set(
-        xlabel=text(outcome_name(fitted.recipe)), ylabel="density", yticks=[], xscale="log" if logged else "linear"
+        xlabel=text(outcome_name(fitted.regression)), ylabel="density", yticks=[], xscale="log" if logged else "linear"
     )
     return figure
 
@@ -75,20 +75,20 @@ def _rootogram(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rn
     band = axes.bar(x, top - bottom, 0.8 * step, bottom, color=BLUE, alpha=0.3)
     legend(figure, {"observed": axes.plot(x, counts[0], "o", color=INK, markersize=4, clip_on=False)[0], BAND: band})
     axes.set_yscale("function", functions=(lambda v: np.sign(v) * np.sqrt(np.abs(v)), lambda v: v * np.abs(v)))
-    axes.set(xlabel=text(outcome_name(fitted.recipe)), ylabel="rows (square-root scale)", ylim=(0, None))
+    axes.set(xlabel=text(outcome_name(fitted.regression)), ylabel="rows (square-root scale)", ylim=(0, None))
     axes.locator_params(axis="x", integer=True)
     return figure
 
 
 def _calibration(fitted: Fitted, frame: pd.DataFrame, y: Array, trials: Array, weights: Array) -> Figure:
     """Rows are binned by their predicted probability; in each bin the outcome should be about that frequent."""
-    recipe, few = fitted.recipe, fitted.thinned(500)
-    predicted = np.hstack(list(few.map(frame, lambda _, eta, __: recipe.family.mean(eta, few.aux).mean(axis=1))))
-    codes = natural_order(recipe) if recipe.categories else [0]
+    regression, few = fitted.regression, fitted.thinned(500)
+    predicted = np.hstack(list(few.map(frame, lambda _, eta, __: regression.family.mean(eta, few.aux).mean(axis=1))))
+    codes = natural_order(regression) if regression.categories else [0]
     figure, grid = panels(len(codes), columns=2, height=4.2 if len(codes) == 1 else 2.8)
     size = weights * trials
     for axes, code in zip(grid, codes, strict=True):
-        p, hits = predicted[code], weights * ((y == code) if recipe.categories else y)
+        p, hits = predicted[code], weights * ((y == code) if regression.categories else y)
         cuts = quantile(p, size, np.linspace(0, 1, int(np.clip(size.sum() // 15, 3, 10)) + 1)[1:-1])
         bins = np.unique(np.searchsorted(cuts, p), return_inverse=True)[1]
         count = np.bincount(bins, size)
@@ -98,7 +98,8 @@ def _calibration(fitted: Fitted, frame: pd.DataFrame, y: Array, trials: Array, w
         dots = axes.plot(mean, share, "o", color=INK, markersize=5)[0]
         axes.set(xlabel="predicted probability", ylabel="observed share")
         axes.set_title(
-            text(recipe.response.coded[code] if recipe.categories else outcome_name(recipe)), fontsize="medium"
+            text(regression.response.coded[code] if regression.categories else outcome_name(regression)),
+            fontsize="medium",
         )
     legend(figure, {"observed": dots, "expected under the model, 90%": band})
     return figure

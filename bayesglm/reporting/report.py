@@ -13,8 +13,8 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from ..blocks import Blocks
 from ..checks.run import check
+from ..compute.blocks import Blocks
 from ..errors import DataWarning, InputError
 from ..posterior.group_variables import GroupDraws
 from ..posterior.specification import Specification
@@ -36,8 +36,8 @@ MOST_BANDS, MOST_EFFECTS_DRAWN = 3, 40
 def render(
     spec: Specification, frame: pd.DataFrame, idata: xr.DataTree, title: str | None, rng: np.random.Generator
 ) -> str:
-    recipe, posterior = spec.recipe, idata["posterior"].to_dataset()
-    fitted = Fitted.read(spec.outline, posterior)
+    regression, posterior = spec.regression, idata["posterior"].to_dataset()
+    fitted = Fitted.read(spec.description, posterior)
     notes = cautions_about(spec)
     try:
         table = _effects_in_words(fitted, frame)
@@ -51,29 +51,31 @@ def render(
         pictures = {
             "effects": _image(_plot_effects(table[:MOST_EFFECTS_DRAWN], fitted)) if len(table) else None,
             "bands": {name: _image(plot_prediction(fitted, frame, name, None, 0.95, rng)) for name in strongest},
-            "groups": {g.name: _image(plot_shrinkage(spec, frame, posterior, g.name, 0.95)) for g in recipe.groups},
+            "groups": {g.name: _image(plot_shrinkage(spec, frame, posterior, g.name, 0.95)) for g in regression.groups},
             "fit": _image(plot_predictive_check(fitted, frame, rng)),
         }
     statistics = predictive_check(fitted, frame, 0.95, rng)
-    summary, footnote = printing.readable(summarise(*parameters(spec.outline, posterior), 0.95))
+    summary, footnote = printing.readable(summarise(*parameters(spec.description, posterior), 0.95))
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"number": words.number, "label": _label}
     return environment.get_template("report.html").render(
-        title=title or f"What goes with {recipe.response.expression.label}",
-        outcome=words.outcome(recipe)
-        if not recipe.categories
-        else f"the chance of each {recipe.response.expression.label}",
-        predictors=recipe.predictors,
-        outline=spec.outline,
-        facts=printing.facts(spec.outline),
+        title=title or f"What goes with {regression.response.expression.label}",
+        outcome=words.outcome(regression)
+        if not regression.categories
+        else f"the chance of each {regression.response.expression.label}",
+        predictors=regression.predictors,
+        description=spec.description,
+        facts=printing.facts(spec.description),
         notes=notes,
         effects=table.to_dict("records"),
         pictures=pictures,
-        spreads={c.group.name: words.spread(recipe, GroupDraws(c, posterior)) for c in spec.outline.covariances},
-        form=form_of(recipe),
+        spreads={
+            c.group.name: words.spread(regression, GroupDraws(c, posterior)) for c in spec.description.covariances
+        },
+        form=form_of(regression),
         r2=r_squared(fitted, frame, 0.95),
         misfits=statistics[(statistics["p"] < 0.01) | (statistics["p"] > 0.99)],
-        priors=printing.prior_lines(recipe, spec.priors),
+        priors=printing.prior_lines(regression, spec.priors),
         all_default=spec.priors.default.all(),
         summary=summary,
         footnote=footnote,
@@ -86,20 +88,20 @@ def _label(label: Any) -> str:
 
 
 def _effects_in_words(fitted: Fitted, frame: pd.DataFrame) -> pd.DataFrame:
-    recipe = fitted.recipe
-    changes = {change.label: change for change in chosen_changes(recipe, Blocks([frame]), None)[0]}
+    regression = fitted.regression
+    changes = {change.label: change for change in chosen_changes(regression, Blocks([frame]), None)[0]}
     rows = []
     for key, effect in effects(fitted, Blocks([frame]), None, [], None, 0.95).iterrows():
         label, category = key if isinstance(key, tuple) else (key, None)
         change = changes[str(label)]
-        effect = effect * words.step_of(change) * (100 if words.is_probability(recipe) else 1)
+        effect = effect * words.step_of(change) * (100 if words.is_probability(regression) else 1)
         rows.append(
             {
                 **effect,
                 "variable": change.variable,
                 "comparison": words.comparison(change),
                 "category": "" if category is None else str(category),
-                "sentence": words.sentence(recipe, effect, category),
+                "sentence": words.sentence(regression, effect, category),
                 "strength": abs(effect["median"]) / (effect["sd"] or np.inf),
             }
         )
@@ -111,9 +113,9 @@ def _plot_effects(table: pd.DataFrame, fitted: Fitted) -> Figure:
     intervals(axes, np.arange(len(table)), table["median"], table["lower"], table["upper"])
     labels = [f"{row.comparison} → {row.category}" if row.category else row.comparison for row in table.itertuples()]
     label_rows(axes, [textwrap.fill(str(label), 38) for label in labels])
-    points = words.is_probability(fitted.recipe)
+    points = words.is_probability(fitted.regression)
     axes.set_xlabel(
-        text("Difference in percentage points" if points else f"Difference in {words.outcome(fitted.recipe)}")
+        text("Difference in percentage points" if points else f"Difference in {words.outcome(fitted.regression)}")
     )
     return figure
 

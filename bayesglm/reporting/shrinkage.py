@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..posterior.group_variables import GroupDraws
 from ..posterior.specification import Specification
 from ..results.fitted import Fitted
@@ -21,7 +21,7 @@ def unpooled(fitted: Fitted, frame: pd.DataFrame, index: int) -> Array:
 
     This is one IRLS step: exact for least squares, and finite even for a level whose outcomes are all alike.
     """
-    family, block, aux = fitted.recipe.family, fitted.recipe.block(frame), np.median(fitted.aux)
+    family, block, aux = fitted.regression.family, fitted.regression.block(frame), np.median(fitted.aux)
     means = [Effects(g.known.mean(axis=0, keepdims=True), g.root[:1], g.key) for g in fitted.groups]
     eta = block.predictor(fitted.beta.mean(axis=1))
     eta = (eta + sum(effects.predictor(rows) for effects, rows in zip(means, block.groups, strict=True)))[0]
@@ -38,12 +38,12 @@ def unpooled(fitted: Fitted, frame: pd.DataFrame, index: int) -> Array:
 def plot_shrinkage(
     spec: Specification, frame: pd.DataFrame, posterior: xr.Dataset, name: str | None, prob: float
 ) -> Figure:
-    covariance = chosen_groups(spec.outline, name)[0]
+    covariance = chosen_groups(spec.description, name)[0]
     group, effects = covariance.group, GroupDraws(covariance, posterior).effects
     order = np.argsort(-effects[..., 0].mean(axis=(0, 1)))
     shown = order[np.unique(np.linspace(0, len(order) - 1, MOST_LEVELS).round().astype(int))]
-    index = [other.name for other in spec.recipe.groups].index(group.name)
-    own = unpooled(Fitted.read(spec.outline, posterior), frame, index)[shown]
+    index = [other.name for other in spec.regression.groups].index(group.name)
+    own = unpooled(Fitted.read(spec.description, posterior), frame, index)[shown]
     lower, upper, median = np.quantile(effects[:, :, shown], [*tails(prob), 0.5], axis=(0, 1))
 
     figure, grid = panels(len(group.terms), columns=3, height=1.1 + 0.17 * len(shown), sharey=True)

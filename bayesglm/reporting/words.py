@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..design.build import Recipe
+from ..design.build import Regression
 from ..posterior.group_variables import GroupDraws
 from ..results.changes import Change
 
@@ -28,23 +28,23 @@ def comparison(change: Change) -> str:
     return f"{change.variable}: {after} rather than {before}"
 
 
-def is_probability(recipe: Recipe) -> bool:
-    return bool(recipe.response.classes or recipe.trials)
+def is_probability(regression: Regression) -> bool:
+    return bool(regression.response.classes or regression.trials)
 
 
-def outcome(recipe: Recipe, category: object = None) -> str:
-    response = recipe.response
+def outcome(regression: Regression, category: object = None) -> str:
+    response = regression.response
     if response.classes:
         return f"the chance that {response.expression.label} is {response.coded[1] if category is None else category}"
-    if recipe.trials:
-        return f"{response.expression.label} as a share of {recipe.trials}"
+    if regression.trials:
+        return f"{response.expression.label} as a share of {regression.trials}"
     return f"the average {response.expression.label}"
 
 
-def sentence(recipe: Recipe, effect: pd.Series, category: object) -> str:
+def sentence(regression: Regression, effect: pd.Series, category: object) -> str:
     """`effect` is already for the whole step, and in percentage points if it is a probability."""
-    unit = " percentage points" if is_probability(recipe) else ""
-    subject = outcome(recipe, category)
+    unit = " percentage points" if is_probability(regression) else ""
+    subject = outcome(regression, category)
     subject = subject[0].upper() + subject[1:]
     lower, centre, upper = effect["lower"], effect["median"], effect["upper"]
     if lower <= 0 <= upper:
@@ -54,12 +54,12 @@ def sentence(recipe: Recipe, effect: pd.Series, category: object) -> str:
     return f"{subject} is about {number(abs(centre))}{unit} {direction}, probably by {number(low)} to {number(high)}."
 
 
-def spread(recipe: Recipe, draws: GroupDraws) -> str:
+def spread(regression: Regression, draws: GroupDraws) -> str:
     """How much a group's levels differ, in the first term that varies."""
-    group, link = draws.covariance.group, recipe.family.link.name
+    group, link = draws.covariance.group, regression.family.link.name
     lower, centre, upper = np.quantile(draws.sds[..., 0], [0.025, 0.5, 0.975])
     what = "baseline" if group.terms[0] == "Intercept" else f"slope of {group.terms[0]}"
-    plain = link == "identity" and recipe.family.name != "lognormal"
+    plain = link == "identity" and regression.family.name != "lognormal"
     scale = "" if plain else f" on the {'log' if link == 'identity' else link} scale"
     return (
         f"Each of the {len(group.levels):,} values of {group.name} has its own {what}, which typically differs from "

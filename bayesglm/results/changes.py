@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..blocks import Blocks
-from ..design.build import Recipe, counts
+from ..compute.arrays import Array
+from ..compute.blocks import Blocks
+from ..compute.moments import Moments
+from ..design.build import Regression, counts
 from ..design.encoder import categorical_options
 from ..design.expression import Column, Expression, column, function_name
 from ..design.formula import variables_of
 from ..design.survey import Labels, labels_in, merged_levels
-from ..moments import Moments
 
 STEP_FUNCTIONS = ("floor", "ceil", "round", "sign", "where")
 
@@ -44,8 +44,8 @@ def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
     return changed
 
 
-def frequencies(recipe: Recipe, frame: pd.DataFrame) -> Array:
-    return counts(frame, recipe.weights, "weights") if recipe.weights in frame else np.ones(len(frame))
+def frequencies(regression: Regression, frame: pd.DataFrame) -> Array:
+    return counts(frame, regression.weights, "weights") if regression.weights in frame else np.ones(len(frame))
 
 
 def quantile(x: Array, weights: Array, q: Any) -> Any:
@@ -53,21 +53,21 @@ def quantile(x: Array, weights: Array, q: Any) -> Any:
     return np.quantile(x, q, weights=weights, method="inverted_cdf")
 
 
-def _coded_levels(recipe: Recipe, name: str) -> list[Any] | None:
-    for factor in recipe.formula.factors:
+def _coded_levels(regression: Regression, name: str) -> list[Any] | None:
+    for factor in regression.formula.factors:
         plain = factor.is_column or (factor.function == "C" and isinstance(factor.tree.args[0], Column))  # type: ignore[attr-defined]
-        if plain and factor.variables == (name,) and (levels := recipe.encoder.codings[factor.label].levels):
+        if plain and factor.variables == (name,) and (levels := regression.encoder.codings[factor.label].levels):
             base = getattr(categorical_options(factor)[0], "base", None)
             return sorted(levels, key=lambda level: level != base)
     return None
 
 
-def levels_of(recipe: Recipe, frame: pd.DataFrame, name: str) -> list[Any] | None:
+def levels_of(regression: Regression, frame: pd.DataFrame, name: str) -> list[Any] | None:
     """The levels of a variable that the model treats as labels, with the baseline first."""
     values = frame[name]
-    if name in variables_of(recipe.formula.groupers) and name not in variables_of(recipe.formula.factors):
+    if name in variables_of(regression.formula.groupers) and name not in variables_of(regression.formula.factors):
         values = values.astype("category")
-    return _coded_levels(recipe, name) or Extent.of(values).levels
+    return _coded_levels(regression, name) or Extent.of(values).levels
 
 
 @dataclass(frozen=True)
@@ -97,29 +97,29 @@ class Extent:
         return merged_levels(self.labels) if self.labels else None
 
 
-def _has_steps(recipe: Recipe, factor: Expression) -> bool:
+def _has_steps(regression: Regression, factor: Expression) -> bool:
     def jumps(node: Any) -> bool:
         name = (function_name(node) or "").removeprefix("np.")
         return isinstance(node, ast.Compare | ast.FloorDiv | ast.Mod) or name in STEP_FUNCTIONS
 
-    coding = recipe.encoder.codings[factor.label]
+    coding = regression.encoder.codings[factor.label]
     return (
         bool(coding.levels)
-        or (any(coding.gaps) and factor.function in recipe.evaluator.functions)
+        or (any(coding.gaps) and factor.function in regression.evaluator.functions)
         or any(map(jumps, ast.walk(factor.tree)))
     )
 
 
-def changes_of(recipe: Recipe, frames: Blocks[pd.DataFrame], name: str, extent: Extent) -> list[Change]:
+def changes_of(regression: Regression, frames: Blocks[pd.DataFrame], name: str, extent: Extent) -> list[Change]:
     label, ends = column(name).label, (extent.low, extent.high)
-    if levels := _coded_levels(recipe, name) or extent.levels:
+    if levels := _coded_levels(regression, name) or extent.levels:
         return [Change(f"{label}[T.{level}]", name, levels[0], level) for level in levels[1:]]
     if extent.binary and ends == (0, 1):
         return [Change(label, name, 0, 1)]
-    if any(_has_steps(recipe, factor) for factor in recipe.formula.factors if name in factor.variables):
+    if any(_has_steps(regression, factor) for factor in regression.formula.factors if name in factor.variables):
         # A derivative would miss the steps, so move between the quartiles.
         (frame,) = frames.gather(f"The effect of {name}, between its quartiles,", "Pass a pandas sample as data=.")
-        low, high = quantile(frame[name].to_numpy(float), frequencies(recipe, frame), [0.25, 0.75])
+        low, high = quantile(frame[name].to_numpy(float), frequencies(regression, frame), [0.25, 0.75])
         low, high = (low, high) if low < high else ends
         return [Change(f"{label}[{low:g} to {high:g}]", name, low, high)]
     return [Change(label, name, sd=extent.moments.sd or abs(extent.low) or 1.0, ends=ends)]

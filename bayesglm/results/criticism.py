@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 from scipy.special import softmax
 
-from ..arrays import Array
-from ..blocks import Block
+from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..posterior.group_variables import GroupDraws
 from ..posterior.specification import Specification
 from ..posterior.variables import read_draws
@@ -25,8 +25,8 @@ SENSITIVE = 0.05
 
 def copies(fitted: Fitted, frame: pd.DataFrame) -> tuple[Fitted, pd.DataFrame]:
     """The same fit without weights, and each row written out as its copies."""
-    repeats = np.repeat(np.arange(len(frame)), frequencies(fitted.recipe, frame).astype(int))
-    return replace(fitted, recipe=replace(fitted.recipe, weights=None)), frame.iloc[repeats]
+    repeats = np.repeat(np.arange(len(frame)), frequencies(fitted.regression, frame).astype(int))
+    return replace(fitted, regression=replace(fitted.regression, weights=None)), frame.iloc[repeats]
 
 
 def replicates[R](
@@ -34,20 +34,22 @@ def replicates[R](
 ) -> Iterator[R]:
     """`function(piece, y)` for each piece, where y[0] is observed and the other rows of y are simulated."""
     fitted = fitted.thinned(REPLICATES)
-    if frequencies(fitted.recipe, frame).sum() <= MOST_COPIES:
+    if frequencies(fitted.regression, frame).sum() <= MOST_COPIES:
         fitted, frame = copies(fitted, frame)
 
     def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> R:
-        return function(piece, np.vstack([piece.y, fitted.recipe.family.random(rng, eta, fitted.aux, piece.trials)[0]]))
+        return function(
+            piece, np.vstack([piece.y, fitted.regression.family.random(rng, eta, fitted.aux, piece.trials)[0]])
+        )
 
     return fitted.map(frame, of_piece, response=True, rng=rng)
 
 
 def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.random.Generator) -> pd.DataFrame:
-    recipe = fitted.recipe
-    origin = recipe.block(frame.iloc[:1]).y[0]
-    shares = {f"share of {level}": code for code, level in enumerate(recipe.response.coded)}
-    shares = shares or ({"share of zeros": 0} if recipe.family.discrete else {})
+    regression = fitted.regression
+    origin = regression.block(frame.iloc[:1]).y[0]
+    shares = {f"share of {level}": code for code, level in enumerate(regression.response.coded)}
+    shares = shares or ({"share of zeros": 0} if regression.family.discrete else {})
 
     def sums(piece: Block, y: Array) -> Array:
         parts = [np.ones_like(y), y - origin, (y - origin) ** 2, *(y == code for code in shares.values())]
@@ -58,7 +60,9 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
 
     low, high, count, first, second, *hits = reduce(merge, replicates(fitted, frame, sums, rng))
     sd = np.sqrt((second - first**2 / count) / np.maximum(count - 1, 1))
-    statistics = {} if recipe.response.classes else {"mean": origin + first / count, "sd": sd, "min": low, "max": high}
+    statistics = (
+        {} if regression.response.classes else {"mean": origin + first / count, "sd": sd, "min": low, "max": high}
+    )
     statistics |= {name: hit / count for name, hit in zip(shares, hits, strict=True)}
     values = np.array(list(statistics.values())).T
     table = describe(values[1:], pd.Index(statistics, name="statistic"), prob)[["mean", "lower", "upper"]]
@@ -78,12 +82,12 @@ def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, poster
     """Power-scaling (Kallioinen, Paananen, Bürkner and Vehtari 2024), with ArviZ's measure and threshold."""
     from arviz_stats.base import array_stats
 
-    draws, index = parameters(spec.outline, posterior)
-    beta, aux = read_draws(spec.recipe, spec.priors.known_aux, posterior)
+    draws, index = parameters(spec.description, posterior)
+    beta, aux = read_draws(spec.regression, spec.priors.known_aux, posterior)
     log_prior = spec.density.log_prior(spec.density.point(beta, aux).reshape(aux.size, -1))
     if spec.density.aux_prior is not None:
         log_prior -= np.log(aux).ravel()  # the prior is scaled as it was stated, without the Jacobian
-    log_prior += sum(_stated_prior(GroupDraws(c, posterior)).ravel() for c in spec.outline.covariances)
+    log_prior += sum(_stated_prior(GroupDraws(c, posterior)).ravel() for c in spec.description.covariances)
     log_likelihood = sum(
         fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta) @ piece.weights, True)
     )

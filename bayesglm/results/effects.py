@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from ..arrays import Array
-from ..blocks import Block, Blocks, add
-from ..design.build import Recipe
+from ..compute.arrays import Array
+from ..compute.blocks import Block, Blocks, add
+from ..compute.threads import parallel_map
+from ..design.build import Regression
 from ..design.formula import variables_of
 from ..design.frames import select
 from ..errors import InputError, rows_named, suggestion
-from ..threads import parallel_map
 from .changes import Change, Extent, changes_of, frequencies, with_value
 from .fitted import Fitted
 from .labels import crossed
@@ -34,10 +34,10 @@ def names_in(value: Any) -> list[str]:
 
 
 def chosen_changes(
-    recipe: Recipe, frames: Blocks[pd.DataFrame], variables: Any, by: Sequence[str] = ()
+    regression: Regression, frames: Blocks[pd.DataFrame], variables: Any, by: Sequence[str] = ()
 ) -> tuple[list[Change], list[Extent]]:
     """With the extents of `by`, which the same pass finds."""
-    known = variables_of(recipe.formula.factors)
+    known = variables_of(regression.formula.factors)
     for name in names_in(variables):
         if name not in known:
             raise InputError(f"{name!r} is not a predictor of the model. {suggestion(name, known)}")
@@ -46,7 +46,7 @@ def chosen_changes(
         raise InputError("There are no complete rows to average over.")
     extents = reduce(add, parts)
     changes = [
-        c for name, extent in zip(names, extents, strict=False) for c in changes_of(recipe, frames, name, extent)
+        c for name, extent in zip(names, extents, strict=False) for c in changes_of(regression, frames, name, extent)
     ]
     return changes, list(extents[len(names) :])
 
@@ -54,9 +54,9 @@ def chosen_changes(
 def effects(
     fitted: Fitted, frames: Blocks[pd.DataFrame], variables: Any, by: Sequence[str], at: Any, prob: float
 ) -> pd.DataFrame:
-    recipe, at = fitted.recipe, {} if at is None else at
-    settings = _settings(recipe, at)
-    changes, extents = chosen_changes(recipe, frames, variables, by)
+    regression, at = fitted.regression, {} if at is None else at
+    settings = _settings(regression, at)
+    changes, extents = chosen_changes(regression, frames, variables, by)
 
     def of_frame(frame: pd.DataFrame) -> Sums:
         groups = frame.groupby([frame[name].values for name in by], observed=True) if by else [((), frame)]
@@ -70,22 +70,22 @@ def effects(
     sums, orders = frames.reduce(of_frame, merge, threaded=False), [extent.levels for extent in extents]
     groups = sorted(sums, key=lambda key: [o.index(v) if o else v for v, o in zip(key, orders, strict=True)])
     draws = np.array([sums[key][0] / sums[key][1] for key in groups])
-    draws = draws if recipe.categories is None else draws[:, :, :, natural_order(recipe)]
+    draws = draws if regression.categories is None else draws[:, :, :, natural_order(regression)]
     labels = [(change.label, *values, *key) for change in changes for values in settings for key in groups]
     if by or at:
         index: pd.Index = pd.MultiIndex.from_tuples(labels, names=["term", *at, *by]) if labels else pd.Index([])
     else:
         index = pd.Index([label for (label,) in labels], name="term")
-    return describe(draws.transpose(4, 2, 1, 0, 3), crossed(index, categories(recipe, "mean")), prob)
+    return describe(draws.transpose(4, 2, 1, 0, 3), crossed(index, categories(regression, "mean")), prob)
 
 
-def _settings(recipe: Recipe, at: Any) -> list[tuple[Any, ...]]:
+def _settings(regression: Regression, at: Any) -> list[tuple[Any, ...]]:
     """Each combination of the chosen values."""
     if not isinstance(at, Mapping):
         raise InputError("at= is a dict of values, as in at={'age': [30, 60]}.")
     for name, values in at.items():
-        if name not in recipe.predictors:
-            raise InputError(f"at= names {name!r}, which is not a predictor. {suggestion(name, recipe.predictors)}")
+        if name not in regression.predictors:
+            raise InputError(f"at= names {name!r}, which is not a predictor. {suggestion(name, regression.predictors)}")
         if not names_in(values) or pd.isna(names_in(values)).any():
             raise InputError(f"at= needs some values for {name!r}, and none missing.")
     return list(product(*map(names_in, at.values())))
@@ -99,20 +99,20 @@ def _check_groups(count: int) -> None:
 def _sums(
     fitted: Fitted, frame: pd.DataFrame, changes: list[Change], names: list[str], settings: list[tuple[Any, ...]]
 ) -> tuple[Array, float]:
-    totals, size = [], max(CHUNK // (2 * len(fitted.recipe.terms) * max(len(changes), 1)), fitted.height)
+    totals, size = [], max(CHUNK // (2 * len(fitted.regression.terms) * max(len(changes), 1)), fitted.height)
     for values in settings:
         for name, value in zip(names, values, strict=True):
             frame = with_value(frame, name, select({name: [value]}, [name])[name].iloc[0])
         totals.append(sum(_total(fitted, frame.iloc[top : top + size], changes) for top in range(0, len(frame), size)))
-    return np.array(totals), frequencies(fitted.recipe, frame).sum()
+    return np.array(totals), frequencies(fitted.regression, frame).sum()
 
 
 def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
-    recipe, family = fitted.recipe, fitted.recipe.family
-    block, pairs = recipe.block(frame, response=False), []
+    regression, family = fitted.regression, fitted.regression.family
+    block, pairs = regression.block(frame, response=False), []
     for change in changes:
         values = change.values(frame)
-        changed = (recipe.block(with_value(frame, change.variable, v), response=False) for v in values)
+        changed = (regression.block(with_value(frame, change.variable, v), response=False) for v in values)
         before, after = (side.in_levels_of(block) for side in changed)
         pairs.append(
             (before, after) if change.before is not None else (after.slope_from(before, values[1] - values[0]),)
@@ -130,7 +130,9 @@ def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
     def of_piece(top: int) -> Array:
         rows = slice(top, top + fitted.height)
         slope = family.mean_derivative(predictor(block[rows], rows), fitted.aux)
-        totals = np.zeros((len(changes), len(recipe.response.classes) if recipe.categories else 1, fitted.count))
+        totals = np.zeros(
+            (len(changes), len(regression.response.classes) if regression.categories else 1, fitted.count)
+        )
         for j, pair in enumerate(pairs):
             if len(pair) == 1:
                 totals[j] = slope(fitted.predictor(pair[0][rows])) @ block.weights[rows]
@@ -144,8 +146,10 @@ def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
 
 def r_squared(fitted: Fitted, frame: pd.DataFrame, prob: float) -> pd.Series:
     """For each draw, the variance of the means over that plus the mean variance (Gelman et al. 2019)."""
-    family = fitted.recipe.family
-    origin = family.mean(fitted.predictor(fitted.recipe.block(frame.iloc[:1])), fitted.aux)  # so squares keep digits
+    family = fitted.regression.family
+    origin = family.mean(
+        fitted.predictor(fitted.regression.block(frame.iloc[:1])), fitted.aux
+    )  # so squares keep digits
 
     def sums(piece: Block, eta: Array, _: object) -> tuple[Array, ...]:
         mean, w = family.mean(eta, fitted.aux), piece.weights

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..posterior.specification import Specification
 from ..samplers.sample import draws_dataset
 from .criticism import copies
@@ -23,7 +23,7 @@ def to_arviz(
     rng: np.random.Generator,
 ) -> xr.DataTree:
     """A weighted row appears once for each copy, because ArviZ knows nothing of weights."""
-    tree, fitted = idata.copy(deep=True), Fitted.read(spec.outline, idata["posterior"].to_dataset())
+    tree, fitted = idata.copy(deep=True), Fitted.read(spec.description, idata["posterior"].to_dataset())
     if not (log_likelihood or prior or predictive):
         return tree
     check_fits_in_memory(spec.basis.total_weight * (log_likelihood + predictive), fitted.count)
@@ -43,5 +43,5 @@ def to_arviz(
         tree["posterior_predictive"] = by_row(raw_draws(fitted, frame, "response", rng), fitted.chains)
     if prior:
         tree["prior"] = draws = prior_draws(spec, 1000, rng)
-        tree["prior_predictive"] = by_row(raw_draws(Fitted.read(spec.outline, draws), frame, "response", rng), 1)
+        tree["prior_predictive"] = by_row(raw_draws(Fitted.read(spec.description, draws), frame, "response", rng), 1)
     return tree

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Array
-from ..blocks import Membership
+from ..compute.arrays import Array
+from ..compute.blocks import Membership
 from ..errors import InputError, check_choice
 from ..posterior.covariance import Covariance
 from ..posterior.group_variables import GroupDraws
-from ..posterior.specification import Outline
+from ..posterior.specification import Description
 from .summary import summarise
 
 
@@ -44,18 +44,18 @@ class Effects:
         return np.einsum("drt,rt->dr", effects, rows.values)
 
 
-def chosen_groups(outline: Outline, name: Any) -> list[Covariance]:
+def chosen_groups(description: Description, name: Any) -> list[Covariance]:
     """All of them if `name` is None."""
-    if not outline.covariances:
+    if not description.covariances:
         raise InputError("The model has no group term such as (1 | g).")
     if name is not None:
-        check_choice("group", name, (c.group.name for c in outline.covariances))
-    return [c for c in outline.covariances if name in (None, c.group.name)]
+        check_choice("group", name, (c.group.name for c in description.covariances))
+    return [c for c in description.covariances if name in (None, c.group.name)]
 
 
-def group_effects(outline: Outline, posterior: xr.Dataset, name: Any, prob: float) -> pd.DataFrame:
+def group_effects(description: Description, posterior: xr.Dataset, name: Any, prob: float) -> pd.DataFrame:
     tables = {}
-    for c in chosen_groups(outline, name):
+    for c in chosen_groups(description, name):
         effects = GroupDraws(c, posterior).effects
         effects = effects.reshape(*effects.shape[:2], -1)
         index = pd.MultiIndex.from_product([c.group.labels, c.group.terms], names=["level", "term"])

@@ -9,11 +9,11 @@ import pandas as pd
 import xarray as xr
 from numpy.random import Generator
 
-from ..arrays import Array
-from ..blocks import Blocks
+from ..compute.arrays import Array
+from ..compute.blocks import Blocks
+from ..compute.partitions import Partitions
 from ..design.build import complete_rows, only
 from ..design.frames import select
-from ..partitions import Partitions
 
 
 @dataclass(frozen=True)

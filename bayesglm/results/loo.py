@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import exprel, logsumexp
 
-from ..arrays import Array
-from ..blocks import Block
+from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..errors import InputError, listing, rows_named, warn
 from ..samplers.diagnostics import pareto_tail, tail_size
 from .fitted import Fitted
@@ -83,9 +83,9 @@ def loo(fitted: Fitted, frame: pd.DataFrame) -> Loo:
     def of_piece(piece: Block, eta: Array, _: object) -> Array:
         return np.column_stack([smoothed_loo(fitted.log_likelihood(piece, eta)), piece.y, piece.trials, piece.weights])
 
-    table, recipe = np.vstack(list(fitted.map(frame, of_piece, response=True))), fitted.recipe
-    observed = observations(recipe.response.coded, table[:, 3], table[:, 4], table[:, 5], frame.index)
-    return Loo(table[:, :3], observed, fitted.count, recipe.family.discrete)
+    table, regression = np.vstack(list(fitted.map(frame, of_piece, response=True))), fitted.regression
+    observed = observations(regression.response.coded, table[:, 3], table[:, 4], table[:, 5], frame.index)
+    return Loo(table[:, :3], observed, fitted.count, regression.family.discrete)
 
 
 def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:

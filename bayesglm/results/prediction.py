@@ -9,42 +9,42 @@ import psutil
 import xarray as xr
 from scipy.special import logsumexp
 
-from ..arrays import Array
-from ..blocks import Block
-from ..design.build import Recipe
+from ..compute.arrays import Array
+from ..compute.blocks import Block
+from ..design.build import Regression
 from ..errors import InputError, check_choice, rows_named, warn
 from .fitted import Fitted
 from .labels import NewRows
 from .summary import BY_ROW, by_row, tails
 
 
-def needed_columns(recipe: Recipe, kind: str) -> list[str]:
+def needed_columns(regression: Regression, kind: str) -> list[str]:
     check_choice("kind", kind, ("linear", "mean", "response"))
-    return [*recipe.predictors, *([recipe.trials] if recipe.trials and kind == "response" else [])]
+    return [*regression.predictors, *([regression.trials] if regression.trials and kind == "response" else [])]
 
 
-def natural_order(recipe: Recipe) -> list[int]:
+def natural_order(regression: Regression) -> list[int]:
     """The code of each class."""
-    return [recipe.response.coded.index(level) for level in recipe.response.classes]
+    return [regression.response.coded.index(level) for level in regression.response.classes]
 
 
-def categories(recipe: Recipe, kind: str) -> list[Any] | None:
-    if recipe.categories is None or kind == "linear":
-        return recipe.categories
-    return list(recipe.response.classes)
+def categories(regression: Regression, kind: str) -> list[Any] | None:
+    if regression.categories is None or kind == "linear":
+        return regression.categories
+    return list(regression.response.classes)
 
 
 def means(fitted: Fitted, eta: Array) -> Array:
     """Shaped (categories, draws, rows), with softmax's classes in their natural order."""
-    mean = fitted.recipe.family.mean(eta, fitted.aux)
-    return mean if fitted.recipe.categories is None else mean[natural_order(fitted.recipe)]
+    mean = fitted.regression.family.mean(eta, fitted.aux)
+    return mean if fitted.regression.categories is None else mean[natural_order(fitted.regression)]
 
 
 def _predicted(
     fitted: Fitted, frame: pd.DataFrame, kind: str, rng: Any, reduce: Callable[[Array], Array]
 ) -> list[Array]:
     """`reduce` of each piece's draws (categories, draws, rows). A softmax response is its class's code."""
-    family = fitted.recipe.family
+    family = fitted.regression.family
 
     def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         outside = np.zeros(len(piece), bool)
@@ -65,15 +65,15 @@ def _predicted(
 
 
 def predict(fitted: Fitted, rows: NewRows, kind: str, prob: float, rng: np.random.Generator) -> pd.DataFrame:
-    recipe, ends = fitted.recipe, tails(prob)
+    regression, ends = fitted.regression, tails(prob)
 
     def describe(values: Array) -> Array:
-        if kind == "response" and recipe.categories is not None:
-            values = values == np.array(natural_order(recipe))[:, None, None]
-        return by_row(values, ends, discrete=kind == "response" and recipe.family.discrete)
+        if kind == "response" and regression.categories is not None:
+            values = values == np.array(natural_order(regression))[:, None, None]
+        return by_row(values, ends, discrete=kind == "response" and regression.family.discrete)
 
     table = np.concatenate(_predicted(fitted, rows.frame, kind, rng, describe))
-    return rows.table(table, BY_ROW, categories(recipe, kind))
+    return rows.table(table, BY_ROW, categories(regression, kind))
 
 
 def check_fits_in_memory(rows: float, draws: int) -> None:
@@ -90,21 +90,21 @@ def raw_draws(fitted: Fitted, frame: pd.DataFrame, kind: str, rng: np.random.Gen
 
 
 def predict_draws(fitted: Fitted, rows: NewRows, kind: str, rng: np.random.Generator) -> xr.DataArray:
-    recipe, values = fitted.recipe, raw_draws(fitted, rows.frame, kind, rng)
-    if kind == "response" and recipe.categories is not None:
-        labels = pd.Index(recipe.response.coded).to_numpy()
+    regression, values = fitted.regression, raw_draws(fitted, rows.frame, kind, rng)
+    if kind == "response" and regression.categories is not None:
+        labels = pd.Index(regression.response.coded).to_numpy()
         return rows.draws(labels[values], fitted.chains, None, kind)
-    return rows.draws(values, fitted.chains, categories(recipe, kind), kind)
+    return rows.draws(values, fitted.chains, categories(regression, kind), kind)
 
 
 def predict_proba(fitted: Fitted, rows: NewRows) -> pd.DataFrame:
-    recipe = fitted.recipe
-    if not recipe.response.classes:
-        raise InputError(f"family={recipe.family.name!r} has no classes. Use predict().")
+    regression = fitted.regression
+    if not regression.response.classes:
+        raise InputError(f"family={regression.family.name!r} has no classes. Use predict().")
     mean = np.concatenate(_predicted(fitted, rows.frame, "mean", None, lambda values: values.mean(axis=1).T))
-    if recipe.categories is None:
-        mean = np.hstack([1 - mean, mean])[:, natural_order(recipe)]
-    return pd.DataFrame(rows.restored(mean), rows.index, list(recipe.response.classes))
+    if regression.categories is None:
+        mean = np.hstack([1 - mean, mean])[:, natural_order(regression)]
+    return pd.DataFrame(rows.restored(mean), rows.index, list(regression.response.classes))
 
 
 def log_predictive_density(fitted: Fitted, rows: NewRows) -> pd.Series:

@@ -6,43 +6,45 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..design.build import Recipe
-from ..posterior.specification import Outline
+from ..design.build import Regression
+from ..posterior.specification import Description
 from ..priors import Prior
-from ..priors.in_force import Priors
+from ..terms.in_force import Priors
 
 
-def named_priors(recipe: Recipe, priors: Priors) -> dict[str, Prior]:
-    named: dict[str, Prior] = dict(zip(recipe.terms, priors.coefficients, strict=True))
-    named |= {str(recipe.family.aux_name): priors.aux} if priors.aux else {}
-    for group, prior in zip(recipe.groups, priors.groups, strict=True):
+def named_priors(regression: Regression, priors: Priors) -> dict[str, Prior]:
+    named: dict[str, Prior] = dict(zip(regression.terms, priors.coefficients, strict=True))
+    named |= {str(regression.family.aux_name): priors.aux} if priors.aux else {}
+    for group, prior in zip(regression.groups, priors.groups, strict=True):
         named |= {f"sd_{group.name}[{term}]": sd for term, sd in zip(group.terms, prior.sds, strict=True)}
         named |= {f"cor_{group.name}": prior.cor} if group.pairs else {}
     return named
 
 
-def facts(outline: Outline) -> dict[str, str]:
+def facts(description: Description) -> dict[str, str]:
     """What was modelled, line by line."""
-    recipe, total_weight = outline.recipe, outline.total_weight
-    response, rows = recipe.response, f"{outline.n_rows:,} used, {outline.n_dropped:,} dropped"
-    lines = {"Formula": recipe.formula.text, "Family": str(recipe.family)}
-    if recipe.categories:
-        others = ", ".join(map(repr, recipe.categories))
+    regression, total_weight = description.regression, description.total_weight
+    response, rows = regression.response, f"{description.n_rows:,} used, {description.n_dropped:,} dropped"
+    lines = {"Formula": regression.formula.text, "Family": str(regression.family)}
+    if regression.categories:
+        others = ", ".join(map(repr, regression.categories))
         lines["Modelled"] = f"{response.expression.label} = {others}, against {response.reference!r}"
     elif response.classes:
         lines["Modelled"] = f"P({response.expression.label} = {response.coded[1]!r})"
-    elif recipe.trials:
-        lines["Modelled"] = f"{response.expression.label} out of {recipe.trials}"
-    if recipe.groups:
-        lines["Groups"] = ", ".join(f"{group.name} ({len(group.levels):,} levels)" for group in recipe.groups)
-    return lines | {"Rows": rows + (f"; {recipe.weights} sums to {total_weight:,.0f}" if recipe.weights else "")}
+    elif regression.trials:
+        lines["Modelled"] = f"{response.expression.label} out of {regression.trials}"
+    if regression.groups:
+        lines["Groups"] = ", ".join(f"{group.name} ({len(group.levels):,} levels)" for group in regression.groups)
+    return lines | {
+        "Rows": rows + (f"; {regression.weights} sums to {total_weight:,.0f}" if regression.weights else "")
+    }
 
 
-def prior_lines(recipe: Recipe, priors: Priors) -> dict[str, str]:
-    lines = {name: f"{prior:.4g}" for name, prior in named_priors(recipe, priors).items()}
-    for j, term in enumerate(recipe.terms):
+def prior_lines(regression: Regression, priors: Priors) -> dict[str, str]:
+    lines = {name: f"{prior:.4g}" for name, prior in named_priors(regression, priors).items()}
+    for j, term in enumerate(regression.terms):
         notes = ["default"] * bool(priors.default[j])
-        if j == 0 and recipe.formula.intercept:
+        if j == 0 and regression.formula.intercept:
             notes.append("at the means of the columns" if priors.centred else "at zero")
         elif np.count_nonzero(priors.from_beta[j]) > 1:
             notes.append("averaged over the terms that contain it")

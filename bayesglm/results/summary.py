@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..errors import InputError, suggestion
 from ..samplers.diagnostics import diagnose, mean_error
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..arrays import Array
+from ..compute.arrays import Array
 
 type Tick = Callable[[int], object]  # told of each batch of new draws
 
@@ -34,7 +34,7 @@ class Warp(Protocol):
 
     def log_jacobian(self, y: Array) -> Array: ...
 
-    def pull_back(self, y: Array, gradient: Array) -> Array:
+    def chain_rule(self, y: Array, gradient: Array) -> Array:
         """The gradient in y of the log density and the log Jacobian."""
 
 
@@ -64,7 +64,7 @@ class Sampler(Protocol):
 
 
 @dataclass(frozen=True)
-class Frame:
+class Whitening:
     """Whitened coordinates z: a point is centre + scale @ z."""
 
     centre: Array
@@ -77,17 +77,17 @@ class Frame:
         flat = (points - self.centre).reshape(-1, len(self.centre))
         return np.linalg.solve(self.scale, flat.T).T.reshape(points.shape)
 
-    def pull(self, gradient: Array) -> Array:
+    def whiten_gradient(self, gradient: Array) -> Array:
         """A gradient in z, from one in the points."""
         return gradient @ self.scale
 
-    def within(self, centre: Array, scale: Array) -> "Frame":
-        """The frame that has this centre and scale in the present one's coordinates."""
+    def within(self, centre: Array, scale: Array) -> "Whitening":
+        """The whitening that has this centre and scale in the present one's coordinates."""
         return type(self)(self.points(centre), self.scale @ scale)
 
 
-class LeadingFrame(Frame):
-    """A frame for the first few of very many coordinates, where the others are white already."""
+class LeadingWhitening(Whitening):
+    """A whitening for the first few of very many coordinates, where the others are white already."""
 
     def _leading(self, function: Callable[[Array], Array], values: Array) -> Array:
         count = len(self.centre)
@@ -99,8 +99,8 @@ class LeadingFrame(Frame):
     def whiten(self, points: Array) -> Array:
         return self._leading(super().whiten, points)
 
-    def pull(self, gradient: Array) -> Array:
-        return self._leading(super().pull, gradient)
+    def whiten_gradient(self, gradient: Array) -> Array:
+        return self._leading(super().whiten_gradient, gradient)
 
 
 def matrix_power(symmetric: Array, power: float) -> Array:
@@ -108,31 +108,31 @@ def matrix_power(symmetric: Array, power: float) -> Array:
     return (vectors * np.maximum(values, 1e-12 * values[-1]) ** power) @ vectors.T
 
 
-def refined(target: Target, frame: Frame, rng: np.random.Generator) -> Frame:
-    """Move a frame from the mode and its curvature towards the mean and the average curvature.
+def refined(target: Target, whitening: Whitening, rng: np.random.Generator) -> Whitening:
+    """Move a whitening from the mode and its curvature towards the mean and the average curvature.
 
-    This is one Newton step on the density smoothed by the frame's normal distribution. The averages come from
+    This is one Newton step on the density smoothed by the whitening's normal distribution. The averages come from
     pairs of opposite points along random orthogonal axes, which makes them exact for a cubic log density.
     """
     d = target.dim
     count = max(d, 16)
     z = np.sqrt(count) * np.linalg.qr(rng.standard_normal((count, d)))[0]
     z = np.vstack([z, -z])
-    value, gradient = target.value_and_gradient(frame.points(z))
+    value, gradient = target.value_and_gradient(whitening.points(z))
     if not (np.isfinite(value).all() and np.isfinite(gradient).all()):
-        return frame
-    gradient = gradient @ frame.scale
+        return whitening
+    gradient = gradient @ whitening.scale
     values, vectors = np.linalg.eigh(-(z.T @ gradient + gradient.T @ z) / (2 * len(z)))
     if not 0.05 < values[0] <= values[-1] < 20:  # too far from normal for the step to be trusted
-        return frame
+        return whitening
     scale = vectors / np.sqrt(values)
-    return frame.within(scale @ (gradient.mean(axis=0) @ scale), scale)
+    return whitening.within(scale @ (gradient.mean(axis=0) @ scale), scale)
 
 
-def starts_in(target: Target, frames: list[Frame], chains: int, rng: np.random.Generator) -> Array:
-    """A start for each chain, shared among the frames, and drawn in towards the centre where it is poor."""
-    centres = np.array([frames[chain % len(frames)].points(np.zeros(target.dim)) for chain in range(chains)])
-    points = np.array([frames[c % len(frames)].points(rng.standard_normal(target.dim)) for c in range(chains)])
+def starts_in(target: Target, whitenings: list[Whitening], chains: int, rng: np.random.Generator) -> Array:
+    """A start for each chain, shared among the whitenings, and drawn in towards the centre where it is poor."""
+    centres = np.array([whitenings[chain % len(whitenings)].points(np.zeros(target.dim)) for chain in range(chains)])
+    points = np.array([whitenings[c % len(whitenings)].points(rng.standard_normal(target.dim)) for c in range(chains)])
     floor = target.log_density(centres) - 2 * target.dim - 10
     for _ in range(60):
         if not (poor := ~(target.log_density(points) > floor)).any():

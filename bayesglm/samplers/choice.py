@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..classical.irls import Optimum
-from ..classical.qr import inverse_of_triangle
 from ..errors import InputError, SamplingWarning, warn
+from ..linalg.qr import inverse_of_triangle
 from ..posterior.mode import open_directions
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
-from .base import Frame, Sampler, Target, refined, starts_in
+from .base import Sampler, Target, Whitening, refined, starts_in
 from .direct import Direct
 from .gibbs import Gibbs
 from .hmc import SplitHMC
@@ -32,32 +32,34 @@ MANY_PASSES = (
 
 @dataclass(frozen=True)
 class Geometry:
-    """The coordinates in which a posterior is nearest to a standard normal: a stretch, then a frame."""
+    """The coordinates in which a posterior is nearest to a standard normal: a stretch, then a whitening."""
 
     stretch: Stretch
-    frames: list[Frame]  # one for each mode
+    whitenings: list[Whitening]  # one for each mode
 
 
 def geometry_of(spec: Specification, modes: list[Optimum]) -> Geometry:
-    frames = [Frame(mode.point, inverse_of_triangle(mode.local.root)) for mode in modes]
-    stretch = stretch_along(open_directions(spec), spec.priors.t[2], spec.priors.heavy, frames[0])
-    return Geometry(stretch, [Frame(stretch.backward(frame.centre), frame.scale) for frame in frames])
+    whitenings = [Whitening(mode.point, inverse_of_triangle(mode.local.root)) for mode in modes]
+    stretch = stretch_along(open_directions(spec), spec.priors.t[2], spec.priors.heavy, whitenings[0])
+    return Geometry(
+        stretch, [Whitening(stretch.backward(whitening.centre), whitening.scale) for whitening in whitenings]
+    )
 
 
 def candidates(
     spec: Specification, geometry: Geometry, method: str, chains: int | None, rng: np.random.Generator
 ) -> Iterator[Sampler]:
     """Each is built only if those before it have failed."""
-    density, stretch, least_squares = spec.density, geometry.stretch, spec.recipe.family.least_squares
+    density, stretch, least_squares = spec.density, geometry.stretch, spec.regression.family.least_squares
     conjugate = least_squares and not spec.priors.heavy.any()
     if (method == "direct" and not conjugate) or (method == "gibbs" and not least_squares):
         raise InputError(f"sampler={method!r} does not suit this family and these priors. Use 'auto'.")
     if conjugate and method in ("auto", "direct"):
-        yield Direct(density, float(density.aux(geometry.frames[0].centre)), chains or CHAINS, rng)
+        yield Direct(density, float(density.aux(geometry.whitenings[0].centre)), chains or CHAINS, rng)
         return
 
     target = stretched(density, stretch)
-    frames = [refined(target, frame, rng) for frame in geometry.frames]
+    whitenings = [refined(target, whitening, rng) for whitening in geometry.whitenings]
 
     def unstretched(samplers: Iterable[Sampler]) -> Iterator[Sampler]:
         return (Unstretched(sampler, stretch) for sampler in samplers)
@@ -65,24 +67,29 @@ def candidates(
     in_memory = spec.design.rows.in_memory
     if method in ("auto", "independence"):
         batch = BATCH if in_memory else DASK_BATCH
-        yield from unstretched(independence_candidates(target, frames, method != "auto", chains, rng, batch))
+        yield from unstretched(independence_candidates(target, whitenings, method != "auto", chains, rng, batch))
     if least_squares and method in ("auto", "gibbs"):
-        yield Gibbs(density, stretch.forward(starts_in(target, frames, chains or CHAINS, rng)), rng)
+        yield Gibbs(density, stretch.forward(starts_in(target, whitenings, chains or CHAINS, rng)), rng)
     if method in ("auto", "hmc"):
         if not in_memory and not least_squares:
             warn(MANY_PASSES if method == "hmc" else f"{UNSUITED} {MANY_PASSES}", SamplingWarning)
-        yield from unstretched(hmc_candidates(target, frames, chains, rng))
+        yield from unstretched(hmc_candidates(target, whitenings, chains, rng))
     if method in ("auto", "nuts") and in_memory:
         yield from unstretched(
-            nuts_candidates(stretched(PymcDensity(spec, compiled=True), stretch), frames, chains, rng)
+            nuts_candidates(stretched(PymcDensity(spec, compiled=True), stretch), whitenings, chains, rng)
         )
 
 
 def independence_candidates(
-    target: Target, frames: list[Frame], forced: bool, chains: int | None, rng: np.random.Generator, batch: int = BATCH
+    target: Target,
+    whitenings: list[Whitening],
+    forced: bool,
+    chains: int | None,
+    rng: np.random.Generator,
+    batch: int = BATCH,
 ) -> Iterator[Sampler]:
-    """If these fail, `frames` is left as the pilots have refitted it, for the next method."""
-    pilot = first_pilot(target, frames, rng)
+    """If these fail, `whitenings` is left as the pilots have refitted it, for the next method."""
+    pilot = first_pilot(target, whitenings, rng)
     for thorough in (False, True)[: 1 + (target.cost < CHEAP)]:
         pilot = improved(target, pilot, rng, thorough)
         if forced or promising(pilot, target):
@@ -90,23 +97,23 @@ def independence_candidates(
         elif target.dim > FEW:
             break
     if pilot.acceptance > 0.05:
-        frames[:] = pilot.proposal.frames[: len(frames)]
+        whitenings[:] = pilot.proposal.whitenings[: len(whitenings)]
 
 
 def hmc_candidates(
-    target: Target, frames: list[Frame], chains: int | None, rng: np.random.Generator
+    target: Target, whitenings: list[Whitening], chains: int | None, rng: np.random.Generator
 ) -> Iterator[Sampler]:
-    hmc = SplitHMC(target, frames, chains or LOCK_STEP_CHAINS, rng)
+    hmc = SplitHMC(target, whitenings, chains or LOCK_STEP_CHAINS, rng)
     yield hmc
     while hmc.doubt() and hmc.slow_down():
         yield hmc
 
 
 def nuts_candidates(
-    target: Target, frames: list[Frame], chains: int | None, rng: np.random.Generator
+    target: Target, whitenings: list[Whitening], chains: int | None, rng: np.random.Generator
 ) -> Iterator[Sampler]:
-    nuts = NUTS(target, frames, chains or CHAINS, rng, acceptance=0.85)
+    nuts = NUTS(target, whitenings, chains or CHAINS, rng, acceptance=0.85)
     yield nuts
     # At a boundary no step is small enough, and where paths are already long smaller steps cost too much.
     if nuts.doubt() and not target.bounded and nuts.mean_steps < 64:
-        yield NUTS(target, frames, chains or CHAINS, rng, acceptance=0.99)
+        yield NUTS(target, whitenings, chains or CHAINS, rng, acceptance=0.99)

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import fft
 from scipy.special import ndtri, softmax
 
-from ..arrays import Array
-from ..threads import parallel_map
+from ..compute.arrays import Array
+from ..compute.threads import parallel_map
 
 LEAST_ESS, MOST_R_HAT = 400, 1.01
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array
 from ..classical.likelihood import LeastSquares
-from ..classical.qr import inverse_of_triangle
+from ..compute.arrays import Array
+from ..linalg.qr import inverse_of_triangle
 from ..posterior.density import Density
 from .base import Draws, Tick
 from .independence import accept_in_turn

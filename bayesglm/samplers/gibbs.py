@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array
 from ..classical.likelihood import LeastSquares
+from ..compute.arrays import Array
 from ..posterior.density import Density
 from .base import Draws, Tick
 

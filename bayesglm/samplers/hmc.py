@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from .base import Draws, Frame, Target, Tick, matrix_power, starts_in
+from ..compute.arrays import Array
+from .base import Draws, Target, Tick, Whitening, matrix_power, starts_in
 
 MOST_STEPS = 64
 DIVERGENCE = 1000.0  # an error in the energy
@@ -26,15 +26,15 @@ class State:
 class SplitHMC:
     name = "hmc"
 
-    def __init__(self, target: Target, frames: list[Frame], chains: int, rng: np.random.Generator) -> None:
-        self.chains, self._target, self._rng, self._frame = chains, target, rng, frames[0]
+    def __init__(self, target: Target, whitenings: list[Whitening], chains: int, rng: np.random.Generator) -> None:
+        self.chains, self._target, self._rng, self._whitening = chains, target, rng, whitenings[0]
         self.steps, self._divergences = 2, 0
-        self._state = self._at(self._frame.whiten(starts_in(target, frames, chains, rng)))
+        self._state = self._at(self._whitening.whiten(starts_in(target, whitenings, chains, rng)))
         self._warm_up()
 
     def _at(self, z: Array) -> State:
-        value, gradient = self._target.value_and_gradient(self._frame.points(z))
-        return State(z, value, self._frame.pull(gradient))
+        value, gradient = self._target.value_and_gradient(self._whitening.points(z))
+        return State(z, value, self._whitening.whiten_gradient(gradient))
 
     def _transition(self) -> tuple[Array, Array]:
         """One draw for every chain. Returns the acceptance probabilities, and which trajectories diverged."""
@@ -73,7 +73,7 @@ class SplitHMC:
         return z, gradient, dict(zip(("lp", "acceptance_rate", "diverging"), stats, strict=True))
 
     def _warm_up(self) -> None:
-        """Refit the frame and add steps, in growing windows, until a window finds nothing to mend."""
+        """Refit the whitening and add steps, in growing windows, until a window finds nothing to mend."""
         window = 12
         for _ in range(14):
             z, gradient, stats = self._run(window)
@@ -91,7 +91,7 @@ class SplitHMC:
         Unlike the draws' covariance alone, this has no sampling noise when the posterior is normal.
         Returns the largest change in the log of a scale.
         """
-        count = len(self._frame.centre)
+        count = len(self._whitening.centre)
         z, gradient = z[..., :count].reshape(-1, count), gradient[..., :count].reshape(-1, count)
         prior = (5 + z.shape[1]) * np.eye(z.shape[1])
         draws, slopes = ((v - v.mean(axis=0)).T @ (v - v.mean(axis=0)) + prior for v in (z, gradient))
@@ -102,9 +102,9 @@ class SplitHMC:
             covariance = inverse_root @ matrix_power(root @ draws @ root, 0.5) @ inverse_root
             centre = z.mean(axis=0) + covariance @ np.clip(gradient.mean(axis=0), -1, 1)
         scale = matrix_power(covariance, 0.5)
-        step = type(self._frame)(centre, scale)
-        self._frame = self._frame.within(step.centre, step.scale)
-        self._state = State(step.whiten(self._state.z), self._state.value, step.pull(self._state.gradient))
+        step = type(self._whitening)(centre, scale)
+        self._whitening = self._whitening.within(step.centre, step.scale)
+        self._state = State(step.whiten(self._state.z), self._state.value, step.whiten_gradient(self._state.gradient))
         return float(np.abs(np.log(np.linalg.eigvalsh(scale))).max())
 
     def slow_down(self) -> bool:
@@ -117,7 +117,7 @@ class SplitHMC:
     def draw(self, count: int, tick: Tick) -> Draws:
         z, _, stats = self._run(count, tick)
         self._divergences += stats["diverging"].sum()
-        return Draws(self._frame.points(z), stats | {"n_steps": np.full(z.shape[:2], self.steps)})
+        return Draws(self._whitening.points(z), stats | {"n_steps": np.full(z.shape[:2], self.steps)})
 
     def doubt(self) -> str | None:
         return f"{self._divergences} trajectories diverged" if self._divergences else None

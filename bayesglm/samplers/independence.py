@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from ..arrays import Array
-from .base import Draws, Frame, Target, Tick
+from ..compute.arrays import Array
+from .base import Draws, Target, Tick, Whitening
 from .diagnostics import pareto_k
 from .proposal import Proposal
 
@@ -37,15 +37,15 @@ def _try(target: Target, proposal: Proposal, count: int, rng: np.random.Generato
     return Pilot(proposal, points, values, values - proposal.log_density(points))
 
 
-def first_pilot(target: Target, frames: list[Frame], rng: np.random.Generator) -> Pilot:
-    proposal = Proposal(frames, np.full(len(frames), 1 / len(frames)), df=max(10, 4 * target.dim))
+def first_pilot(target: Target, whitenings: list[Whitening], rng: np.random.Generator) -> Pilot:
+    proposal = Proposal(whitenings, np.full(len(whitenings), 1 / len(whitenings)), df=max(10, 4 * target.dim))
     return _try(target, proposal, 1000 if target.cost < CHEAP else 256, rng)
 
 
 def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: bool = False) -> Pilot:
     """Refit the proposal to its own draws, and patch it where that stalls, while it is worth the work."""
     count, best, stalls = max(10_000 if thorough else 2000, 5 * target.dim**2), pilot, 0
-    least = 3 * (thorough or len(pilot.proposal.frames) > 1)  # modes need their shares fitted
+    least = 3 * (thorough or len(pilot.proposal.whitenings) > 1)  # modes need their shares fitted
     rounds = 0 if count > 20_000 else 12 if target.cost * count < 2e9 else 2 * (count <= 4000)
     for done in range(rounds):
         goal = (0.75 if target.cost < CHEAP else 0.55) if not stalls else 0.45
@@ -53,7 +53,7 @@ def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: b
         if not pilot.acceptance or stalls > 3 or (settled and done >= least):
             break
         proposal = pilot.proposal
-        if stalls and len(proposal.frames) < MOST_FRAMES and target.dim <= FEW:
+        if stalls and len(proposal.whitenings) < MOST_FRAMES and target.dim <= FEW:
             proposal = proposal.with_patch(pilot.points, pilot.ratios)
         proposal = proposal.refitted(pilot.points, pilot.ratios)
         pilot = _try(target, proposal.with_best_tails(pilot.points, pilot.values, pilot.ratios), count, rng)

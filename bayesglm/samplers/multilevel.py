@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..arrays import Array
-from ..classical.qr import inverse_of_triangle
+from ..compute.arrays import Array
 from ..errors import InputError
+from ..linalg.qr import inverse_of_triangle
 from ..multilevel.cautions import group_cautions, refuse_exact_fit, refuse_flat_sds
 from ..multilevel.density import JointDensity
 from ..multilevel.marginal import Exact, Marginal, marginal_of
@@ -18,10 +18,10 @@ from ..multilevel.transport import Transported
 from ..posterior.group_variables import parameter_values
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
-from .base import Draws, Frame, LeadingFrame, Sampler, Tick, refined
+from .base import Draws, LeadingWhitening, Sampler, Tick, Whitening, refined
 from .choice import hmc_candidates, independence_candidates, nuts_candidates
-from .floor import Floor
 from .stretch import Unstretched, stretched
+from .variance_scale import VarianceScale
 
 MOST_WORK = 3e8  # for one gradient of split HMC; above it NUTS's many cheap steps cost less
 MOST_DENSE = 4000  # coefficients outside the largest nested groups; above it nothing is factored
@@ -41,24 +41,28 @@ class Centre:
         return list(group_cautions(self.marginal.density.spec, self.theta, self.mode))
 
     @cached_property
-    def frame(self) -> Frame:
-        return Frame(self.theta, self.marginal.spread(self.theta))
+    def whitening(self) -> Whitening:
+        return Whitening(self.theta, self.marginal.spread(self.theta))
 
     @cached_property
-    def floor(self) -> Floor:
-        return Floor.around(self.frame, np.r_[*(c.log_sds for c in self.marginal.density.covariances)].astype(int))
+    def floor(self) -> VarianceScale:
+        return VarianceScale.around(
+            self.whitening, np.r_[*(c.log_sds for c in self.marginal.density.covariances)].astype(int)
+        )
 
-    def transported(self, rng: np.random.Generator) -> tuple[Transported, Frame]:
-        """The joint density, and a frame for it once it has its floor."""
+    def transported(self, rng: np.random.Generator) -> tuple[Transported, Whitening]:
+        """The joint density, and a whitening for it once it has its floor."""
         count = min(self.marginal.density.common, FRAMED_COEFFICIENTS)
-        frame = LeadingFrame(np.append(self.theta, np.zeros(count)), block_diag(self.frame.scale, np.eye(count)))
-        return Transported(smoothed(self.mode, self.theta, rng)), self.floor.frame(frame)
+        whitening = LeadingWhitening(
+            np.append(self.theta, np.zeros(count)), block_diag(self.whitening.scale, np.eye(count))
+        )
+        return Transported(smoothed(self.mode, self.theta, rng)), self.floor.whitening(whitening)
 
 
 def centre_of(spec: Specification) -> Centre:
     density = JointDensity(spec)
     if len(density.plan.dense) > MOST_DENSE:
-        crossed = ", ".join(spec.recipe.groups[group].name for group in density.plan.crossed)
+        crossed = ", ".join(spec.regression.groups[group].name for group in density.plan.crossed)
         raise InputError(
             f"Beside the largest group, the model has {len(density.plan.dense):,} coefficients ({crossed}), and the "
             f"limit is {MOST_DENSE:,}. Pass model.to_pymc() to pm.sample, or drop a crossed group."
@@ -93,34 +97,34 @@ def group_candidates(centre: Centre, method: str, chains: int | None, rng: np.ra
         raise InputError(f"sampler={method!r} does not suit this family and these group terms. Use 'auto'.")
     if isinstance(marginal, Exact) and collapsible and method != "nuts":
         target = stretched(marginal, floor)
-        frames = [refined(target, floor.frame(centre.frame), rng)]
+        whitenings = [refined(target, floor.whitening(centre.whitening), rng)]
         complete = partial(marginal.completed, rng=rng)
         if method in ("auto", "independence"):
-            for sampler in independence_candidates(target, frames, method != "auto", chains, rng):
+            for sampler in independence_candidates(target, whitenings, method != "auto", chains, rng):
                 yield Completed(Unstretched(sampler, floor), complete, "collapsed independence")
         if method in ("auto", "hmc"):
-            for sampler in hmc_candidates(target, frames, chains, rng):
+            for sampler in hmc_candidates(target, whitenings, chains, rng):
                 yield Completed(Unstretched(sampler, floor), complete, "collapsed hmc")
     elif method == "hmc" or (
         method == "auto" and (marginal.dim + 1) * marginal.cost < max(MOST_WORK, 5 * density.cost)
     ):
-        joint, frame = centre.transported(rng)
-        for sampler in hmc_candidates(stretched(joint, floor), [frame], chains, rng):
+        joint, whitening = centre.transported(rng)
+        for sampler in hmc_candidates(stretched(joint, floor), [whitening], chains, rng):
             yield Completed(Unstretched(sampler, floor), joint.forward, "hmc")
     if method in ("auto", "nuts"):
-        yield from nuts_candidates(PymcDensity(density.spec, compiled=True), [_pymc_frame(centre)], chains, rng)
+        yield from nuts_candidates(PymcDensity(density.spec, compiled=True), [_pymc_whitening(centre)], chains, rng)
 
 
-def _pymc_frame(centre: Centre) -> Frame:
+def _pymc_whitening(centre: Centre) -> Whitening:
     """NUTS starts each z near zero, and learns its scale."""
     density, theta, mode = centre.marginal.density, centre.theta, centre.mode
     spread = density.to_x @ inverse_of_triangle(mode.factor.corner[0, -density.common :, -density.common :])
-    return LeadingFrame(np.append(density.x(mode.b), theta), block_diag(spread, centre.frame.scale))
+    return LeadingWhitening(np.append(density.x(mode.b), theta), block_diag(spread, centre.whitening.scale))
 
 
 def watched_group_values(spec: Specification, points: Array) -> list[Array]:
     """Every sd and correlation, and the effects of some levels of each group."""
-    covariances, values = spec.outline.covariances, []
+    covariances, values = spec.description.covariances, []
     for c in covariances:
         theta, z = np.split(points[..., spec.density.size :], [covariances[-1].partials.stop], axis=-1)
         some = c.by_level(z)[..., :: -(-c.shape[0] * c.shape[1] * len(covariances) // WATCHED_EFFECTS), :]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from .base import Draws, Frame, Target, Tick, starts_in
+from ..compute.arrays import Array
+from .base import Draws, Target, Tick, Whitening, starts_in
 
 STATS = {
     "logp": "lp",
@@ -20,16 +20,16 @@ class NUTS:
     name = "nuts"
 
     def __init__(
-        self, target: Target, frames: list[Frame], chains: int, rng: np.random.Generator, acceptance: float
+        self, target: Target, whitenings: list[Whitening], chains: int, rng: np.random.Generator, acceptance: float
     ) -> None:
-        self.chains, self._target, self._rng, self._frame = chains, target, rng, frames[0]
+        self.chains, self._target, self._rng, self._whitening = chains, target, rng, whitenings[0]
         self._acceptance, self._divergences, self.mean_steps = acceptance, 0, 0.0
-        self._starts = self._frame.whiten(starts_in(target, frames, chains, rng))
+        self._starts = self._whitening.whiten(starts_in(target, whitenings, chains, rng))
 
     def _log_density(self, z: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):
-            value, gradient = self._target.value_and_gradient(self._frame.points(z)[None])
-            return float(value[0]), self._frame.pull(gradient[0])
+            value, gradient = self._target.value_and_gradient(self._whitening.points(z)[None])
+            return float(value[0]), self._whitening.whiten_gradient(gradient[0])
 
     def _chain(self, start: Array, count: int) -> Any:
         import nutpie
@@ -61,7 +61,7 @@ class NUTS:
         stats = {new: np.vstack([t.sample_stats[old].to_numpy() for t in traces]) for old, new in STATS.items()}
         self._starts, self.mean_steps = z[:, -1], stats["n_steps"].mean()
         self._divergences += stats["diverging"].sum()
-        return Draws(self._frame.points(z), stats)
+        return Draws(self._whitening.points(z), stats)
 
     def doubt(self) -> str | None:
         return f"{self._divergences} trajectories diverged" if self._divergences else None

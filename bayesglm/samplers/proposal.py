@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import gammaln, softmax
 
-from ..arrays import Array
-from .base import Frame, matrix_power
+from ..compute.arrays import Array
+from .base import Whitening, matrix_power
 
 # A small share of proposals comes from a much wider t. It bounds the importance ratios where the posterior's
 # tails are a little heavier than the main t's, and exposes them where they are much heavier.
@@ -20,7 +20,7 @@ def _log_t(radius2: Array, df: float, width: float, d: int) -> Array:
 
 @dataclass(frozen=True)
 class Proposal:
-    frames: list[Frame]
+    whitenings: list[Whitening]
     shares: Array
     df: float
     width: float = 1.0
@@ -28,58 +28,58 @@ class Proposal:
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         net = rng.random(count) < NET_SHARE
         df, width = np.where(net, NET_DF, self.df), np.where(net, NET_WIDTH, self.width)
-        z = rng.standard_normal((count, len(self.frames[0].centre)))
+        z = rng.standard_normal((count, len(self.whitenings[0].centre)))
         z *= (width * np.sqrt(df / rng.chisquare(df)))[:, None]
-        if len(self.frames) == 1:
-            return self.frames[0].points(z)
-        chosen = rng.choice(len(self.frames), count, p=self.shares)
-        return np.stack([frame.points(z) for frame in self.frames])[chosen, np.arange(count)]
+        if len(self.whitenings) == 1:
+            return self.whitenings[0].points(z)
+        chosen = rng.choice(len(self.whitenings), count, p=self.shares)
+        return np.stack([whitening.points(z) for whitening in self.whitenings])[chosen, np.arange(count)]
 
     def _radii(self, points: Array) -> tuple[Array, Array]:
-        """Squared distances from each frame's centre, and the log of its share over its volume."""
-        radius2 = np.array([np.sum(frame.whiten(points) ** 2, axis=1) for frame in self.frames])
-        volumes = [np.linalg.slogdet(frame.scale)[1] for frame in self.frames]
+        """Squared distances from each whitening's centre, and the log of its share over its volume."""
+        radius2 = np.array([np.sum(whitening.whiten(points) ** 2, axis=1) for whitening in self.whitenings])
+        volumes = [np.linalg.slogdet(whitening.scale)[1] for whitening in self.whitenings]
         return radius2, (np.log(self.shares) - volumes)[:, None]
 
-    def _by_frame(self, radius2: Array, heights: Array) -> Array:
-        d = len(self.frames[0].centre)
+    def _by_whitening(self, radius2: Array, heights: Array) -> Array:
+        d = len(self.whitenings[0].centre)
         main = np.log1p(-NET_SHARE) + _log_t(radius2, self.df, self.width, d)
         return heights + np.logaddexp(main, np.log(NET_SHARE) + _log_t(radius2, NET_DF, NET_WIDTH, d))
 
     def log_density(self, points: Array) -> Array:
-        return np.logaddexp.reduce(self._by_frame(*self._radii(points)))
+        return np.logaddexp.reduce(self._by_whitening(*self._radii(points)))
 
     def with_best_tails(self, points: Array, values: Array, ratios: Array) -> "Proposal":
         """The degrees of freedom and width under which a pilot's importance ratios would vary least."""
         d, radii = points.shape[1], self._radii(points)
 
         def second_moment(candidate: Proposal) -> float:
-            return np.logaddexp.reduce(ratios + values - np.logaddexp.reduce(candidate._by_frame(*radii)))
+            return np.logaddexp.reduce(ratios + values - np.logaddexp.reduce(candidate._by_whitening(*radii)))
 
         shapes = [(df, width) for df in (5, 10 + 3 * d, 40 + 20 * d) for width in (0.9, 1, 1 + 0.3 / np.sqrt(d))]
         return min((replace(self, df=df, width=width) for df, width in shapes), key=second_moment)
 
     def refitted(self, points: Array, ratios: Array) -> "Proposal":
-        """Match each frame's mean and covariance to its part of the weighted pilot."""
+        """Match each whitening's mean and covariance to its part of the weighted pilot."""
         d = points.shape[1]
         power = 1.0  # flatten the weights until enough points share them
         while effective_count(power * ratios) < min(10 * d + 20, np.isfinite(ratios).sum() / 4) and power > 1e-9:
             power /= 2
-        weights = softmax(power * ratios) * softmax(self._by_frame(*self._radii(points)), axis=0)
-        frames = []
-        for frame, w in zip(self.frames, weights + 1e-300, strict=True):
-            z, w = frame.whiten(points), w / w.sum()
-            trust = 1 / (1 + 2 * d * np.sum(w**2))  # the old frame counts as 2d points
+        weights = softmax(power * ratios) * softmax(self._by_whitening(*self._radii(points)), axis=0)
+        whitenings = []
+        for whitening, w in zip(self.whitenings, weights + 1e-300, strict=True):
+            z, w = whitening.whiten(points), w / w.sum()
+            trust = 1 / (1 + 2 * d * np.sum(w**2))  # the old whitening counts as 2d points
             mean = trust * (w @ z)
             covariance = trust * ((z - mean).T * w) @ (z - mean) + (1 - trust) * np.eye(d)
-            frames.append(frame.within(mean, matrix_power(covariance, 0.5)))
+            whitenings.append(whitening.within(mean, matrix_power(covariance, 0.5)))
         shares = weights.sum(axis=1) + 0.05
-        return replace(self, frames=frames, shares=shares / shares.sum())
+        return replace(self, whitenings=whitenings, shares=shares / shares.sum())
 
     def with_patch(self, points: Array, ratios: Array) -> "Proposal":
-        """Add a frame where the pilot's ratios are largest: the part of the posterior that is covered worst."""
-        patch = Frame(softmax(2 * ratios) @ points, self.frames[0].scale)
-        return replace(self, frames=[*self.frames, patch], shares=np.append(0.8 * self.shares, 0.2))
+        """Add a whitening where the pilot's ratios are largest: the part of the posterior that is covered worst."""
+        patch = Whitening(softmax(2 * ratios) @ points, self.whitenings[0].scale)
+        return replace(self, whitenings=[*self.whitenings, patch], shares=np.append(0.8 * self.shares, 0.2))
 
 
 def effective_count(ratios: Array) -> float:

@@ -6,9 +6,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..arrays import Array
+from ..compute.arrays import Array
+from ..compute.progress import bar_options
 from ..errors import SamplingWarning, warn
-from ..progress import bar_options
 from .base import Draws, Sampler
 from .diagnostics import LEAST_ESS, MOST_R_HAT, Diagnostics, diagnose
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..errors import InputError, check_choice, check_count, warn
 from ..posterior.cautions import aliasing, awkward_groups, cautions
 from ..posterior.group_variables import Variables
@@ -52,7 +52,7 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
     }
     if spec.design.rows.in_memory:
         y = np.concatenate([block.y for block in spec.design.rows.gather("")])
-        observed = y.astype(np.int64) if spec.recipe.family.discrete else y
+        observed = y.astype(np.int64) if spec.regression.family.discrete else y
         groups["observed_data"] = xr.Dataset({"y": ("row", observed)}, {"row": np.arange(len(y))})
     return xr.DataTree.from_dict(groups)
 
@@ -61,7 +61,7 @@ def _prepare(
     spec: Specification, method: str, chains: int | None, rng: np.random.Generator
 ) -> tuple[list[str], Iterator[Sampler]]:
     """The cautions about a posterior, and the samplers to try on it."""
-    if spec.recipe.groups:
+    if spec.regression.groups:
         centre = centre_of(spec)
         return centre.cautions, group_candidates(centre, method, chains, rng)
     found = modes(spec)

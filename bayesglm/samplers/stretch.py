@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import qr
 
-from ..arrays import Array
-from .base import Draws, Frame, Sampler, Target, Tick, Warp
+from ..compute.arrays import Array
+from .base import Draws, Sampler, Target, Tick, Warp, Whitening
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,13 @@ class Stretch:
     def log_jacobian(self, y: Array) -> Array:
         return np.log(np.cosh(self._standard(y))).sum(axis=-1)
 
-    def pull_back(self, y: Array, gradient: Array) -> Array:
+    def chain_rule(self, y: Array, gradient: Array) -> Array:
         u, result = self._standard(y), gradient.copy()
         result[:, self.pivots] += (gradient @ self.directions) * (np.cosh(u) - 1) + np.tanh(u) / self.scale
         return result
 
 
-def stretch_along(directions: Array, prior_scale: Array, heavy: Array, frame: Frame) -> Stretch:
+def stretch_along(directions: Array, prior_scale: Array, heavy: Array, whitening: Whitening) -> Stretch:
     """Measure each open direction by the coordinate whose prior stops it first; stretch the heavy ones."""
     pivots = np.zeros(0, int)
     if directions.size and heavy.any():
@@ -51,8 +51,8 @@ def stretch_along(directions: Array, prior_scale: Array, heavy: Array, frame: Fr
         pivots = qr(scaled.T, pivoting=True, mode="r")[1][: directions.shape[1]]
         directions = np.linalg.solve(directions[pivots].T, directions.T).T[:, heavy[pivots]]
         pivots = pivots[heavy[pivots]]
-    sds = np.linalg.norm(frame.scale[pivots], axis=1)
-    return Stretch(directions[:, : len(pivots)], pivots, frame.centre[pivots], sds)
+    sds = np.linalg.norm(whitening.scale[pivots], axis=1)
+    return Stretch(directions[:, : len(pivots)], pivots, whitening.centre[pivots], sds)
 
 
 class Stretched:
@@ -69,7 +69,7 @@ class Stretched:
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
         value, gradient = self._target.value_and_gradient(self._stretch.forward(points))
         value = np.where(np.isfinite(value), value + self._stretch.log_jacobian(points), -np.inf)
-        return value, self._stretch.pull_back(points, gradient)
+        return value, self._stretch.chain_rule(points, gradient)
 
 
 def stretched(target: Target, stretch: Warp) -> Target:

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import bayesglm as bg
-from bayesglm.blocks import joined
 from bayesglm.checks.against_draws import draws_row
+from bayesglm.compute.blocks import joined
 from bayesglm.families import links
 from bayesglm.posterior.mode import modes
 from bayesglm.posterior.variables import read_draws
-from bayesglm.priors.in_force import Priors
 from bayesglm.samplers.choice import geometry_of
+from bayesglm.terms.in_force import Priors
 from tests.simulate import DEFAULT_PAIRS, PAIRS, simulate
 
 
@@ -104,8 +104,8 @@ def test_false_alarms_are_under_one_in_a_hundred():
         spec, posterior = model._spec, model.fit(seed=seed).idata["posterior"].to_dataset()
         with np.errstate(all="ignore"):
             points, frame = (
-                spec.density.point(*read_draws(spec.recipe, None, posterior)),
-                geometry_of(spec, modes(spec)).frames[0],
+                spec.density.point(*read_draws(spec.regression, None, posterior)),
+                geometry_of(spec, modes(spec)).whitenings[0],
             )
             statuses.append(
                 draws_row(spec.density, points, frame, spec.density.bounded, np.random.default_rng(0)).status

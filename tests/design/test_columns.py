@@ -38,7 +38,7 @@ def test_raw_scales_predict_as_standardised_ones(right, origin, unit):
     assert_ols(model, f"y ~ {right}", DATA)
     fit = model.fit(seed=1)
     assert_healthy(fit)
-    X, classical = model._spec.recipe.encoder.matrix(model._spec.design.frames.gather("")[0]), model.mle()
+    X, classical = model._spec.regression.encoder.matrix(model._spec.design.frames.gather("")[0]), model.mle()
     assert_allclose(X @ fit.summary()["mean"].iloc[:-1], classical.fitted, atol=0.02)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import bayesglm as bg
-from bayesglm.blocks import joined
+from bayesglm.compute.blocks import joined
 from bayesglm.posterior.mode import conditional_mode, starting_point
 from tests.simulate import simulate
 

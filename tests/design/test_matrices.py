@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import bayesglm as bg
-from bayesglm.blocks import joined
+from bayesglm.compute.blocks import joined
 from bayesglm.design.build import build_design
 from bayesglm.families import resolve_family
 
@@ -53,7 +53,7 @@ def cases(text):
 
 def matrix(formula, data, **options):
     design = build_design(formula, data, resolve_family("gaussian", None), **options)
-    return pd.DataFrame(joined(design.rows, "A test").X, columns=design.recipe.terms)
+    return pd.DataFrame(joined(design.rows, "A test").X, columns=design.regression.terms)
 
 
 @pytest.mark.parametrize("right", cases(STRUCTURES) + cases(TRANSFORMS))

@@ -8,7 +8,7 @@ from pytensor.compile.mode import Mode
 from scipy import integrate, special, stats
 
 import bayesglm as bg
-from bayesglm.blocks import Block
+from bayesglm.compute.blocks import Block
 from bayesglm.families import FAMILIES
 from tests.simulate import INVERSE_LINKS, PAIRS
 

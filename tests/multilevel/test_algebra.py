@@ -13,7 +13,7 @@ from bayesglm.multilevel.marginal import Exact
 from bayesglm.multilevel.plan import _plan
 from bayesglm.multilevel.surrogate import surrogate_at
 from bayesglm.multilevel.transport import Transported
-from bayesglm.samplers.floor import Floor
+from bayesglm.samplers.variance_scale import VarianceScale
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame({"a": RNG.permutation(np.arange(150) % 30), "c": RNG.integers(0, 7, 150)}).assign(
@@ -82,7 +82,7 @@ def test_the_transported_gradient_and_jacobian(family):
 
 
 def test_every_correlation_has_lkj_s_marginal():
-    (c,) = bg.Model("y ~ (x*z | a)", DATA, family="poisson", prior_cor=bg.LKJ(1.5))._spec.outline.covariances
+    (c,) = bg.Model("y ~ (x*z | a)", DATA, family="poisson", prior_cor=bg.LKJ(1.5))._spec.description.covariances
     theta = c.random(np.random.default_rng(4), 20_000)
     for draws in c.correlations(theta).T:  # (1 + ρ)/2 is Beta(a, a) with a = eta − 1 + terms/2
         assert stats.kstest((1 + draws) / 2, stats.beta(2.5, 2.5).cdf).pvalue > 1e-3
@@ -90,7 +90,7 @@ def test_every_correlation_has_lkj_s_marginal():
 
 
 def test_the_floor_has_the_jacobian_and_gradient_of_its_map():
-    floor = Floor(np.array([0, 2]), np.array([0.3, -2.0]), np.array([0.05, 0.3]))
+    floor = VarianceScale(np.array([0, 2]), np.array([0.3, -2.0]), np.array([0.05, 0.3]))
     y, moves = np.random.default_rng(0).normal(0, 6, (20, 3)), 1e-6 * np.eye(3)
 
     def slopes(function):
@@ -99,4 +99,4 @@ def test_the_floor_has_the_jacobian_and_gradient_of_its_map():
     assert_allclose(floor.backward(floor.forward(y)), y)
     assert_allclose(floor.log_jacobian(y), np.linalg.slogdet(slopes(floor.forward))[1], atol=1e-6)
     expected = slopes(lambda y: np.sin(floor.forward(y)).sum(axis=1) + floor.log_jacobian(y))
-    assert_allclose(floor.pull_back(y, np.cos(floor.forward(y))), expected, atol=1e-6)
+    assert_allclose(floor.chain_rule(y, np.cos(floor.forward(y))), expected, atol=1e-6)

@@ -29,7 +29,7 @@ def test_pymc_and_arviz_agree_with_the_fit(family, link):
     assert_allclose([dot.get_offsets()[0, 0] for dot in centres.to_numpy().ravel()], arviz_summary["mean"])
 
     few = fit.idata.isel(draw=slice(50), missing_dims="ignore")
-    beta, aux = read_draws(model._spec.recipe, None, few["posterior"].to_dataset())
+    beta, aux = read_draws(model._spec.regression, None, few["posterior"].to_dataset())
     X = np.column_stack([np.ones(80), data.x, data.g == "b", data.g == "c"])
     eta, y, trials = (
         np.moveaxis(beta @ X.T, 2, 0),

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from ..errors import InputError
 from .blocks import Blocks
-from .errors import InputError
 from .progress import bar_options
 from .threads import numerics
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .. import priors as prior_classes
-from ..arrays import Array
-from ..design.build import Recipe, checked_functions
+from ..compute.arrays import Array
+from ..design.build import Regression, checked_functions
 from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
 from ..design.formula import parse
@@ -18,35 +18,35 @@ from ..design.survey import checked_encoder
 from ..errors import InputError
 from ..families import FAMILIES, resolve_family
 from ..families.links import LINKS
-from ..posterior.specification import Outline
+from ..posterior.specification import Description
 from ..priors import Fixed, Prior
-from ..priors.in_force import GroupPriors, Priors
-from .storage import Saved
+from ..terms.in_force import GroupPriors, Priors
+from .file import Saved
 
 MATRICES = ("default", "unit", "to_beta", "from_beta")
 
 
-def describe_recipe(recipe: Recipe) -> dict[str, Any]:
-    family = recipe.family
+def describe_regression(regression: Regression) -> dict[str, Any]:
+    family = regression.family
     return {
-        "formula": recipe.formula.text,
-        "columns": recipe.formula.columns,
-        "functions": [name for name in recipe.evaluator.functions if name in recipe.formula.functions],
+        "formula": regression.formula.text,
+        "columns": regression.formula.columns,
+        "functions": [name for name in regression.evaluator.functions if name in regression.formula.functions],
         "family": family.name,
         "link": family.link.name,
         "own_family": not type(family).__module__.startswith("bayesglm."),
         "own_link": type(family.link) is not type(LINKS.get(family.link.name)),
-        "trials": recipe.trials,
-        "weights": recipe.weights,
-        "classes": recipe.response.classes,
-        "reference": recipe.response.reference,
-        "states": recipe.evaluator.states,
-        "codings": {label: asdict(coding) for label, coding in recipe.encoder.codings.items()},
-        "levels": [group.levels for group in recipe.groups],
+        "trials": regression.trials,
+        "weights": regression.weights,
+        "classes": regression.response.classes,
+        "reference": regression.response.reference,
+        "states": regression.evaluator.states,
+        "codings": {label: asdict(coding) for label, coding in regression.encoder.codings.items()},
+        "levels": [group.levels for group in regression.groups],
     }
 
 
-def read_recipe(saved: Mapping[str, Any], functions: Any, family: Any, link: Any, known: Any = None) -> Recipe:
+def read_regression(saved: Mapping[str, Any], functions: Any, family: Any, link: Any, known: Any = None) -> Regression:
     functions = checked_functions(functions)
     lacking = [f"functions={{{name!r}: ...}}" for name in saved["functions"] if name not in functions]
     lacking += [f"family= (the class named {saved['family']!r})"] * (saved["own_family"] and family is None)
@@ -66,7 +66,7 @@ def read_recipe(saved: Mapping[str, Any], functions: Any, family: Any, link: Any
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
     pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
     groups = tuple(group_of(bars, list(map(tuple, levels)), codings, encoder.evaluator) for bars, levels in pairs)
-    return Recipe(formula, family, encoder, response, saved["trials"], saved["weights"], groups)
+    return Regression(formula, family, encoder, response, saved["trials"], saved["weights"], groups)
 
 
 def _read_coding(levels: Any, fields: Any, spans_intercept: bool, gaps: Any) -> Coding:
@@ -81,9 +81,9 @@ def _read_prior(saved: Any) -> Any:
     return saved and {name: getattr(prior_classes, name) for name in prior_classes.__all__}[saved[0]](*saved[1:])
 
 
-def describe_model(outline: Outline) -> tuple[dict[str, Any], dict[str, Array]]:
-    priors = outline.priors
-    model = describe_recipe(outline.recipe) | {
+def describe_model(description: Description) -> tuple[dict[str, Any], dict[str, Array]]:
+    priors = description.priors
+    model = describe_regression(description.regression) | {
         "kind": "glm",
         "priors": [_describe_prior(prior) for prior in priors.coefficients],
         "prior_aux": _describe_prior(priors.aux),
@@ -92,22 +92,22 @@ def describe_model(outline: Outline) -> tuple[dict[str, Any], dict[str, Array]]:
             for group in priors.groups
         ],
         "centred": priors.centred,
-        "n_rows": outline.n_rows,
-        "n_dropped": outline.n_dropped,
-        "total_weight": outline.total_weight,
+        "n_rows": description.n_rows,
+        "n_dropped": description.n_dropped,
+        "total_weight": description.total_weight,
     }
-    return model, {name: np.asarray(getattr(priors, name)) for name in MATRICES} | {"sds": outline.sds}
+    return model, {name: np.asarray(getattr(priors, name)) for name in MATRICES} | {"sds": description.sds}
 
 
-def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Outline:
+def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Description:
     model, aux = saved.model, _read_prior(saved.model["prior_aux"])
-    recipe = read_recipe(model, functions, family, link, aux)
-    if saved.idata["posterior"]["term"].to_numpy().tolist() != recipe.terms:
+    regression = read_regression(model, functions, family, link, aux)
+    if saved.idata["posterior"]["term"].to_numpy().tolist() != regression.terms:
         raise ValueError("the formula does not match the draws")
     priors = Priors(
         coefficients=tuple(map(_read_prior, model["priors"])),
         **{name: saved.arrays[name] for name in MATRICES},
-        predictors=recipe.family.predictors,
+        predictors=regression.family.predictors,
         centred=model["centred"],
         aux=aux,
         groups=tuple(
@@ -115,4 +115,6 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Outline:
             for group in model["prior_groups"]
         ),
     )
-    return Outline(recipe, priors, model["n_rows"], model["n_dropped"], model["total_weight"], saved.arrays["sds"])
+    return Description(
+        regression, priors, model["n_rows"], model["n_dropped"], model["total_weight"], saved.arrays["sds"]
+    )

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from ..arrays import Array
-from ..blocks import Block, Rows
+from ..compute.arrays import Array
+from ..compute.blocks import Block, Rows
 
 # A column is aliased if what the earlier ones leave of it is this small beside the sizes of the terms that
 # cancelled. Rounding leaves about 1e-16; the last column of NIST's Filip leaves about 1e-10.

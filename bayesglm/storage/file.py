@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Array
+from ..compute.arrays import Array
 from ..errors import InputError
 
 FORMAT = 1

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from .distributions import LKJ, Fixed, LocationScale, Positive
+from ..compute.arrays import Array
+from ..priors.distributions import LKJ, Fixed, LocationScale, Positive
 
 
 @dataclass(frozen=True)

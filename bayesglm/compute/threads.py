@@ -11,9 +11,9 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
+from ..errors import InputError
 from .allocator import reused_memory
 from .arrays import Array
-from .errors import InputError
 
 _controller = cache(ThreadpoolController)
 _lock = threading.Lock()

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..design.build import Recipe
+from ..design.build import Regression
 from ..design.encoder import DesignColumn
 from ..design.formula import term_label
 from ..errors import InputError, suggestion
-from .distributions import LKJ, Fixed, LocationScale, Positive
+from ..priors.distributions import LKJ, Fixed, LocationScale, Positive
 
 
 @dataclass(frozen=True)
@@ -25,18 +25,18 @@ class Request:
     prior_cor: Any = None
 
 
-def coefficient_priors(request: Request, recipe: Recipe) -> list[LocationScale | None]:
+def coefficient_priors(request: Request, regression: Regression) -> list[LocationScale | None]:
     """The user's prior for each column, or None."""
-    columns = recipe.encoder.columns
-    if request.prior_intercept is not None and not recipe.formula.intercept:
+    columns = regression.encoder.columns
+    if request.prior_intercept is not None and not regression.formula.intercept:
         raise InputError("prior_intercept was given, but the formula has no intercept.")
     slopes = [column for column in columns if column.term]
     chosen = _by_key(request.prior, slopes) if isinstance(request.prior, Mapping) else [request.prior] * len(slopes)
-    priors = [request.prior_intercept] * recipe.formula.intercept + chosen
+    priors = [request.prior_intercept] * regression.formula.intercept + chosen
     for prior in [*priors, *([] if isinstance(request.prior, Mapping) else [request.prior])]:
         if not isinstance(prior, LocationScale | None):
             raise InputError(f"A coefficient's prior is a Normal, StudentT, Cauchy or Flat, not {prior!r}.")
-        if prior is not None and np.shape(prior.t[1]) not in ((), (recipe.family.predictors,)):
+        if prior is not None and np.shape(prior.t[1]) not in ((), (regression.family.predictors,)):
             raise InputError(f"{prior} needs one location, or one for each of the model's linear predictors.")
     return priors
 
@@ -60,16 +60,16 @@ def _by_key(
     return [next((priors[key] for key in _keys(column) if key in priors), None) for column in slopes]
 
 
-def aux_prior(request: Request, recipe: Recipe) -> Positive | Fixed | None:
-    if request.prior_aux is not None and recipe.family.aux_name is None:
-        raise InputError(f"prior_aux was given, but the {recipe.family.name} family has no sigma or shape.")
+def aux_prior(request: Request, regression: Regression) -> Positive | Fixed | None:
+    if request.prior_aux is not None and regression.family.aux_name is None:
+        raise InputError(f"prior_aux was given, but the {regression.family.name} family has no sigma or shape.")
     return positive_prior(request.prior_aux, "prior_aux")
 
 
-def group_sd_priors(request: Request, recipe: Recipe) -> list[list[Positive | Fixed | None]]:
+def group_sd_priors(request: Request, regression: Regression) -> list[list[Positive | Fixed | None]]:
     """The user's prior for the sd of each term of each group, or None."""
     chosen = []
-    for group, prior in zip(recipe.groups, _by_group(request.prior_group, "prior_group", recipe), strict=True):
+    for group, prior in zip(regression.groups, _by_group(request.prior_group, "prior_group", regression), strict=True):
         columns = [column for encoder in group.encoders for column in encoder.columns]
         by_term = isinstance(prior, Mapping)
         priors = _by_key(prior, columns, "prior_group", f"term of {group.name}") if by_term else [prior] * len(columns)
@@ -77,18 +77,18 @@ def group_sd_priors(request: Request, recipe: Recipe) -> list[list[Positive | Fi
     return chosen
 
 
-def correlation_priors(request: Request, recipe: Recipe) -> list[LKJ | None]:
-    priors = _by_group(request.prior_cor, "prior_cor", recipe)
+def correlation_priors(request: Request, regression: Regression) -> list[LKJ | None]:
+    priors = _by_group(request.prior_cor, "prior_cor", regression)
     for prior in priors:
         if not isinstance(prior, LKJ | None):
             raise InputError(f"prior_cor must be an LKJ, such as LKJ(2), not {prior!r}.")
-    if request.prior_cor is not None and not any(group.pairs for group in recipe.groups):
+    if request.prior_cor is not None and not any(group.pairs for group in regression.groups):
         raise InputError("prior_cor was given, but no group term has correlated effects, as (1 + x | g) would.")
     return priors
 
 
-def _by_group(given: Any, option: str, recipe: Recipe) -> list[Any]:
-    names = [group.name for group in recipe.groups]
+def _by_group(given: Any, option: str, regression: Regression) -> list[Any]:
+    names = [group.name for group in regression.groups]
     if given is not None and not names:
         raise InputError(f"{option} was given, but the formula has no group term such as (1 | g).")
     if not isinstance(given, Mapping):

@@ -10,21 +10,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_expit
 
-from ..arrays import Array
-from .base import Frame
+from ..compute.arrays import Array
+from .base import Whitening
 
 SOFTNESS = 0.2  # of the floor, in posterior sds; tuned on lme4's examples
 
 
 @dataclass(frozen=True)
-class Floor:
+class VarianceScale:
     pivots: Array  # where the log sds are in a point
     log_typical: Array
     width: Array
 
     @classmethod
-    def around(cls, frame: Frame, pivots: Array) -> "Floor":
-        return cls(pivots, frame.centre[pivots], SOFTNESS * np.linalg.norm(frame.scale[pivots], axis=1))
+    def around(cls, whitening: Whitening, pivots: Array) -> "VarianceScale":
+        return cls(pivots, whitening.centre[pivots], SOFTNESS * np.linalg.norm(whitening.scale[pivots], axis=1))
 
     def _parts(self, y: Array) -> tuple[Array, Array, Array]:
         """u, v = log1p(sd² / typical²), and d log sd / du."""
@@ -48,16 +48,16 @@ class Floor:
         u, v, _ = self._parts(y)
         return np.sum(log_expit(u) - np.log(-2 * np.expm1(-v) / self.width), axis=-1)
 
-    def pull_back(self, y: Array, gradient: Array) -> Array:
+    def chain_rule(self, y: Array, gradient: Array) -> Array:
         (u, v, slope), result = self._parts(y), gradient.copy()
         result[:, self.pivots] = (gradient[:, self.pivots] - 2 * np.exp(-v)) * slope + expit(-u)
         return result
 
-    def frame(self, frame: Frame) -> Frame:
-        """A frame about the same point, in the new coordinates."""
-        centre, scale = self.backward(frame.centre), frame.scale.copy()
+    def whitening(self, whitening: Whitening) -> Whitening:
+        """A whitening about the same point, in the new coordinates."""
+        centre, scale = self.backward(whitening.centre), whitening.scale.copy()
         scale[self.pivots] /= self._parts(centre)[2][:, None]
-        return type(frame)(centre, scale)
+        return type(whitening)(centre, scale)
 
 
 def _log_expm1(x: Array) -> Array:

@@ -1,0 +1,1 @@
+"""How work on rows is cut up and run: blocks, Dask partitions, threads and progress bars."""

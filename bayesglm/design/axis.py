@@ -1,0 +1,81 @@
+"""How results that have a value for each linear predictor are labelled.
+
+Inside the package such arrays always have an axis for the predictors, even if there is just one. Users see that
+axis, as `category`, only where the predictors belong to classes of the response.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..compute.arrays import Array
+
+
+class Axis:
+    """An axis of length one, which users do not see."""
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        """The dims that follow a variable's own."""
+        return ()
+
+    @property
+    def coords(self) -> dict[str, list[Any]]:
+        return {}
+
+    def shown(self, values: Array, axis: int) -> Array:
+        """The values as users see them, with this axis, which is now at position `axis`, last or gone."""
+        return np.take(values, 0, axis)
+
+    def read(self, variable: xr.DataArray, *dims: str) -> Array:
+        """A variable's draws, shaped (chain, draw, this axis, *dims)."""
+        return variable.transpose("chain", "draw", *dims).to_numpy()[:, :, None]
+
+    def crossed(self, index: pd.Index) -> pd.Index:
+        """The index of a table that has a row for each of these labels and each place on the axis."""
+        return index
+
+    def padded(self, index: pd.Index) -> pd.Index:
+        """Labels of quantities that do not vary along the axis, in a form that can join `crossed` ones."""
+        return index
+
+    def table(self, values: Array, index: pd.Index, name: str) -> Any:
+        """A Series, or a frame with a column for each category, from values shaped (this axis, labels)."""
+        return pd.Series(values[0], index, name=name)
+
+
+@dataclass(frozen=True)
+class CategoryAxis(Axis):
+    """An axis with a place for each of some classes of the response."""
+
+    categories: Sequence[Any]
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return ("category",)
+
+    @property
+    def coords(self) -> dict[str, list[Any]]:
+        return {"category": list(self.categories)}
+
+    def shown(self, values: Array, axis: int) -> Array:
+        return np.moveaxis(values, axis, -1)
+
+    def read(self, variable: xr.DataArray, *dims: str) -> Array:
+        return variable.sel(self.coords).transpose("chain", "draw", "category", *dims).to_numpy()
+
+    def crossed(self, index: pd.Index) -> pd.Index:
+        repeated = index.repeat(len(self.categories))
+        levels = [repeated.get_level_values(level) for level in range(index.nlevels)]
+        categories = list(self.categories) * len(index)
+        return pd.MultiIndex.from_arrays([*levels, categories], names=[*index.names, "category"])
+
+    def padded(self, index: pd.Index) -> pd.Index:
+        return CategoryAxis([""]).crossed(index)
+
+    def table(self, values: Array, index: pd.Index, name: str) -> Any:
+        return pd.DataFrame(values.T, index, pd.Index(self.categories, name="category"))
