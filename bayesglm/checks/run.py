@@ -15,9 +15,9 @@ from ..posterior.mode import conditional_mode, modes
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
 from ..posterior.variables import read_draws
-from ..samplers.base import Whitening
 from ..samplers.choice import geometry_of
 from ..samplers.stretch import stretched
+from ..samplers.whitening import Whitening
 from .against_draws import convergence_row, draws_row
 from .against_pymc import density_row, mode_row, newton_row
 from .multilevel import group_rows

@@ -11,13 +11,15 @@ from ..linalg.qr import inverse_of_triangle
 from ..posterior.mode import open_directions
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
-from .base import Sampler, Target, Whitening, refined, starts_in
+from .base import Sampler, Target
 from .direct import Direct
 from .gibbs import Gibbs
 from .hmc import SplitHMC
-from .independence import CHEAP, FEW, Independence, first_pilot, improved, promising
+from .independence import Independence
 from .nuts import NUTS
+from .pilot import CHEAP, FEW, first_pilot, improved, promising
 from .stretch import Stretch, Unstretched, stretch_along, stretched
+from .whitening import Whitening, refined, starts_in
 
 METHODS = ("auto", "direct", "independence", "gibbs", "hmc", "nuts")
 CHAINS, LOCK_STEP_CHAINS = 4, 8

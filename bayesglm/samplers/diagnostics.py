@@ -1,9 +1,13 @@
-"""R-hat, effective sample sizes and Pareto k.
+"""Diagnostics of Markov chains (R-hat, effective sample sizes) and of importance ratios (Pareto k).
 
-These follow Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), and the tests hold them to ArviZ's values.
-They are written out here because importing ArviZ takes longer than most fits.
+The first follow Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021): chains are split in half and draws are replaced
+by normal scores of their ranks. Pareto k follows Vehtari, Simpson, Gelman, Yao and Gabry (arXiv 1507.02646). The tests
+hold all of them to ArviZ's values. They are written out here because importing ArviZ takes longer than most fits.
+
+In the private functions, `x` is shaped (parameters, chains, draws).
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +17,20 @@ from scipy.special import ndtri, softmax
 from ..compute.arrays import Array
 from ..compute.threads import parallel_map
 
-LEAST_ESS, MOST_R_HAT = 400, 1.01
+LEAST_ESS, MOST_R_HAT = 400, 1.01  # the limits that Vehtari et al. (2021) recommend
+LOWER_TAIL, UPPER_TAIL = 0.05, 0.95  # the quantiles that define their tail ESS
+LEAST_DRAWS = 4  # Each half of a chain needs two draws to have a variance.
+PARAMETERS_PER_TASK = 8  # Larger tasks have less overhead, and smaller ones share out better among threads.
+
+LEAST_TAIL_SIZE = 5  # Fewer ratios than this say nothing of a tail's shape.
+LEAST_GRID_SIZE = 30  # for the Pareto fit, as in ArviZ
+PRIOR_K, PRIOR_SIZE = 0.5, 10  # As in ArviZ, k is shrunk towards 0.5 with the weight of ten ratios.
 
 
 @dataclass(frozen=True)
 class Diagnostics:
+    """Each array has a value for each parameter."""
+
     ess_bulk: Array
     ess_tail: Array
     r_hat: Array
@@ -32,96 +45,148 @@ class Diagnostics:
 
 
 def diagnose(draws: Array) -> Diagnostics:
-    """Of draws shaped (chains, draws, parameters). NaN for a parameter that never moved."""
-    by_parameter = np.moveaxis(draws, -1, 0)
-    chunks = np.array_split(by_parameter, -(-len(by_parameter) // 8))
-    return Diagnostics(*np.hstack(list(parallel_map(_diagnose, chunks))))
-
-
-def _diagnose(x: Array) -> Array:
-    if x.shape[-1] < 4:
-        return np.full((3, len(x)), np.nan)
-    halves = _split(x)
-    scores, ordered = _normal_scores(halves)
-    lower, median, upper = np.quantile(ordered, [0.05, 0.5, 0.95], axis=1)[:, :, None, None]
-    folded = _normal_scores(np.abs(halves - median))[0]
-    tail = np.minimum(_ess(halves <= lower), _ess(halves <= upper))
-    return np.array([_ess(scores), tail, np.maximum(_r_hat(scores), _r_hat(folded))])
+    """Diagnose draws shaped (chains, draws, parameters). A parameter that never moved gets NaN."""
+    x = np.moveaxis(draws, -1, 0)
+    tasks = np.array_split(x, math.ceil(len(x) / PARAMETERS_PER_TASK))
+    return Diagnostics(*np.hstack(list(parallel_map(_diagnose, tasks))))
 
 
 def mean_error(draws: Array) -> Array:
-    """The Monte Carlo standard error of each parameter's mean."""
+    """Return the Monte Carlo standard error of each parameter's mean, sd / √ESS."""
     x = np.moveaxis(draws, -1, 0)
-    if x.shape[-1] < 4:
+    if x.shape[-1] < LEAST_DRAWS:
         return np.full(len(x), np.nan)
-    return x.std(axis=(1, 2), ddof=1) / np.sqrt(_ess(_split(x)))
+    return x.std(axis=(1, 2), ddof=1) / np.sqrt(_ess(_split_chains(x)))
 
 
-def _split(x: Array) -> Array:
+def _diagnose(x: Array) -> Array:
+    """Return three rows: the bulk ESS, the tail ESS and R-hat."""
+    if x.shape[-1] < LEAST_DRAWS:
+        return np.full((3, len(x)), np.nan)
+    halves = _split_chains(x)
+    scores, ordered = _normal_scores(halves)
+    lower, median, upper = np.quantile(ordered, [LOWER_TAIL, 0.5, UPPER_TAIL], axis=1)[:, :, None, None]
+    # Folding about the median lets R-hat see chains that agree in location but not in scale.
+    folded_scores, _ = _normal_scores(np.abs(halves - median))
+    r_hat = np.maximum(_r_hat(scores), _r_hat(folded_scores))
+    # A quantile is as well estimated as the mean of the indicator of lying below it.
+    ess_tail = np.minimum(_ess(halves <= lower), _ess(halves <= upper))
+    return np.array([_ess(scores), ess_tail, r_hat])
+
+
+def _split_chains(x: Array) -> Array:
+    """Make each half of a chain a chain of its own, so that drift shows as disagreement between chains."""
     half = x.shape[-1] // 2
     return np.concatenate([x[..., :half], x[..., -half:]], axis=1)
 
 
 def _normal_scores(x: Array) -> tuple[Array, Array]:
-    """The normal quantiles of the ranks, with ties averaged; and the sorted values."""
-    flat = x.reshape(len(x), -1)
-    count, order = flat.shape[1], np.argsort(flat, axis=1)
-    ordered = np.take_along_axis(flat, order, axis=1)
-    starts = np.ones(flat.shape, bool)
-    starts[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    first = np.flatnonzero(starts)
-    length = np.diff(first, append=flat.size)
-    table = ndtri((np.arange(2 * count - 1) / 2 + 5 / 8) / (count + 1 / 4))  # by twice the rank
-    scores = np.empty(flat.shape)
-    by_rank = np.repeat(table[2 * (first % count) + length - 1], length).reshape(flat.shape)
-    np.put_along_axis(scores, order, by_rank, axis=1)
+    """Return Blom's scores Φ⁻¹((rank − 3/8) / (count + 1/4)) over all chains, and each parameter's sorted draws.
+
+    Ties, which every rejected proposal makes, get their average rank.
+    """
+    pooled = x.reshape(len(x), -1)
+    count = pooled.shape[1]
+    order = np.argsort(pooled, axis=1)
+    ordered = np.take_along_axis(pooled, order, axis=1)
+
+    starts_a_run = np.ones(pooled.shape, bool)  # of equal values
+    starts_a_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    run_starts = np.flatnonzero(starts_a_run)
+    run_lengths = np.diff(run_starts, append=pooled.size)
+
+    # An average rank is one of 1, 1.5, …, count, so one table of quantiles serves every parameter.
+    ranks = 1 + np.arange(2 * count - 1) / 2
+    table = ndtri((ranks - 3 / 8) / (count + 1 / 4))
+    run_scores = table[2 * (run_starts % count) + run_lengths - 1]
+
+    scores = np.empty(pooled.shape)
+    np.put_along_axis(scores, order, np.repeat(run_scores, run_lengths).reshape(pooled.shape), axis=1)
     return scores.reshape(x.shape), ordered
 
 
 def _r_hat(x: Array) -> Array:
     n = x.shape[-1]
-    return np.sqrt((n - 1) / n + x.mean(axis=2).var(axis=1, ddof=1) / x.var(axis=2, ddof=1).mean(axis=1))
+    between = x.mean(axis=2).var(axis=1, ddof=1)
+    within = x.var(axis=2, ddof=1).mean(axis=1)
+    return np.sqrt((n - 1) / n + between / within)
 
 
 def _ess(x: Array) -> Array:
-    """Geyer's initial monotone sequence, over all chains."""
+    """Return the number of draws divided by the integrated autocorrelation time."""
     _, chains, n = x.shape
-    means, length = x.mean(axis=2, keepdims=True), fft.next_fast_len(2 * n, real=True)
-    spectrum = fft.rfft(x - means, length)
-    covariance = fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1), length)[:, :n] / n
-    total = covariance[:, :1] + means.var(axis=1, ddof=1)
-    rho = 1 - (covariance[:, :1] * n / (n - 1) - covariance) / total
-    rho[:, 0] = 1
+    autocorrelation, variance = _autocorrelation(x)
+    # Antithetic chains can give a time near zero, so the ESS is capped at N log₁₀ N, as in Stan.
+    time = np.maximum(_autocorrelation_time(autocorrelation), 1 / np.log10(chains * n))
+    measurable = np.isfinite(variance) & (variance > 0)
+    return np.where(measurable, chains * n / time, np.nan)
+
+
+def _autocorrelation(x: Array) -> tuple[Array, Array]:
+    """Return the autocorrelation at every lag, and the variance. Both count disagreement between the chains."""
+    n = x.shape[-1]
+    means = x.mean(axis=2, keepdims=True)
+    padded = fft.next_fast_len(2 * n, real=True)  # Padding stops the lags from wrapping round.
+    spectrum = fft.rfft(x - means, padded)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
+    autocovariance = fft.irfft(power, padded)[:, :n] / n
+    within = autocovariance[:, :1] * n / (n - 1)
+    variance = autocovariance[:, :1] + means.var(axis=1, ddof=1)
+    autocorrelation = 1 - (within - autocovariance) / variance
+    autocorrelation[:, 0] = 1
+    return autocorrelation, variance[:, 0]
+
+
+def _autocorrelation_time(rho: Array) -> Array:
+    """Estimate 1 + 2 Σ ρ_t by Geyer's (1992) initial monotone sequence.
+
+    In a reversible chain the sums ρ_2t + ρ_2t+1 are positive and decreasing. So their estimates are made to decrease,
+    and are cut off at the first that is not positive, from where they are noise.
+    """
+    parameters, n = rho.shape
     last = max((n - 3) // 2, 0)
     pairs = rho[:, 0 : 2 * last + 1 : 2] + rho[:, 1 : 2 * last + 2 : 2]
-    alive = np.logical_and.accumulate(pairs > 0, axis=1)
-    alive[:, last] = False
-    following = np.maximum(rho[np.arange(len(x)), 2 * alive.sum(axis=1)], 0)
-    time = -1 + 2 * np.sum(np.minimum.accumulate(pairs, axis=1) * alive, axis=1) + following
-    return np.where(total[:, 0] > 0, chains * n / np.maximum(time, 1 / np.log10(chains * n)), np.nan)
+    kept = np.logical_and.accumulate(pairs > 0, axis=1)
+    kept[:, last] = False
+    decreasing = np.minimum.accumulate(pairs, axis=1)
+    # Adding the next even lag, if it is positive, steadies the estimate for antithetic chains.
+    next_lag = 2 * np.count_nonzero(kept, axis=1)
+    next_rho = np.maximum(rho[np.arange(parameters), next_lag], 0)
+    return -1 + 2 * np.sum(np.where(kept, decreasing, 0), axis=1) + next_rho
+
+
+def pareto_k(log_ratios: Array) -> float:
+    """Estimate the shape k of the importance ratios' upper tail. They have finite moments of orders below 1 / k."""
+    size = tail_size(len(log_ratios))
+    if size < LEAST_TAIL_SIZE:
+        return np.inf
+    top = np.sort(log_ratios)[-size - 1 :]
+    k, _ = pareto_tail(np.exp(top - top[-1])[None])
+    return float(k[0])
 
 
 def tail_size(count: int) -> int:
+    """Return how many of `count` importance ratios make up their tail, by the rule of Vehtari et al."""
     return int(min(0.2 * count, 3 * np.sqrt(count)))
 
 
 def pareto_tail(top: Array) -> tuple[Array, Array]:
-    """The shape k and scale of a generalised Pareto fit, by Zhang and Stephens' (2009) estimate.
+    """Fit a generalised Pareto distribution by Zhang and Stephens' (2009) method, and return its shape k and scale.
 
-    Each row of `top` holds the largest ratios in rising order; the first is the threshold.
+    Each row of `top` holds the largest ratios in rising order; the first is the threshold. Given θ = −k / scale, the
+    best k has a closed form. The estimate of θ is its mean over the paper's grid, weighted by the profile likelihood.
     """
     excess = top[:, 1:] - top[:, :1]
     size = excess.shape[1]
-    count = 30 + int(np.sqrt(size))
-    grid = 1 - np.sqrt(count / (np.arange(count) + 0.5))
-    theta = 1 / excess[:, -1:] + grid / (3 * excess[:, int(size / 4 + 0.5) - 1, None])
-    k = np.log1p(-theta[:, :, None] * excess[:, None]).mean(axis=2)
-    best = np.sum(softmax(size * (np.log(-theta / k) - k - 1), axis=1) * theta, axis=1)
-    k = np.log1p(-best[:, None] * excess).mean(axis=1)
-    return np.nan_to_num((size * k + 5) / (size + 10), nan=np.inf), -k / best
+    largest = excess[:, -1:]
+    first_quartile = excess[:, int(size / 4 + 0.5) - 1, None]
+    grid_size = LEAST_GRID_SIZE + int(np.sqrt(size))
+    spacing = 1 - np.sqrt(grid_size / (np.arange(grid_size) + 0.5))
+    theta_grid = 1 / largest + spacing / (3 * first_quartile)
+    k_grid = np.log1p(-theta_grid[:, :, None] * excess[:, None]).mean(axis=2)
+    profile_log_likelihood = size * (np.log(-theta_grid / k_grid) - k_grid - 1)
 
-
-def pareto_k(log_ratios: Array) -> float:
-    """The tail index of importance ratios."""
-    top = np.sort(log_ratios)[-tail_size(len(log_ratios)) - 1 :]
-    return float(pareto_tail(np.exp(top - top[-1])[None])[0][0]) if len(top) > 5 else np.inf
+    theta = np.sum(softmax(profile_log_likelihood, axis=1) * theta_grid, axis=1)
+    k = np.log1p(-theta[:, None] * excess).mean(axis=1)
+    shrunk_k = (size * k + PRIOR_SIZE * PRIOR_K) / (size + PRIOR_SIZE)
+    return np.nan_to_num(shrunk_k, nan=np.inf), -k / theta

@@ -1,135 +1,114 @@
-"""Method 2: independence Metropolis. All proposals are drawn first, so the likelihood is a matrix product."""
+"""The independence Metropolis sampler (Tierney 1994, "Markov chains for exploring posterior distributions").
 
-from dataclasses import dataclass
+Every proposal comes from one distribution q, wherever the chain is. With p the posterior and w = p / q the
+importance ratio, a chain at x moves to the proposal x′ with probability
+
+    min(1, w(x′) / w(x)).
+
+That is the Metropolis–Hastings rule, so the chain leaves p invariant whatever q is. The proposal is fitted beforehand
+(`pilot.py`) and is fixed here. A poor one shows as repeated draws, or as a heavy tail in w, which `doubt` reports.
+
+No proposal depends on the chain's state, so thousands are drawn at once, and their likelihoods are one matrix product.
+"""
 
 import numpy as np
 from scipy.special import softmax
 
 from ..compute.arrays import Array
-from .base import Draws, Target, Tick, Whitening
+from .base import Draws, Target, Tick
 from .diagnostics import pareto_k
-from .proposal import Proposal
+from .pilot import Pilot, heavy_tailed, is_cheap
 
-CHEAP = 2e5  # a target that costs less than this is sampled mostly in overheads, so more proposals are free
-FEW, MOST_FRAMES = 15, 4  # in few dimensions, a pilot can fit a mixture
-BATCH_WORK = 2e10  # operations between two reports of progress
+# Thinning trades evaluations of the density for fewer repeats among the draws that are kept.
+MOVES_PER_DRAW = 0.6  # the accepted proposals to expect between kept draws, at least, when the density is costly
+MOST_THINNING = 25  # It bounds the cost of a draw when hardly anything is accepted.
 
-
-@dataclass(frozen=True)
-class Pilot:
-    proposal: Proposal
-    points: Array
-    values: Array
-    ratios: Array  # log target less log proposal
-
-    @property
-    def acceptance(self) -> float:
-        """E min(w, w′) / E w, over all pairs of the pilot's ratios."""
-        if not np.isfinite(self.ratios).any():
-            return 0.0
-        weights = np.sort(softmax(self.ratios))
-        return float(weights @ np.arange(2 * len(weights) - 1, 0, -2) / len(weights))
-
-
-def _try(target: Target, proposal: Proposal, count: int, rng: np.random.Generator) -> Pilot:
-    points = proposal.draw(count, rng)
-    values = target.log_density(points)
-    return Pilot(proposal, points, values, values - proposal.log_density(points))
-
-
-def first_pilot(target: Target, whitenings: list[Whitening], rng: np.random.Generator) -> Pilot:
-    proposal = Proposal(whitenings, np.full(len(whitenings), 1 / len(whitenings)), df=max(10, 4 * target.dim))
-    return _try(target, proposal, 1000 if target.cost < CHEAP else 256, rng)
-
-
-def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: bool = False) -> Pilot:
-    """Refit the proposal to its own draws, and patch it where that stalls, while it is worth the work."""
-    count, best, stalls = max(10_000 if thorough else 2000, 5 * target.dim**2), pilot, 0
-    least = 3 * (thorough or len(pilot.proposal.whitenings) > 1)  # modes need their shares fitted
-    rounds = 0 if count > 20_000 else 12 if target.cost * count < 2e9 else 2 * (count <= 4000)
-    for done in range(rounds):
-        goal = (0.75 if target.cost < CHEAP else 0.55) if not stalls else 0.45
-        settled = best.acceptance > goal and not heavy_tailed(best.ratios)
-        if not pilot.acceptance or stalls > 3 or (settled and done >= least):
-            break
-        proposal = pilot.proposal
-        if stalls and len(proposal.whitenings) < MOST_FRAMES and target.dim <= FEW:
-            proposal = proposal.with_patch(pilot.points, pilot.ratios)
-        proposal = proposal.refitted(pilot.points, pilot.ratios)
-        pilot = _try(target, proposal.with_best_tails(pilot.points, pilot.values, pilot.ratios), count, rng)
-        stalls += pilot.acceptance < 1.05 * best.acceptance
-        # A pilot that has not yet found a long tail flatters its proposal, so a later one wins a near tie.
-        best = pilot if pilot.acceptance > 0.9 * best.acceptance or heavy_tailed(best.ratios) else best
-    return best
-
-
-def promising(pilot: Pilot, target: Target) -> bool:
-    """Whether this method should beat Hamiltonian Monte Carlo, which pays about ten densities for a draw."""
-    enough = 0.12 if (target.cost < CHEAP and target.dim <= FEW) or target.bounded else 0.35
-    return pilot.acceptance > enough and not heavy_tailed(pilot.ratios)
-
-
-def heavy_tailed(ratios: Array) -> bool:
-    """Whether the posterior's tails outrun the proposal's, which shortens intervals and spares R-hat.
-
-    Pareto k also exceeds 0.7 when all the ratios are nearly equal, so the largest must matter too.
-    """
-    if not np.isfinite(ratios).any():
-        return True
-    largest = softmax(ratios).max()
-    return bool(largest > max(10 / len(ratios), 0.002) and (largest > 0.1 or pareto_k(ratios) > 0.7))
-
-
-def accept_in_turn(ratios: Array, rng: np.random.Generator) -> Array:
-    """The Metropolis pass. Column 0 holds each chain's state; the result is the column held after each step."""
-    thresholds = ratios[:, 1:] + rng.standard_exponential(ratios[:, 1:].shape)
-    held = []
-    for chain, limits in zip(ratios.tolist(), thresholds.tolist(), strict=True):
-        current = 0
-        for step, limit in enumerate(limits, 1):
-            if limit > chain[current]:
-                current = step
-            held.append(current)
-    return np.reshape(held, thresholds.shape)
+BATCH_WORK = 2e10  # the operations in a batch, which sets the wait between two reports of progress
+BATCH_NUMBERS = 2e6  # the coordinates in a batch's proposals, which keeps each array of them to 16 MB
 
 
 class Independence:
+    """Independence Metropolis chains that use a pilot's proposal."""
+
     name = "independence"
 
     def __init__(self, target: Target, pilot: Pilot, chains: int, rng: np.random.Generator, batch: int) -> None:
-        """`batch` is the fewest proposals that are worth a pass over the rows."""
-        self.chains, self._target, self._rng, self._batch = chains, target, rng, batch
-        self._proposal = pilot.proposal.with_best_tails(pilot.points, pilot.values, pilot.ratios)
-        # Several proposals go to each kept draw where the acceptance is low, so that few draws are repeats.
-        wanted = round(pilot.acceptance**-2) if target.cost < CHEAP else np.ceil(0.6 / pilot.acceptance)
-        self._thin = int(min(wanted, 25))
-        start = rng.choice(len(pilot.points), chains, p=softmax(pilot.ratios))
-        self._points, self._values = pilot.points[start], pilot.values[start]
-        self._ratios = np.zeros(0)
+        """Start the chains. `batch` is the fewest proposals that are worth a pass over the rows."""
+        self.chains = chains
+        self._target = target
+        self._rng = rng
+        self._proposal = pilot.proposal.with_best_tails(pilot.points, pilot.log_densities, pilot.log_ratios)
+        self._thinning = _thinning(target, pilot.acceptance)
+        self._draws_per_batch = max(int(_proposals_per_batch(target, batch) / (chains * self._thinning)), 1)
+        # Pilot points resampled by their importance ratios are nearly posterior draws, so no warm-up is needed.
+        starts = rng.choice(len(pilot.points), chains, p=softmax(pilot.log_ratios))
+        self._current_points = pilot.points[starts]
+        self._current_log_densities = pilot.log_densities[starts]
+        self._all_log_ratios = np.zeros(0)  # of every proposal so far, accepted or not
 
     def draw(self, count: int, tick: Tick) -> Draws:
-        affordable = max(min(BATCH_WORK / self._target.cost, 2e6 / self._target.dim), self._batch)
-        batch = max(int(affordable / (self.chains * self._thin)), 1)
-        draws = self._advance(min(batch, count), tick)
+        batch = self._draws_per_batch
+        draws = self._draw_batch(min(batch, count), tick)
         for done in range(batch, count, batch):
-            draws = draws.then(self._advance(min(batch, count - done), tick))
+            draws = draws.then(self._draw_batch(min(batch, count - done), tick))
         return draws
 
-    def _advance(self, count: int, tick: Tick) -> Draws:
-        new = self._proposal.draw(self.chains * count * self._thin, self._rng)
-        values = np.column_stack([self._values, self._target.log_density(new).reshape(self.chains, -1)])
-        points = np.hstack([self._points[:, None], new.reshape(self.chains, -1, self._target.dim)])
-        ratios = values - self._proposal.log_density(points.reshape(-1, self._target.dim)).reshape(values.shape)
-        held = (
-            np.arange(self.chains)[:, None],
-            accept_in_turn(ratios, self._rng)[:, self._thin - 1 :: self._thin],
-        )
-        self._points, self._values = points[held][:, -1], values[held][:, -1]
-        self._ratios = np.append(self._ratios, ratios[:, 1:])
-        tick(self.chains * count)
-        return Draws(points[held], {"lp": values[held]})
+    def _draw_batch(self, count: int, tick: Tick) -> Draws:
+        """Continue every chain by `count` draws, with one call of the target's density."""
+        chains, dim, thinning = self.chains, self._target.dim, self._thinning
+        proposed = self._proposal.draw(chains * count * thinning, self._rng)
+        proposed_log_densities = self._target.log_density(proposed)
+
+        # Each chain has a row, which holds its current state and then its proposals.
+        points = np.hstack([self._current_points[:, None], proposed.reshape(chains, -1, dim)])
+        log_densities = np.column_stack([self._current_log_densities, proposed_log_densities.reshape(chains, -1)])
+        log_ratios = log_densities - self._proposal.log_density(points.reshape(-1, dim)).reshape(chains, -1)
+
+        visited = accept_in_turn(log_ratios, self._rng)
+        kept = (np.arange(chains)[:, None], visited[:, thinning - 1 :: thinning])
+        self._current_points = points[kept][:, -1]
+        self._current_log_densities = log_densities[kept][:, -1]
+        self._all_log_ratios = np.append(self._all_log_ratios, log_ratios[:, 1:])
+        tick(chains * count)
+        return Draws(points[kept], {"lp": log_densities[kept]})
 
     def doubt(self) -> str | None:
-        if heavy_tailed(self._ratios):
-            return f"the posterior's tails are heavier than the proposal's (Pareto k {pareto_k(self._ratios):.2f})"
-        return None
+        if not heavy_tailed(self._all_log_ratios):
+            return None
+        return f"the posterior's tails are heavier than the proposal's (Pareto k {pareto_k(self._all_log_ratios):.2f})"
+
+
+def accept_in_turn(log_ratios: Array, rng: np.random.Generator) -> Array:
+    """Accept or reject each chain's proposals in order, and return the column that the chain is at after each.
+
+    A row of `log_ratios` is a chain: column 0 is log w at its current state, and the others are at its proposals.
+    The rule U < w′ / w, for a uniform U, is applied as log w < log w′ + E, since E = −log U is exponential.
+    """
+    proposed = log_ratios[:, 1:]
+    thresholds = proposed + rng.standard_exponential(proposed.shape)
+    visited = []
+    # Each step waits on the last, and a Python loop reads lists faster than arrays.
+    for chain_log_ratios, chain_thresholds in zip(log_ratios.tolist(), thresholds.tolist(), strict=True):
+        current = 0
+        for column, threshold in enumerate(chain_thresholds, start=1):
+            if chain_log_ratios[current] < threshold:
+                current = column
+            visited.append(current)
+    return np.reshape(visited, thresholds.shape)
+
+
+def _thinning(target: Target, acceptance: float) -> int:
+    """Choose how many proposals go to each kept draw.
+
+    A chain makes a move once in 1 / acceptance proposals on average, but stays longer where w is large. If proposals
+    cost next to nothing it is given the square of that number, so that few draws are repeats.
+    """
+    if is_cheap(target):
+        return min(round(acceptance**-2), MOST_THINNING)
+    return int(min(np.ceil(MOVES_PER_DRAW / acceptance), MOST_THINNING))
+
+
+def _proposals_per_batch(target: Target, least: int) -> float:
+    """Take as many proposals as time and memory allow, but no fewer than `least`."""
+    affordable = min(BATCH_WORK / target.cost, BATCH_NUMBERS / target.dim)
+    return max(affordable, least)

@@ -18,10 +18,11 @@ from ..multilevel.transport import Transported
 from ..posterior.group_variables import parameter_values
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
-from .base import Draws, LeadingWhitening, Sampler, Tick, Whitening, refined
+from .base import Draws, Sampler, Tick
 from .choice import hmc_candidates, independence_candidates, nuts_candidates
 from .stretch import Unstretched, stretched
 from .variance_scale import VarianceScale
+from .whitening import LeadingWhitening, Whitening, refined
 
 MOST_WORK = 3e8  # for one gradient of split HMC; above it NUTS's many cheap steps cost less
 MOST_DENSE = 4000  # coefficients outside the largest nested groups; above it nothing is factored

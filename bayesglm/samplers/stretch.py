@@ -1,8 +1,13 @@
-"""A change of variables that makes heavy tails light.
+"""A change of variables that makes heavy tails light, and the wrappers that apply any such change.
 
 Where the likelihood is flat in some direction (separation, aliasing) the posterior keeps a Student prior's
-polynomial tail, which no normal or t approximation covers. Replacing the distance t along that direction by
-sinh t gives an exponential tail, and changes nothing near the centre.
+polynomial tail, which no normal or t approximation covers. Let u be the sampler's standardised distance along that
+direction. Placing the point at sinh u gives u an exponential tail, and changes little near the centre:
+
+    point = y + directions @ (scale × (sinh u − u)),    u = (y[pivots] − centre) / scale.
+
+Each direction is measured by one coordinate, its pivot, and directions[pivots] is the identity. So the Jacobian
+determinant is Π cosh u. The sampler's density in y includes it, which makes the points exact posterior draws.
 """
 
 from dataclasses import dataclass
@@ -11,52 +16,70 @@ import numpy as np
 from scipy.linalg import qr
 
 from ..compute.arrays import Array
-from .base import Draws, Sampler, Target, Tick, Warp, Whitening
+from .base import Draws, Sampler, Target, Tick, Warp
+from .whitening import Whitening
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """point = y + directions @ (h(t) − t), where t = y[pivots] and directions[pivots] is the identity."""
+    """The sinh transformation above, as a `Warp`."""
 
-    directions: Array
-    pivots: Array
-    centre: Array
-    scale: Array
+    directions: Array  # (dim, count)
+    pivots: Array  # the index of the coordinate that measures each direction
+    centre: Array  # of the pivots, under the Laplace approximation
+    scale: Array  # their standard deviations under it
 
-    def _standard(self, values: Array) -> Array:
+    def _standardised(self, values: Array) -> Array:
         return (values[..., self.pivots] - self.centre) / self.scale
 
     def forward(self, y: Array) -> Array:
-        u = self._standard(y)
+        u = self._standardised(y)
         return y + (self.scale * (np.sinh(u) - u)) @ self.directions.T
 
     def backward(self, points: Array) -> Array:
-        v = self._standard(points)
-        return points - (self.scale * (v - np.arcsinh(v))) @ self.directions.T
+        """Invert `forward`."""
+        sinh_u = self._standardised(points)
+        return points - (self.scale * (sinh_u - np.arcsinh(sinh_u))) @ self.directions.T
 
     def log_jacobian(self, y: Array) -> Array:
-        return np.log(np.cosh(self._standard(y))).sum(axis=-1)
+        return np.log(np.cosh(self._standardised(y))).sum(axis=-1)
 
     def chain_rule(self, y: Array, gradient: Array) -> Array:
-        u, result = self._standard(y), gradient.copy()
-        result[:, self.pivots] += (gradient @ self.directions) * (np.cosh(u) - 1) + np.tanh(u) / self.scale
+        u = self._standardised(y)
+        from_density = (gradient @ self.directions) * (np.cosh(u) - 1)
+        from_jacobian = np.tanh(u) / self.scale
+        result = gradient.copy()
+        result[:, self.pivots] += from_density + from_jacobian
         return result
 
 
 def stretch_along(directions: Array, prior_scale: Array, heavy: Array, whitening: Whitening) -> Stretch:
-    """Measure each open direction by the coordinate whose prior stops it first; stretch the heavy ones."""
-    pivots = np.zeros(0, int)
+    """Build the stretch for those flat directions of the likelihood that only a heavy-tailed prior restrains.
+
+    The columns of `directions` span the flat directions. For each coefficient, `prior_scale` is its prior's scale and
+    `heavy` says whether that prior has heavy tails.
+    """
     if directions.size and heavy.any():
-        scaled = np.linalg.qr(directions[: len(heavy)] / prior_scale[:, None])[0]
-        pivots = qr(scaled.T, pivoting=True, mode="r")[1][: directions.shape[1]]
-        directions = np.linalg.solve(directions[pivots].T, directions.T).T[:, heavy[pivots]]
-        pivots = pivots[heavy[pivots]]
+        pivots = _most_restrained_coordinates(directions[: len(heavy)], prior_scale)
+        # In this basis of the same span, each direction moves its own pivot by 1 and leaves the other pivots.
+        directions = np.linalg.solve(directions[pivots].T, directions.T).T
+        heavy_pivot = heavy[pivots]
+        directions, pivots = directions[:, heavy_pivot], pivots[heavy_pivot]
+    else:
+        directions, pivots = directions[:, :0], np.zeros(0, int)
     sds = np.linalg.norm(whitening.scale[pivots], axis=1)
-    return Stretch(directions[:, : len(pivots)], pivots, whitening.centre[pivots], sds)
+    return Stretch(directions, pivots, whitening.centre[pivots], sds)
+
+
+def _most_restrained_coordinates(directions: Array, prior_scale: Array) -> Array:
+    """Choose, by pivoted QR, a coordinate for each direction: the one that moves most in units of its prior's scale."""
+    basis = np.linalg.qr(directions / prior_scale[:, None])[0]
+    order = qr(basis.T, pivoting=True, mode="r")[1]
+    return order[: directions.shape[1]]
 
 
 class Stretched:
-    """A target in the stretched coordinates y."""
+    """A target in the coordinates y of a change of variables. Its density includes the Jacobian."""
 
     def __init__(self, target: Target, stretch: Warp) -> None:
         self._target, self._stretch = target, stretch
@@ -64,29 +87,33 @@ class Stretched:
 
     def log_density(self, points: Array) -> Array:
         value = self._target.log_density(self._stretch.forward(points))
-        return np.where(np.isfinite(value), value + self._stretch.log_jacobian(points), -np.inf)
+        return self._with_jacobian(value, points)
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
         value, gradient = self._target.value_and_gradient(self._stretch.forward(points))
-        value = np.where(np.isfinite(value), value + self._stretch.log_jacobian(points), -np.inf)
-        return value, self._stretch.chain_rule(points, gradient)
+        return self._with_jacobian(value, points), self._stretch.chain_rule(points, gradient)
+
+    def _with_jacobian(self, value: Array, y: Array) -> Array:
+        """Add the log Jacobian, except where the density is zero: there it may have overflowed, and would give NaN."""
+        return np.where(np.isfinite(value), value + self._stretch.log_jacobian(y), -np.inf)
 
 
 def stretched(target: Target, stretch: Warp) -> Target:
+    """Return the target in the coordinates y, which is the target itself if nothing is stretched."""
     return Stretched(target, stretch) if len(stretch.pivots) else target
 
 
 class Unstretched:
-    """A sampler of a stretched target, whose draws are given as points of the original one."""
+    """A sampler of a stretched target, whose draws and log densities are given as those of the original target."""
 
     def __init__(self, sampler: Sampler, stretch: Warp) -> None:
         self._sampler, self._stretch = sampler, stretch
         self.name, self.chains = sampler.name, sampler.chains
 
     def draw(self, count: int, tick: Tick) -> Draws:
-        y = self._sampler.draw(count, tick)
-        lp = y.stats["lp"] - self._stretch.log_jacobian(y.points)
-        return Draws(self._stretch.forward(y.points), y.stats | {"lp": lp})
+        draws = self._sampler.draw(count, tick)
+        lp = draws.stats["lp"] - self._stretch.log_jacobian(draws.points)
+        return Draws(self._stretch.forward(draws.points), draws.stats | {"lp": lp})
 
     def doubt(self) -> str | None:
         return self._sampler.doubt()

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesglm as bg
 from bayesglm.samplers.diagnostics import diagnose, mean_error, pareto_k
-from bayesglm.samplers.independence import heavy_tailed
+from bayesglm.samplers.pilot import heavy_tailed
 from tests.simulate import simulate
 
 
