@@ -19,6 +19,10 @@ class Axis:
     """An axis of length one, which users do not see."""
 
     @property
+    def size(self) -> int:
+        return 1
+
+    @property
     def dims(self) -> tuple[str, ...]:
         """The dims that follow a variable's own."""
         return ()
@@ -53,6 +57,10 @@ class CategoryAxis(Axis):
     """An axis with a place for each of some classes of the response."""
 
     categories: Sequence[Any]
+
+    @property
+    def size(self) -> int:
+        return len(self.categories)
 
     @property
     def dims(self) -> tuple[str, ...]:

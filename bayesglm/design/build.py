@@ -20,6 +20,7 @@ from .expression import UnknownColumn, column
 from .formula import Formula, parse
 from .frames import column_names, declared_categories, missing_column, select
 from .groups import Group, learn_groups
+from .outcome import Outcome, kind_of_outcome
 from .response import Response, learn_response
 from .survey import checked_encoder, learn_codings
 
@@ -49,12 +50,18 @@ class Regression:
     @property
     def categories(self) -> list[Any] | None:
         """The level that each linear predictor models, under softmax."""
-        return self.response.coded[1:] if self.family.most_classes > 2 else None
+        return self.response.coded[1:] if self.family.predictor_per_class else None
 
     @property
     def axis(self) -> Axis:
         """The labels of the linear predictors."""
         return Axis() if self.categories is None else CategoryAxis(self.categories)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """What arranges, labels and words the results on the response's scale."""
+        response, kind = self.response, kind_of_outcome(self.family)
+        return kind(response.expression.label, self.trials, response.classes, tuple(response.coded))
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -118,7 +125,7 @@ def build_design(
     functions = checked_functions(functions)
     _check_roles(family, trials, weights)
     formula = text if isinstance(text, Formula) else read_formula(text, data, functions, (trials, weights))
-    if formula.offsets and family.most_classes > 2:
+    if formula.offsets and family.predictor_per_class:
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
     if formula.bars and family.most_classes > 2:
         raise InputError(

@@ -234,6 +234,11 @@ class Family(ABC):
         """Whether the working response is normal with mean eta and standard deviation aux."""
         return False
 
+    @property
+    def predictor_per_class(self) -> bool:
+        """Whether each class but the reference has a linear predictor of its own, as under softmax."""
+        return self.most_classes > 2
+
     def shape_unit(self, mean: float) -> float:
         """The `shape` at which the coefficient of variation is 1."""
         return 1.0

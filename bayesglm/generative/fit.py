@@ -9,6 +9,7 @@ import xarray as xr
 from ..checks.result import Check
 from ..compute.arrays import Array
 from ..compute.threads import numerics
+from ..design.axis import CategoryAxis
 from ..errors import InputError, check_count, listing, suggestion, warn
 from ..results import printing
 from ..results.labels import NewRows, most_probable
@@ -72,7 +73,9 @@ class ClassifierFit:
         intervals = classifier.intervals(x, classifier.read(self._posterior), tails(prob))
         if classifier.kernels:
             warn(f"The kernel density of {listing(classifier.kernels)} has no draws, so intervals take it as known.")
-        return rows.table(np.dstack([exact, intervals]), ["probability", "lower", "upper"], self._features.classes)
+        return rows.table(
+            np.dstack([exact, intervals]), ["probability", "lower", "upper"], CategoryAxis(self._features.classes)
+        )
 
     def predict_class(self, new: Any = None) -> pd.Series:
         """Each row's most probable class."""
@@ -97,7 +100,7 @@ class ClassifierFit:
         data = self._features.labelled(self._frame)
         own = np.arange(len(data.y)), data.y
         elpd, within = (self._classifier.log_probabilities(data.x, without)[own] for without in (data.y, None))
-        observed = observations(self._features.classes, data.y, 1.0, data.weights, self._frame.index)
+        observed = observations(self._features.regression.outcome.labels(data.y), 1.0, data.weights, self._frame.index)
         return Loo(np.column_stack([elpd, within - elpd, np.full(len(elpd), np.nan)]), observed, None, discrete=True)
 
     def save(self, path: file.PathLike, *, data: bool = True) -> None:

@@ -14,19 +14,12 @@ from ..errors import InputError, suggestion
 from ..results.changes import frequencies, levels_of, quantile, with_value
 from ..results.fitted import Fitted
 from ..results.labels import NewRows
-from ..results.prediction import natural_order, predict
+from ..results.prediction import predict
 from .style import GREY, MOST_POINTS, legend, panels, text
 
-MOST_CURVES = 10
-
-
-def outcome_name(regression: Regression) -> str:
-    response = regression.response
-    if regression.categories:
-        return f"probability of {response.expression.label}"
-    if response.classes:
-        return f"probability that {response.expression.label} is {response.coded[1]}"
-    return f"{response.expression.label} / {regression.trials}" if regression.trials else response.expression.label
+MOST_CURVES = 10  # the colours in matplotlib's cycle
+FEW_VALUES = 4  # A number with no more values than this gets a curve for each, and not for three quantiles.
+GRID_POINTS = 100  # enough for a curve to look smooth
 
 
 def _typical_row(regression: Regression, frame: pd.DataFrame) -> pd.DataFrame:
@@ -49,62 +42,79 @@ def _few_values(regression: Regression, frame: pd.DataFrame, name: str, most: in
 def plot_prediction(
     fitted: Fitted, frame: pd.DataFrame, x: str, by: str | None, prob: float, rng: np.random.Generator
 ) -> Figure:
+    """The mean against `x`, with a curve for each value of `by` and a panel for each place on the outcome's axis."""
     whole = fitted.regression
     for name in (x, by or x):
         if name not in whole.predictors:
             raise InputError(f"{name!r} is not a predictor of the model. {suggestion(name, whole.predictors)}")
     fitted = fitted.with_groups(lambda group: set(variables_of(group.bars[0].by)) <= {x, by})
-    regression = fitted.regression
+    regression, outcome = fitted.regression, fitted.regression.outcome
     ticks = _few_values(regression, frame, x, 2)
-    grid = np.arange(len(ticks)) if ticks else np.linspace(frame[x].min(), frame[x].max(), 100)
+    grid = np.arange(len(ticks)) if ticks else np.linspace(frame[x].min(), frame[x].max(), GRID_POINTS)
     rows = _typical_row(regression, frame).iloc[[0] * len(grid)].reset_index(drop=True)
     rows[x] = pd.Categorical(ticks) if ticks and isinstance(ticks[0], str) else ticks or grid
-    curves: list[Any] = [None]
-    if by is not None:
-        curves = (
-            _few_values(regression, frame, by, 4)
-            or np.unique(quantile(frame[by].to_numpy(float), frequencies(regression, frame), [0.1, 0.5, 0.9])).tolist()
-        )
-    if len(curves) > MOST_CURVES:
-        raise InputError(f"{by} has {len(curves)} levels, and a plot can tell {MOST_CURVES} apart.")
+    curves = _curves(regression, frame, by)
 
     sample = frame.iloc[np.sort(rng.permutation(len(frame))[:MOST_POINTS])]
-    block, classes = regression.block(sample), list(regression.response.classes) if regression.categories else [None]
-    across = (
-        pd.Index(ticks).get_indexer(sample[x].to_numpy()) + rng.uniform(-0.2, 0.2, len(sample)) if ticks else sample[x]
-    )
+    across = sample[x].to_numpy()
+    if ticks:
+        across = pd.Index(ticks).get_indexer(across) + rng.uniform(-0.2, 0.2, len(sample))
     colours: Any = GREY
-    if by is not None and _few_values(regression, frame, by, 4):
+    if by is not None and _few_values(regression, frame, by, FEW_VALUES):
         colours = [f"C{j}" for j in pd.Index(curves).get_indexer(sample[by].to_numpy())]
-    figure, grid_axes = panels(len(classes), columns=2, height=3.8 if len(classes) == 1 else 2.4, sharey=True)
-    for j, axes in enumerate(grid_axes):
-        y = (block.y == natural_order(regression)[j]) * 1.0 if regression.categories else block.y / block.trials
-        y = y + rng.uniform(-0.025, 0.025, len(y)) * bool(regression.response.classes)
+    count = outcome.axis.size
+    figure, grid_axes = panels(count, columns=2, height=3.8 if count == 1 else 2.4, sharey=True)
+    block = regression.block(sample)
+    for axes, title, y in zip(grid_axes, outcome.titles, outcome.totals(block.y) / block.trials, strict=True):
+        jitter = rng.uniform(-0.025, 0.025, len(y))
+        if outcome.classes:  # Points that are all 0 or 1 would hide each other.
+            y = y + jitter
         axes.scatter(across, y, s=9, c=colours, alpha=min(0.6, 15 / np.sqrt(len(y))), linewidths=0, rasterized=True)
-        axes.set(xlabel=text(x), title=text(classes[j] if regression.categories else ""))
+        axes.set(xlabel=text(x), title=text(title))
         if ticks:
-            axes.set_xticks(grid, [text(tick) for tick in ticks], rotation=45 * (len(ticks) > 5))
+            axes.set_xticks(grid, [text(tick) for tick in ticks], rotation=45 if len(ticks) > 5 else 0)
 
     entries = {}
     for number, value in enumerate(curves):
         new = NewRows.of(rows if by is None else with_value(rows, by, value), regression.predictors)
         place = grid + (0.4 * (number + 0.5) / len(curves) - 0.2 if ticks else 0)
-        mean = predict(fitted, new, "mean", prob, rng).to_numpy().reshape(len(grid), len(classes), -1)
+        mean = predict(fitted, new, "mean", prob, rng).to_numpy().reshape(len(grid), count, -1)
         for j, axes in enumerate(grid_axes):
             line = _band(axes, place, mean[:, j], f"C{number}", bool(ticks), 0.35)
         entries[f"mean, {prob:.0%}" if by is None else f"{value:.4g}" if isinstance(value, float) else value] = line
-        if by is None and not (regression.response.classes or regression.trials or ticks):
+        if by is None and not ticks and not outcome.is_probability:
             table = predict(fitted, new, "response", prob, rng)
             band = axes.fill_between(grid, table["lower"], table["upper"], color="C0", alpha=0.12, linewidth=0)
             entries[f"a new observation, {prob:.0%}"] = band
-    figure.supylabel(text(outcome_name(regression)), fontsize="medium")
-    notes = ["Other predictors at their median or commonest value"] * bool(set(regression.predictors) - {x, by})
-    if average := [group.name for group in whole.groups if group.bars not in [g.bars for g in regression.groups]]:
-        notes.append(f"For an average {' and '.join(average)}")
-    if notes:
-        figure.suptitle(text(". ".join(notes)), fontsize="small", color="#555555")
+    figure.supylabel(text(outcome.name), fontsize="medium")
+    if note := _held_fixed(whole, regression, {x, by}):
+        figure.suptitle(text(note), fontsize="small", color="#555555")
     legend(figure, entries, by)
     return figure
+
+
+def _curves(regression: Regression, frame: pd.DataFrame, by: str | None) -> list[Any]:
+    """The values of `by` that get a curve: each of a few, or else a low, a middle and a high one."""
+    if by is None:
+        return [None]
+    values = _few_values(regression, frame, by, FEW_VALUES)
+    if not values:
+        spread = quantile(frame[by].to_numpy(float), frequencies(regression, frame), [0.1, 0.5, 0.9])
+        return np.unique(spread).tolist()
+    if len(values) > MOST_CURVES:
+        raise InputError(f"{by} has {len(values)} levels, and a plot can tell {MOST_CURVES} apart.")
+    return values
+
+
+def _held_fixed(whole: Regression, plotted: Regression, varied: set[str | None]) -> str:
+    """A note on the predictors and groups that the plot does not vary."""
+    notes = []
+    if set(plotted.predictors) - varied:
+        notes.append("Other predictors at their median or commonest value")
+    shown = [group.bars for group in plotted.groups]
+    if average := [group.name for group in whole.groups if group.bars not in shown]:
+        notes.append(f"For an average {' and '.join(average)}")
+    return ". ".join(notes)
 
 
 def _band(axes: Axes, x: Array, table: Array, colour: str, separate: bool, alpha: float) -> Any:

@@ -12,15 +12,17 @@ from ..design.build import Regression
 from ..results.changes import quantile
 from ..results.criticism import replicates
 from ..results.fitted import Fitted
-from ..results.prediction import natural_order
-from .prediction import outcome_name
+from ..results.prediction import means
 from .style import BLUE, GREY, INK, legend, panels, text
 
 BAND = "simulated from the model, 90%"
+CALIBRATION_DRAWS = 500  # enough for a mean probability that is only used to bin the rows
+TRIALS_PER_BIN = 15  # With fewer, the observed share says little.
+FEWEST_BINS, MOST_BINS = 3, 10  # enough to show a trend, and few enough to read
 
 
 def form_of(regression: Regression) -> str:
-    if regression.response.classes or regression.trials:
+    if regression.outcome.is_probability:
         return "calibration"
     return "rootogram" if regression.family.discrete else "density"
 
@@ -60,7 +62,7 @@ def _density(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng:
     band = axes.fill_between(x, *np.quantile(density[1:], [0.05, 0.95], axis=0), color=BLUE, alpha=0.3, linewidth=0)
     legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], BAND: band})
     axes.set(
-        xlabel=text(outcome_name(fitted.regression)), ylabel="density", yticks=[], xscale="log" if logged else "linear"
+        xlabel=text(fitted.regression.outcome.name), ylabel="density", yticks=[], xscale="log" if logged else "linear"
     )
     return figure
 
@@ -75,21 +77,20 @@ def _rootogram(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rn
     band = axes.bar(x, top - bottom, 0.8 * step, bottom, color=BLUE, alpha=0.3)
     legend(figure, {"observed": axes.plot(x, counts[0], "o", color=INK, markersize=4, clip_on=False)[0], BAND: band})
     axes.set_yscale("function", functions=(lambda v: np.sign(v) * np.sqrt(np.abs(v)), lambda v: v * np.abs(v)))
-    axes.set(xlabel=text(outcome_name(fitted.regression)), ylabel="rows (square-root scale)", ylim=(0, None))
+    axes.set(xlabel=text(fitted.regression.outcome.name), ylabel="rows (square-root scale)", ylim=(0, None))
     axes.locator_params(axis="x", integer=True)
     return figure
 
 
 def _calibration(fitted: Fitted, frame: pd.DataFrame, y: Array, trials: Array, weights: Array) -> Figure:
     """Rows are binned by their predicted probability; in each bin the outcome should be about that frequent."""
-    regression, few = fitted.regression, fitted.thinned(500)
-    predicted = np.hstack(list(few.map(frame, lambda _, eta, __: regression.family.mean(eta, few.aux).mean(axis=1))))
-    codes = natural_order(regression) if regression.categories else [0]
-    figure, grid = panels(len(codes), columns=2, height=4.2 if len(codes) == 1 else 2.8)
+    outcome, few = fitted.regression.outcome, fitted.thinned(CALIBRATION_DRAWS)
+    predicted = np.hstack(list(few.map(frame, lambda _, eta, __: means(few, eta).mean(axis=1))))
+    figure, grid = panels(outcome.axis.size, columns=2, height=4.2 if outcome.axis.size == 1 else 2.8)
     size = weights * trials
-    for axes, code in zip(grid, codes, strict=True):
-        p, hits = predicted[code], weights * ((y == code) if regression.categories else y)
-        cuts = quantile(p, size, np.linspace(0, 1, int(np.clip(size.sum() // 15, 3, 10)) + 1)[1:-1])
+    bin_count = int(np.clip(size.sum() // TRIALS_PER_BIN, FEWEST_BINS, MOST_BINS))
+    for axes, title, p, hits in zip(grid, outcome.titles, predicted, weights * outcome.totals(y), strict=True):
+        cuts = quantile(p, size, np.linspace(0, 1, bin_count + 1)[1:-1])
         bins = np.unique(np.searchsorted(cuts, p), return_inverse=True)[1]
         count = np.bincount(bins, size)
         mean, share = np.bincount(bins, size * p) / count, np.bincount(bins, hits) / count
@@ -97,9 +98,6 @@ def _calibration(fitted: Fitted, frame: pd.DataFrame, y: Array, trials: Array, w
         band = axes.vlines(mean, *binom.ppf([[0.05], [0.95]], count, mean) / count, color=BLUE, alpha=0.35, linewidth=7)
         dots = axes.plot(mean, share, "o", color=INK, markersize=5)[0]
         axes.set(xlabel="predicted probability", ylabel="observed share")
-        axes.set_title(
-            text(regression.response.coded[code] if regression.categories else outcome_name(regression)),
-            fontsize="medium",
-        )
+        axes.set_title(text(title or outcome.name), fontsize="medium")
     legend(figure, {"observed": dots, "expected under the model, 90%": band})
     return figure

@@ -60,9 +60,7 @@ def render(
     environment.filters |= {"number": words.number, "label": _label}
     return environment.get_template("report.html").render(
         title=title or f"What goes with {regression.response.expression.label}",
-        outcome=words.outcome(regression)
-        if not regression.categories
-        else f"the chance of each {regression.response.expression.label}",
+        outcome=regression.outcome.phrase(),
         predictors=regression.predictors,
         description=spec.description,
         facts=printing.facts(spec.description),
@@ -94,7 +92,7 @@ def _effects_in_words(fitted: Fitted, frame: pd.DataFrame) -> pd.DataFrame:
     for key, effect in effects(fitted, Blocks([frame]), None, [], None, 0.95).iterrows():
         label, category = key if isinstance(key, tuple) else (key, None)
         change = changes[str(label)]
-        effect = effect * words.step_of(change) * (100 if words.is_probability(regression) else 1)
+        effect = effect * words.step_of(change) * (100 if regression.outcome.is_probability else 1)
         rows.append(
             {
                 **effect,
@@ -113,9 +111,9 @@ def _plot_effects(table: pd.DataFrame, fitted: Fitted) -> Figure:
     intervals(axes, np.arange(len(table)), table["median"], table["lower"], table["upper"])
     labels = [f"{row.comparison} → {row.category}" if row.category else row.comparison for row in table.itertuples()]
     label_rows(axes, [textwrap.fill(str(label), 38) for label in labels])
-    points = words.is_probability(fitted.regression)
+    points = fitted.regression.outcome.is_probability
     axes.set_xlabel(
-        text("Difference in percentage points" if points else f"Difference in {words.outcome(fitted.regression)}")
+        text("Difference in percentage points" if points else f"Difference in {fitted.regression.outcome.phrase()}")
     )
     return figure
 

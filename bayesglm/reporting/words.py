@@ -28,23 +28,10 @@ def comparison(change: Change) -> str:
     return f"{change.variable}: {after} rather than {before}"
 
 
-def is_probability(regression: Regression) -> bool:
-    return bool(regression.response.classes or regression.trials)
-
-
-def outcome(regression: Regression, category: object = None) -> str:
-    response = regression.response
-    if response.classes:
-        return f"the chance that {response.expression.label} is {response.coded[1] if category is None else category}"
-    if regression.trials:
-        return f"{response.expression.label} as a share of {regression.trials}"
-    return f"the average {response.expression.label}"
-
-
 def sentence(regression: Regression, effect: pd.Series, category: object) -> str:
     """`effect` is already for the whole step, and in percentage points if it is a probability."""
-    unit = " percentage points" if is_probability(regression) else ""
-    subject = outcome(regression, category)
+    unit = " percentage points" if regression.outcome.is_probability else ""
+    subject = regression.outcome.phrase(category)
     subject = subject[0].upper() + subject[1:]
     lower, centre, upper = effect["lower"], effect["median"], effect["upper"]
     if lower <= 0 <= upper:

@@ -18,14 +18,12 @@ from ..design.frames import select
 from ..errors import InputError, rows_named, suggestion
 from .changes import Change, Extent, changes_of, frequencies, with_value
 from .fitted import Fitted
-from .labels import crossed
-from .prediction import categories, natural_order
 from .summary import describe
 
 MOST_GROUPS = 200
 CHUNK = 2**22  # numbers held in the changed designs at once
 
-# By group: the effects' totals, shaped (settings, changes, categories, draws), and the rows' total weight.
+# By group: the effects' totals, shaped (settings, changes, the outcome's axis, draws), and the rows' total weight.
 type Sums = dict[Any, tuple[Array, float]]
 
 
@@ -70,13 +68,13 @@ def effects(
     sums, orders = frames.reduce(of_frame, merge, threaded=False), [extent.levels for extent in extents]
     groups = sorted(sums, key=lambda key: [o.index(v) if o else v for v, o in zip(key, orders, strict=True)])
     draws = np.array([sums[key][0] / sums[key][1] for key in groups])
-    draws = draws if regression.categories is None else draws[:, :, :, natural_order(regression)]
     labels = [(change.label, *values, *key) for change in changes for values in settings for key in groups]
     if by or at:
         index: pd.Index = pd.MultiIndex.from_tuples(labels, names=["term", *at, *by]) if labels else pd.Index([])
     else:
         index = pd.Index([label for (label,) in labels], name="term")
-    return describe(draws.transpose(4, 2, 1, 0, 3), crossed(index, categories(regression, "mean")), prob)
+    in_index_order = np.einsum("gscod->dcsgo", draws)  # draw, change, setting, group, outcome
+    return describe(in_index_order, regression.outcome.axis.crossed(index), prob)
 
 
 def _settings(regression: Regression, at: Any) -> list[tuple[Any, ...]]:
@@ -108,15 +106,18 @@ def _sums(
 
 
 def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
-    regression, family = fitted.regression, fitted.regression.family
-    block, pairs = regression.block(frame, response=False), []
+    """The weighted total of each change's effect over the rows, shaped (changes, the outcome's axis, draws)."""
+    regression, family, outcome = fitted.regression, fitted.regression.family, fitted.regression.outcome
+    block = regression.block(frame, response=False)
+    pairs: list[tuple[Block, ...]] = []
     for change in changes:
         values = change.values(frame)
         changed = (regression.block(with_value(frame, change.variable, v), response=False) for v in values)
         before, after = (side.in_levels_of(block) for side in changed)
-        pairs.append(
-            (before, after) if change.before is not None else (after.slope_from(before, values[1] - values[0]),)
-        )
+        if change.before is None:  # A derivative needs only the slope of the design's columns.
+            pairs.append((after.slope_from(before, values[1] - values[0]),))
+        else:
+            pairs.append((before, after))
 
     def predictor(piece: Block, rows: slice) -> Array:
         eta = fitted.predictor(piece)
@@ -130,15 +131,14 @@ def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
     def of_piece(top: int) -> Array:
         rows = slice(top, top + fitted.height)
         slope = family.mean_derivative(predictor(block[rows], rows), fitted.aux)
-        totals = np.zeros(
-            (len(changes), len(regression.response.classes) if regression.categories else 1, fitted.count)
-        )
+        totals = np.zeros((len(changes), outcome.axis.size, fitted.count))
         for j, pair in enumerate(pairs):
             if len(pair) == 1:
-                totals[j] = slope(fitted.predictor(pair[0][rows])) @ block.weights[rows]
+                effect = slope(fitted.predictor(pair[0][rows]))
             else:
                 before, after = (family.mean(predictor(side[rows], rows), fitted.aux) for side in pair)
-                totals[j] = (after - before) @ block.weights[rows]
+                effect = after - before
+            totals[j] = outcome.arranged(effect @ block.weights[rows])
         return totals
 
     return sum(parallel_map(of_piece, range(0, len(block), fitted.height)), np.zeros(()))
@@ -147,9 +147,9 @@ def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
 def r_squared(fitted: Fitted, frame: pd.DataFrame, prob: float) -> pd.Series:
     """For each draw, the variance of the means over that plus the mean variance (Gelman et al. 2019)."""
     family = fitted.regression.family
-    origin = family.mean(
-        fitted.predictor(fitted.regression.block(frame.iloc[:1])), fitted.aux
-    )  # so squares keep digits
+    # Means are measured from the first row's, so that their squares keep their digits.
+    first_row = fitted.regression.block(frame.iloc[:1])
+    origin = family.mean(fitted.predictor(first_row), fitted.aux)
 
     def sums(piece: Block, eta: Array, _: object) -> tuple[Array, ...]:
         mean, w = family.mean(eta, fitted.aux), piece.weights

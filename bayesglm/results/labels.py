@@ -12,6 +12,7 @@ from numpy.random import Generator
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.partitions import Partitions
+from ..design.axis import Axis
 from ..design.build import complete_rows, only
 from ..design.frames import select
 
@@ -38,22 +39,20 @@ class NewRows:
         full[self.complete] = values
         return np.moveaxis(full, 0, axis)
 
-    def table(self, values: Array, columns: Sequence[str], categories: Sequence[Any] | None) -> pd.DataFrame:
-        """From values shaped (rows, categories, columns)."""
-        return pd.DataFrame(self.restored(values).reshape(-1, len(columns)), crossed(self.index, categories), columns)
+    def table(self, values: Array, columns: Sequence[str], axis: Axis) -> pd.DataFrame:
+        """A table by row, from values shaped (complete rows, axis, columns)."""
+        return pd.DataFrame(self.restored(values).reshape(-1, len(columns)), axis.crossed(self.index), columns)
 
-    def draws(self, values: Array, chains: int, categories: Sequence[Any] | None, name: str) -> xr.DataArray:
-        """From values shaped (categories, draws, rows)."""
-        values = self.restored(np.moveaxis(values, 0, -1), axis=1)
+    def draws(self, values: Array, chains: int, axis: Axis, name: str) -> xr.DataArray:
+        """Labelled draws, from values shaped (axis, draws, complete rows) with the chains end to end."""
+        values = self.restored(axis.shown(values, 0), axis=1)
         values = values.reshape(chains, len(values) // chains, *values.shape[1:])
         coords = {
             "chain": np.arange(chains),
             "draw": np.arange(values.shape[1]),
             "row": self.index.to_flat_index().to_numpy(),
         }
-        if categories is None:
-            return xr.DataArray(values[..., 0], coords, list(coords), name)
-        return xr.DataArray(values, coords | {"category": list(categories)}, [*coords, "category"], name)
+        return xr.DataArray(values, coords | axis.coords, [*coords, *axis.dims], name)
 
 
 def for_rows(
@@ -69,15 +68,6 @@ def for_rows(
         return result.reset_index(-1) if result.index.nlevels > frame.index.nlevels else result
 
     return frames.lazily(of_partition)
-
-
-def crossed(index: pd.Index, categories: Sequence[Any] | None) -> pd.Index:
-    """The index with a last level for the category, if there are any."""
-    if categories is None:
-        return index
-    repeated = index.repeat(len(categories))
-    levels = [repeated.get_level_values(level) for level in range(index.nlevels)]
-    return pd.MultiIndex.from_arrays([*levels, list(categories) * len(index)], names=[*index.names, "category"])
 
 
 def most_probable(probabilities: pd.DataFrame) -> pd.Series:

@@ -73,19 +73,20 @@ class Loo:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
 
-def observations(classes: list[Any], y: Array, trials: Any, weights: Array, index: pd.Index) -> pd.DataFrame:
+def observations(responses: Array, trials: Any, weights: Array, index: pd.Index) -> pd.DataFrame:
     """What two fits must share to be compared."""
-    response = pd.Index(classes).to_numpy()[y.astype(int)] if classes else y
-    return pd.DataFrame({"responses": response, "trials": trials, "weights": weights}, index)
+    return pd.DataFrame({"responses": responses, "trials": trials, "weights": weights}, index)
 
 
 def loo(fitted: Fitted, frame: pd.DataFrame) -> Loo:
     def of_piece(piece: Block, eta: Array, _: object) -> Array:
         return np.column_stack([smoothed_loo(fitted.log_likelihood(piece, eta)), piece.y, piece.trials, piece.weights])
 
-    table, regression = np.vstack(list(fitted.map(frame, of_piece, response=True))), fitted.regression
-    observed = observations(regression.response.coded, table[:, 3], table[:, 4], table[:, 5], frame.index)
-    return Loo(table[:, :3], observed, fitted.count, regression.family.discrete)
+    regression = fitted.regression
+    table = np.vstack(list(fitted.map(frame, of_piece, response=True)))
+    pointwise, (y, trials, weights) = table[:, :3], table[:, 3:].T
+    observed = observations(regression.outcome.labels(y), trials, weights, frame.index)
+    return Loo(pointwise, observed, fitted.count, regression.family.discrete)
 
 
 def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:

@@ -11,11 +11,15 @@ from scipy.special import logsumexp
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..design.axis import Axis
 from ..design.build import Regression
+from ..design.outcome import Classes
 from ..errors import InputError, check_choice, rows_named, warn
 from .fitted import Fitted
 from .labels import NewRows
 from .summary import BY_ROW, by_row, tails
+
+SURELY_FITS = 1e8  # bytes; for fewer, the system is not asked how much memory is free
 
 
 def needed_columns(regression: Regression, kind: str) -> list[str]:
@@ -23,27 +27,16 @@ def needed_columns(regression: Regression, kind: str) -> list[str]:
     return [*regression.predictors, *([regression.trials] if regression.trials and kind == "response" else [])]
 
 
-def natural_order(regression: Regression) -> list[int]:
-    """The code of each class."""
-    return [regression.response.coded.index(level) for level in regression.response.classes]
-
-
-def categories(regression: Regression, kind: str) -> list[Any] | None:
-    if regression.categories is None or kind == "linear":
-        return regression.categories
-    return list(regression.response.classes)
-
-
 def means(fitted: Fitted, eta: Array) -> Array:
-    """Shaped (categories, draws, rows), with softmax's classes in their natural order."""
-    mean = fitted.regression.family.mean(eta, fitted.aux)
-    return mean if fitted.regression.categories is None else mean[natural_order(fitted.regression)]
+    """The mean of the outcome, shaped (the outcome's axis, draws, rows)."""
+    regression = fitted.regression
+    return regression.outcome.arranged(regression.family.mean(eta, fitted.aux))
 
 
 def _predicted(
     fitted: Fitted, frame: pd.DataFrame, kind: str, rng: Any, reduce: Callable[[Array], Array]
 ) -> list[Array]:
-    """`reduce` of each piece's draws (categories, draws, rows). A softmax response is its class's code."""
+    """Apply `reduce` to each piece's draws, shaped (axis, draws, rows). A response that is a class is its code."""
     family = fitted.regression.family
 
     def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -65,19 +58,25 @@ def _predicted(
 
 
 def predict(fitted: Fitted, rows: NewRows, kind: str, prob: float, rng: np.random.Generator) -> pd.DataFrame:
+    """The mean, sd and interval of each row's prediction. Responses are summarised by class, as their means are."""
     regression, ends = fitted.regression, tails(prob)
 
     def describe(values: Array) -> Array:
-        if kind == "response" and regression.categories is not None:
-            values = values == np.array(natural_order(regression))[:, None, None]
-        return by_row(values, ends, discrete=kind == "response" and regression.family.discrete)
+        if kind == "response":
+            return by_row(regression.outcome.totals(values[0]), ends, discrete=regression.family.discrete)
+        return by_row(values, ends, discrete=False)
 
     table = np.concatenate(_predicted(fitted, rows.frame, kind, rng, describe))
-    return rows.table(table, BY_ROW, categories(regression, kind))
+    return rows.table(table, BY_ROW, _axis_of(regression, kind))
+
+
+def _axis_of(regression: Regression, kind: str) -> Axis:
+    return regression.axis if kind == "linear" else regression.outcome.axis
 
 
 def check_fits_in_memory(rows: float, draws: int) -> None:
-    if (needed := 2 * 8 * rows * draws) > 1e8 and needed > psutil.virtual_memory().available:
+    needed = 2 * 8 * rows * draws  # The pieces and the whole are held at once, in eight-byte floats.
+    if needed > SURELY_FITS and needed > psutil.virtual_memory().available:
         raise InputError(
             f"{draws:,} draws for each of {rows:,.0f} rows need {needed / 1e9:,.1f} GB of memory. Use fewer rows, or "
             "predict() and loo(), which work a piece at a time."
@@ -91,20 +90,19 @@ def raw_draws(fitted: Fitted, frame: pd.DataFrame, kind: str, rng: np.random.Gen
 
 def predict_draws(fitted: Fitted, rows: NewRows, kind: str, rng: np.random.Generator) -> xr.DataArray:
     regression, values = fitted.regression, raw_draws(fitted, rows.frame, kind, rng)
-    if kind == "response" and regression.categories is not None:
-        labels = pd.Index(regression.response.coded).to_numpy()
-        return rows.draws(labels[values], fitted.chains, None, kind)
-    return rows.draws(values, fitted.chains, categories(regression, kind), kind)
+    if kind == "response":  # A draw is one response, even where the mean has a value for each class.
+        return rows.draws(regression.outcome.shown(values), fitted.chains, Axis(), kind)
+    return rows.draws(values, fitted.chains, _axis_of(regression, kind), kind)
 
 
 def predict_proba(fitted: Fitted, rows: NewRows) -> pd.DataFrame:
-    regression = fitted.regression
-    if not regression.response.classes:
-        raise InputError(f"family={regression.family.name!r} has no classes. Use predict().")
-    mean = np.concatenate(_predicted(fitted, rows.frame, "mean", None, lambda values: values.mean(axis=1).T))
-    if regression.categories is None:
-        mean = np.hstack([1 - mean, mean])[:, natural_order(regression)]
-    return pd.DataFrame(rows.restored(mean), rows.index, list(regression.response.classes))
+    """The posterior mean of each class's probability."""
+    outcome = fitted.regression.outcome
+    if not isinstance(outcome, Classes):
+        raise InputError(f"family={fitted.regression.family.name!r} has no classes. Use predict().")
+    pieces = _predicted(fitted, rows.frame, "mean", None, lambda values: values.mean(axis=1))
+    probabilities = outcome.probabilities(np.hstack(pieces))
+    return pd.DataFrame(rows.restored(probabilities.T), rows.index, list(outcome.classes))
 
 
 def log_predictive_density(fitted: Fitted, rows: NewRows) -> pd.Series:
