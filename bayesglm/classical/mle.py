@@ -168,7 +168,7 @@ class MLE:
             if kind == "response":
                 return residual
             size = np.sqrt(np.maximum(family.deviance(block.y, eta, aux, block.trials), 0))
-            return size * np.sign(residual) if family.predictors == 1 else size
+            return size * np.sign(family.pearson(block.y, eta, aux, block.trials)) if family.predictors == 1 else size
 
         return self._by_row(of_block, "residual")
 

@@ -10,6 +10,7 @@ from .inverse_gaussian import InverseGaussian
 from .links import Link
 from .lognormal import LogNormal
 from .negative_binomial import NegativeBinomial
+from .parameter import Parameter
 from .poisson import Poisson
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Link",
     "LogNormal",
     "NegativeBinomial",
+    "Parameter",
     "Poisson",
 ]
 
@@ -40,11 +42,13 @@ type LinkLike = str | Link | type[Link] | None
 
 
 def resolve_family(family: FamilyLike, link: LinkLike) -> Family:
-    """A family with its link, from names, classes or instances."""
+    """A family with its link, from names, classes or instances. An instance keeps its state, and is not changed."""
     if isinstance(link, type) and issubclass(link, Link):
         link = link()
     if isinstance(family, Family):
-        return family if link is None else type(family)(link)
+        vars(family).pop("_statistic_form", None)  # The user may have changed the state that this was found from.
+        family = family.without_known()
+        return family if link is None else family.with_link(link)
     if isinstance(family, type) and issubclass(family, Family):
         return family(link)
     if not isinstance(family, str) or family not in FAMILIES:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,10 +11,14 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import InputError
 from ..priors.distributions import Exponential, ExponentialCV, Positive
+from . import form
+from .copying import changed, relinked
 from .links import LINKS, Link
 from .parameter import Parameter
 
 type Parts = tuple[Any, ...]  # the components of a natural parameter or of a sufficient statistic
+
+LOG_STEP = 1e-5  # in the log of a parameter; near ε^⅓, where a central difference has its least error
 
 
 class Family(ABC):
@@ -22,6 +26,7 @@ class Family(ABC):
 
     η is `natural`, T is `statistic`, a is `log_partition` and log b is `log_base`. In code `eta` is always
     the linear predictor, which is η only under the canonical link. `aux` is the extra parameter, if any.
+    μ is the inverse link of `eta`. It is usually the mean of y, but may be any parameter that `natural` takes.
 
     Methods broadcast. The package calls them with `eta` shaped (predictors, draws, rows), `aux` shaped
     (draws, 1) and `y` shaped (rows,); only softmax has more than one predictor.
@@ -38,13 +43,22 @@ class Family(ABC):
     has_trials: ClassVar[bool] = False
     overdispersion_remedy: ClassVar[str | None] = None  # for families whose variance the data can refute
     predictors: int = 1
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]] = ((), {})  # the constructor's, for `with_link`
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        family = super().__new__(cls)
+        vars(family)["_arguments"] = args, kwargs
+        return family
 
     def __init__(self, link: str | Link | None = None) -> None:
-        if not isinstance(link, Link):
-            if link is not None and link not in self.links:
-                raise InputError(f"The {self.name} family has no link {link!r}. Choose from {self.links}.")
-            link = LINKS[link or self.links[0]]
-        self.link = link
+        self.link = self._checked_link(link)
+
+    def _checked_link(self, link: str | Link | None) -> Link:
+        if isinstance(link, Link):
+            return link
+        if link is not None and link not in self.links:
+            raise InputError(f"The {self.name} family has no link {link!r}. Choose from {self.links}.")
+        return LINKS[link or self.links[0]]
 
     def __repr__(self) -> str:
         return f"{self.name} ({self.link.name} link)"
@@ -82,6 +96,14 @@ class Family(ABC):
     def in_support(self, y: Array, trials: Any = 1) -> Array:
         return np.isfinite(y)
 
+    @cached_property
+    def _statistic_form(self) -> form.Form:
+        """Whether the textbook's formulas hold, as they do for every built-in family."""
+        if type(self).__module__.startswith("bayesglm."):
+            return form.Form()
+        # The copy has an answer already, so that the methods which are tried do not ask for one in turn.
+        return form.form_of(changed(self, _statistic_form=form.Form()))
+
     # The likelihood and its derivatives. Families override these only to be faster or more stable.
 
     def exponential_form(self, y: Array, natural: Parts, aux: Any = None, trials: Any = 1) -> Array:
@@ -98,6 +120,8 @@ class Family(ABC):
 
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         """d log p / d eta."""
+        if not self._statistic_form.textbook:
+            return form.score(self, self.statistic(y), eta, aux, trials)
         mu = self.link.inverse(eta)
         return (self.working(y) - trials * mu) * (self.link.derivative(eta) / self.variance(mu, aux))
 
@@ -108,13 +132,15 @@ class Family(ABC):
 
     def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         """The variance of the score: the IRLS weight."""
+        if not self._statistic_form.textbook:
+            return form.information(self, eta, aux, trials)
         slope = self.link.derivative(eta)
         return trials * slope * (slope / self.variance(self.link.inverse(eta), aux))
 
     def aux_score(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> Array:
         """d log p / d log aux."""
-        above, below = (self.log_density(y, eta, aux * np.exp(h), trials) for h in (1e-5, -1e-5))
-        return (above - below) / 2e-5
+        above, below = (self.log_density(y, eta, aux * np.exp(h), trials) for h in (LOG_STEP, -LOG_STEP))
+        return (above - below) / (2 * LOG_STEP)
 
     # The extra parameters.
 
@@ -141,10 +167,14 @@ class Family(ABC):
         def moved(j: int, step: float) -> Array:
             return self.log_density(y, eta, (*aux[:j], aux[j] * np.exp(step), *aux[j + 1 :]), trials)
 
-        return tuple((moved(j, 1e-5) - moved(j, -1e-5)) / 2e-5 for j in range(len(aux)))
+        return tuple((moved(j, LOG_STEP) - moved(j, -LOG_STEP)) / (2 * LOG_STEP) for j in range(len(aux)))
 
     def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
-        """A weak prior for a parameter, from the mean and sd of the working response."""
+        """A weak prior for a parameter, from the mean and sd of the working response.
+
+        A `sigma` is taken to be in the units of the response. Any other is taken to be a shape, which is larger
+        where the response varies less.
+        """
         if parameter.name == "sigma":
             return Exponential(1 / sd)
         return ExponentialCV(1, self.shape_unit(mean))
@@ -152,13 +182,25 @@ class Family(ABC):
     # The classical quantities. They are unscaled when a dispersion parameter is passed as 1.
 
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        saturated = self.link.link(self.working(y) / trials)
+        """Twice the log density that a row loses against the linear predictor that suits it best."""
+        if self._statistic_form.textbook:
+            saturated = self.link.link(self.working(y) / trials)
+        else:
+            saturated = form.maximiser(self, self.statistic(y), eta, aux, trials)
         return 2 * (self.log_density(y, saturated, aux, trials) - self.log_density(y, eta, aux, trials))
 
     def residual(self, y: Array, eta: Array, trials: Any = 1) -> Array:
+        """The working response less μ. Where μ is no statistic's mean, it is y less `mean`, if that needs no `aux`."""
+        found = self._statistic_form
+        if not found.textbook and found.working is None and not self.parameters:
+            return y / trials - self.mean(eta)
         return self.working(y) / trials - self.link.inverse(eta)
 
     def pearson(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        """The score in units of its standard deviation, and positive where the row favours a larger μ."""
+        if not self._statistic_form.textbook:
+            towards_mu = np.sign(self.link.derivative(eta))
+            return towards_mu * self.score(y, eta, aux, trials) / np.sqrt(self.information(eta, aux, trials))
         residual = self.residual(y, eta, trials)
         standardised = residual * np.sqrt(trials / self.variance(self.link.inverse(eta), aux))
         return np.where(residual == 0, 0, standardised)
@@ -166,16 +208,20 @@ class Family(ABC):
     # The scale and range of the mean.
 
     def working(self, y: Array) -> Array:
-        """The response on the scale whose mean is linked."""
-        return y
+        """The response on the scale whose mean is linked: the component of T whose mean is μ, or else y."""
+        component = self._statistic_form.working
+        return y if component is None else self.statistic(y)[component]
 
     def mean(self, eta: Array, aux: Any = None) -> Array:
-        """E[y], for one trial."""
+        """E[y], for one trial. A family in which that is not μ overrides this."""
         return self.link.inverse(eta)
 
     def mean_derivative(self, eta: Array, aux: Any = None) -> Callable[[Array], Array]:
         """The map from a small change in eta to the change in `mean`."""
-        slope = self.link.derivative(eta)
+        if type(self).mean is Family.mean:
+            slope = self.link.derivative(eta)
+        else:
+            slope = form.derivative(lambda at: self.mean(at, aux), eta, form.STEP * form.unit(self, eta, aux))
         return lambda change: slope * change
 
     def response_variance(self, mean: Array, aux: Any = None) -> Array:
@@ -184,6 +230,8 @@ class Family(ABC):
 
     def null_predictor(self, rows_total: Array, trials_total: Array) -> Array:
         """g(ȳ) from the total of `outcomes`, kept finite when every y is at an end of its range."""
+        if (component := self._statistic_form.sufficient) is not None:
+            return form.matching_predictor(self, component, rows_total / trials_total)
         low, high = max(self.means[0], self.link.means[0]), min(self.means[1], self.link.means[1])
         mean, nudge = rows_total / trials_total, 0.5 / (trials_total + 1)
         eta = self.link.link(np.where(mean <= low, low + nudge, np.where(mean >= high, high - nudge, mean)))
@@ -191,6 +239,8 @@ class Family(ABC):
 
     def outcomes(self, y: Array) -> Array:
         """What each linear predictor models the mean of, shaped (predictors, rows)."""
+        if (component := self._statistic_form.sufficient) is not None:
+            return self.statistic(y)[component][None]
         return self.working(y)[None]
 
     @cached_property
@@ -216,10 +266,13 @@ class Family(ABC):
 
         Here, a row whose response is at an end of the mean's range favours an ever larger or smaller eta.
         """
-        ends = self.link.inverse(np.array([-np.inf, np.inf]))
-        mean = self.working(block.y) / block.trials
-        down = (mean <= ends[0]) & (ends[0] < ends[1]) & np.isinf(self.bounds[0])
-        up = (mean >= ends[1]) & (ends[0] < ends[1]) & np.isinf(self.bounds[1])
+        if self._statistic_form.textbook:
+            ends = self.link.inverse(np.array([-np.inf, np.inf]))
+            mean = self.working(block.y) / block.trials
+            down = (mean <= ends[0]) & (ends[0] < ends[1]) & np.isinf(self.bounds[0])
+            up = (mean >= ends[1]) & (ends[0] < ends[1]) & np.isinf(self.bounds[1])
+        else:
+            down, up = (form.certain_in_the_limit(self, block.y, side, block.trials) for side in (-1, 1))
         return np.vstack([block.X[up], -block.X[down]]), block.X[~(up | down)]
 
     @property
@@ -243,12 +296,22 @@ class Family(ABC):
         """The `shape` at which the coefficient of variation is 1."""
         return 1.0
 
+    # Variants of a family. None of these changes the instance.
+
+    def with_link(self, link: str | Link) -> "Family":
+        """This family, with all its state, under another link."""
+        return relinked(self, link)
+
     def with_classes(self, count: int) -> "Family":
         """This family for a response with so many labels."""
         return self
 
     def with_known(self, aux: float) -> "Family":
         """This family when its extra parameter is known."""
+        return self
+
+    def without_known(self) -> "Family":
+        """This family as it was before `with_known`, ready for another model."""
         return self
 
 

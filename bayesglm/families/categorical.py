@@ -9,6 +9,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import InputError
 from .base import Family, Parts, is_count
+from .copying import changed
 from .links import Link, Softmax
 
 
@@ -23,9 +24,13 @@ class Categorical(Family):
 
     def __init__(self, link: str | Link | None = None, *, classes: int = 2) -> None:
         super().__init__(link)
-        if not isinstance(self.link, Softmax):
-            raise InputError("The categorical family takes only the softmax link.")
         self.predictors = classes - 1
+
+    def _checked_link(self, link: str | Link | None) -> Link:
+        link = super()._checked_link(link)
+        if not isinstance(link, Softmax):
+            raise InputError("The categorical family takes only the softmax link.")
+        return link
 
     def natural(self, mu: Array, aux: Any = None) -> Parts:
         return tuple(self.link.link(mu))
@@ -101,4 +106,4 @@ class Categorical(Family):
         return gains, gains[:0]
 
     def with_classes(self, count: int) -> Family:
-        return Categorical(self.link, classes=count)
+        return changed(self, predictors=count - 1)

@@ -7,6 +7,7 @@ from scipy.special import digamma, gammaln
 
 from ..compute.arrays import Array
 from .base import Family, Parts
+from .links import Log
 
 
 class Gamma(Family):
@@ -37,10 +38,38 @@ class Gamma(Family):
     def in_support(self, y: Array, trials: Any = 1) -> Array:
         return y > 0
 
+    @property
+    def _eta_is_log_mu(self) -> bool:
+        """Whether to work from log μ, since μ² overflows long before the results do.
+
+        A subclass may have changed the methods from which the general formulas start, so it keeps those formulas.
+        """
+        return type(self) is Gamma and type(self.link) is Log
+
+    def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        if not self._eta_is_log_mu:
+            return super().log_density(y, eta, aux, trials)
+        log_y = np.log(y)
+        log_ratio = log_y - eta
+        return aux * (log_ratio - np.exp(log_ratio)) + (aux * np.log(aux) - gammaln(aux)) - log_y
+
+    def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        if not self._eta_is_log_mu:
+            return super().score(y, eta, aux, trials)
+        return aux * (y * np.exp(-eta) - 1)
+
+    def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        if not self._eta_is_log_mu:
+            return super().information(eta, aux, trials)
+        return aux * np.ones_like(eta)
+
     def aux_score(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> Array:
         return aux * (np.log(aux) - digamma(aux)) - 0.5 * self.deviance(y, eta, aux)
 
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        if self._eta_is_log_mu:
+            log_ratio = np.log(y) - eta
+            return 2 * aux * (np.expm1(log_ratio) - log_ratio)
         ratio = y / self.link.inverse(eta)
         return 2 * aux * (ratio - 1 - np.log(ratio))
 

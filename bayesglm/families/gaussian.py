@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compute.arrays import Array
 from .base import Family, Parts
+from .copying import changed
 from .links import Identity, Inverse, Link, Log
 
 
@@ -80,3 +81,9 @@ class KnownVarianceGaussian(Gaussian):
 
     def log_base(self, y: Array, aux: Any = None, trials: Any = 1) -> Array:
         return -0.5 * (y / self.sigma) ** 2 - 0.5 * np.log(2 * np.pi * self.sigma**2)
+
+    def with_known(self, aux: float) -> Family:
+        return changed(self, sigma=aux)
+
+    def without_known(self) -> Family:
+        return Gaussian(self.link) if type(self) is KnownVarianceGaussian else self

@@ -37,6 +37,25 @@ class InverseGaussian(Family):
     def in_support(self, y: Array, trials: Any = 1) -> Array:
         return y > 0
 
+    @property
+    def _eta_is_log_mu(self) -> bool:
+        """Whether to work from log μ, since μ³ overflows long before the results do.
+
+        A subclass may have changed the methods from which the general formulas start, so it keeps those formulas.
+        """
+        return type(self) is InverseGaussian and type(self.link) is Log
+
+    def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        if not self._eta_is_log_mu:
+            return super().score(y, eta, aux, trials)
+        reciprocal = np.exp(-eta)
+        return aux * reciprocal * (y * reciprocal - 1)
+
+    def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        if not self._eta_is_log_mu:
+            return super().information(eta, aux, trials)
+        return aux * np.exp(-eta)
+
     def aux_score(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> Array:
         return 0.5 - 0.5 * self.deviance(y, eta, aux)
 
@@ -57,4 +76,5 @@ class InverseGaussian(Family):
         return 1 if isinstance(self.link, Log | Identity) else None
 
     def shape_unit(self, mean: float) -> float:
+        """The squared coefficient of variation is μ/shape."""
         return mean

@@ -89,7 +89,8 @@ class Log(Link):
         return eta.exp()
 
     def log_probabilities(self, eta: Array) -> tuple[Array, Array]:
-        return eta, np.log(-np.expm1(eta))
+        # Each form of log(1 − mu) keeps its digits on one side of mu = ½.
+        return eta, np.where(eta < -np.log(2), np.log1p(-np.exp(eta)), np.log(-np.expm1(eta)))
 
     def hazards(self, eta: Array) -> tuple[Array, Array]:
         return np.ones_like(eta), 1 / np.expm1(-eta)

@@ -28,10 +28,11 @@ class NegativeBinomial(Family):
     discrete = True
     aux_name = "shape"
 
-    def __init__(self, link: str | Link | None = None) -> None:
-        super().__init__(link)
-        if not isinstance(self.link, Log):
+    def _checked_link(self, link: str | Link | None) -> Link:
+        link = super()._checked_link(link)
+        if not isinstance(link, Log):
             raise InputError("The negative_binomial family takes only the log link.")
+        return link
 
     def natural(self, mu: Array, aux: Any = None) -> Parts:
         return (-np.log1p(aux / mu),)

@@ -59,9 +59,11 @@ class Poisson(Family):
 
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         mu = self.link.inverse(eta)
-        # log1p keeps the digits of y log(y/μ) when both are huge.
-        excess = np.where(y > 0, (y - mu) / mu, 0)
-        log_ratio = np.where(np.abs(excess) < 0.5, y * np.log1p(excess), xlogy(y, y) - xlogy(y, mu))
+        # log1p keeps the digits of y log(y/μ) when both are huge. Far apart, μ may have underflowed while eta has not.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            excess = np.where(y > 0, (y - mu) / mu, 0)
+            y_log_mu = y * eta if type(self.link) is Log else xlogy(y, mu)
+            log_ratio = np.where(np.abs(excess) < 0.5, y * np.log1p(excess), xlogy(y, y) - y_log_mu)
         return 2 * (log_ratio - (y - mu))
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:

@@ -16,7 +16,7 @@ from ..design.groups import bars_by_group, group_of
 from ..design.response import Response
 from ..design.survey import checked_encoder
 from ..errors import InputError
-from ..families import FAMILIES, resolve_family
+from ..families import FAMILIES, Family, resolve_family
 from ..families.links import LINKS
 from ..posterior.specification import Description
 from ..priors import Fixed, Prior
@@ -48,6 +48,8 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
 
 def read_regression(saved: Mapping[str, Any], functions: Any, family: Any, link: Any, known: Any = None) -> Regression:
     functions = checked_functions(functions)
+    if link is None and saved["own_link"] and isinstance(family, Family) and family.link not in LINKS.values():
+        link = family.link  # The instance brings the user's own link with it.
     lacking = [f"functions={{{name!r}: ...}}" for name in saved["functions"] if name not in functions]
     lacking += [f"family= (the class named {saved['family']!r})"] * (saved["own_family"] and family is None)
     lacking += [f"link= (the class named {saved['link']!r})"] * (saved["own_link"] and link is None)
