@@ -61,8 +61,7 @@ class Case:
 
 @pytest.fixture(params=PAIRS, ids="-".join)
 def case(request):
-    with np.errstate(all="ignore"):
-        yield Case(*request.param)
+    return Case(*request.param)
 
 
 def test_density_equals_scipys(case):
@@ -131,6 +130,7 @@ def test_fast_sums_equal_the_sum_of_densities(case, weight):
 
 
 @pytest.mark.parametrize("far", [-200.0, 200.0])
+@np.errstate(all="ignore")
 def test_nothing_overflows_far_in_the_tails(case, far):
     eta = np.full_like(case.eta, far if case.family.in_range(np.array(far)) else -far)
     assert np.isfinite(case.log_density(eta)).all()
