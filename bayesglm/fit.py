@@ -13,7 +13,7 @@ from .compute.threads import numerics
 from .design.build import checked_blocks
 from .design.frames import column_names
 from .errors import InputError
-from .posterior.specification import Description, Specification
+from .posterior.specification import Specification
 from .results import criticism, effects, export, prediction, printing
 from .results.fitted import Fitted, parameters
 from .results.groups import group_effects
@@ -23,6 +23,7 @@ from .results.summary import contrasts, summarise
 from .samplers.sample import generator
 from .storage import file
 from .storage.model import describe_model
+from .terms.description import Description
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -234,7 +235,7 @@ class Fit:
         """Each level's effect beside what its own rows alone would give. By default, of the first group."""
         from .reporting.shrinkage import plot_shrinkage
 
-        return plot_shrinkage(self._spec, self._frame, self._posterior, group, prob)
+        return plot_shrinkage(self._spec, self._posterior, group, prob)
 
     def plot_trace(self) -> "Figure":
         """Each parameter's chains."""

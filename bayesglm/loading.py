@@ -32,5 +32,5 @@ def load(path: file.PathLike, *, functions: Any = None, family: Any = None, link
     spec = None
     if saved.frame is not None:
         design = Design(description.regression, Blocks([saved.frame]), description.n_rows, description.n_dropped)
-        spec = specify(design, description.priors)
+        spec = specify(design, description.layout)
     return Fit(description, spec, saved.idata)

@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 from .classical.mle import MLE
+from .classical.reml import GroupMLE
 from .compute.progress import showing
 from .compute.threads import numerics
 from .design.build import build_design
@@ -13,9 +14,8 @@ from .design.from_arrays import as_table
 from .errors import warn
 from .families import Family, FamilyLike, LinkLike, resolve_family
 from .fit import Fit
-from .multilevel.mle import GroupMLE
 from .posterior import pymc_model
-from .posterior.cautions import aliasing, awkward_groups
+from .posterior.cautions import design_cautions
 from .posterior.specification import specify
 from .priors import Prior
 from .results import printing
@@ -39,7 +39,7 @@ class Model:
         center: Whether `prior_intercept` is at the means of the columns, or else at zero.
         prior: One prior for all slopes, or a dict by term, in the data's units.
         prior_intercept: The intercept's prior.
-        prior_aux: The prior of `sigma` or `shape`.
+        prior_aux: The prior of `sigma` or `shape`, or a dict by name if the family has several such parameters.
         prior_group: The prior of group sds: one for all, or a dict by group of priors or of dicts by term.
         prior_cor: The `LKJ` prior of the correlations between a group's effects, or a dict by group.
         functions: Your own functions for the formula, by name.
@@ -61,14 +61,14 @@ class Model:
         center: bool = True,
         prior: Prior | Mapping[str, Prior] | None = None,
         prior_intercept: Prior | None = None,
-        prior_aux: Prior | None = None,
+        prior_aux: Prior | Mapping[str, Prior] | None = None,
         prior_group: Prior | Mapping[str, Any] | None = None,
         prior_cor: Prior | Mapping[str, Prior] | None = None,
         functions: Mapping[str, Callable[..., Any]] | None = None,
     ) -> None:
         design = build_design(formula, data, resolve_family(family, link), trials, weights, reference, functions)
         self._spec = specify(design, Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
-        for caution in [*aliasing(self._spec), *awkward_groups(self._spec)]:
+        for caution in design_cautions(self._spec):
             warn(caution)
 
     @classmethod
@@ -107,7 +107,7 @@ class Model:
     @property
     def priors(self) -> dict[str, Prior]:
         """The priors in force by term, with the defaults filled in."""
-        return printing.named_priors(self._spec.regression, self._spec.priors)
+        return self._spec.layout.priors
 
     def to_pymc(self) -> Any:
         """A fresh `pm.Model` of this posterior, to extend or to pass to `pm.sample`."""
@@ -117,7 +117,7 @@ class Model:
     def mle(self) -> Any:
         """The classical fit: an `MLE` by QR or IRLS; with group terms, a `GroupMLE` by REML."""
         spec = self._spec
-        result = GroupMLE(spec) if spec.regression.groups else MLE(spec.design, spec.estimate, spec.priors.known_aux)
+        result = GroupMLE(spec.classical, spec.estimate) if spec.layout.penalised else MLE(spec.design, spec.estimate)
         result._warn()
         return result
 
@@ -156,7 +156,7 @@ class Model:
     def __repr__(self) -> str:
         spec = self._spec
         facts = printing.facts(spec.description)
-        priors = printing.aligned(printing.prior_lines(spec.regression, spec.priors), " ~ ", "  ")
+        priors = printing.aligned(printing.prior_lines(spec.layout), " ~ ", "  ")
         return f"{printing.aligned(facts)}\nPriors\n{priors}"
 
     def _repr_html_(self) -> str:

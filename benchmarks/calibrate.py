@@ -33,23 +33,36 @@ PLANS = [(family, sampler) for family in LAWS for sampler in ("independence", "h
 PLANS += [(family, sampler) for family in ("gaussian", "lognormal") for sampler in ("direct", "gibbs")]
 
 
-GROUP_PLANS = [("gaussian", "groups"), ("bernoulli", "groups")]
+GROUP_PLANS = [("gaussian", "groups"), ("bernoulli", "groups"), ("categorical", "groups")]
 PLANS += GROUP_PLANS
+
+
+def predictors(family):
+    return 2 if family == "categorical" else 1
+
+
+def responses(family, eta, aux, rng):
+    """From linear predictors shaped (rows, predictors). None if a class is absent, so that the caller starts again.
+
+    Choosing by the data alone leaves the ranks uniform.
+    """
+    if law := LAWS[family][1]:
+        return law(eta[:, 0], aux).rvs(random_state=rng)
+    y = np.argmax(np.column_stack([np.zeros(len(eta)), eta]) + rng.gumbel(size=(len(eta), 3)), axis=1)
+    return y if len(set(y)) == 3 else None
 
 
 def group_simulation(family, rng):
     """Five levels of very unequal size, with correlated slopes and sds that are often near zero: a funnel."""
     g = np.repeat(np.arange(5), [1, 2, 5, 12, 30])
-    x, beta, sds, sigma = (
-        rng.normal(size=len(g)),
-        rng.normal(0.3, 0.8, 2),
-        rng.exponential(0.7, 2),
-        rng.lognormal(0, 0.5),
-    )
-    rho = 2 * rng.beta(2, 2) - 1  # LKJ(2) for two terms
-    effects = rng.multivariate_normal([0, 0], [[1, rho], [rho, 1]], 5) * sds
-    eta = beta[0] + effects[g, 0] + (beta[1] + effects[g, 1]) * x
-    data = pd.DataFrame({"y": LAWS[family][1](eta, sigma).rvs(random_state=rng), "x": x, "g": g})
+    x, sigma, k = rng.normal(size=len(g)), rng.lognormal(0, 0.5), predictors(family)
+    beta, sds = rng.normal(0.3, 0.8, (2, k)), rng.exponential(0.7, (2, k))
+    rhos = 2 * rng.beta(2, 2, k) - 1  # LKJ(2) for two terms
+    effects = np.dstack([rng.multivariate_normal([0, 0], [[1, rho], [rho, 1]], 5) for rho in rhos]) * sds
+    eta = beta[0] + effects[g, 0] + (beta[1] + effects[g, 1]) * x[:, None]
+    if (y := responses(family, eta, sigma, rng)) is None:
+        return group_simulation(family, rng)
+    data = pd.DataFrame({"y": y, "x": x, "g": g})
     prior, noisy = bg.Normal(0.3, 0.8), family == "gaussian"
     options = {"prior": prior, "prior_intercept": prior, "center": False, "prior_group": bg.Exponential(1 / 0.7)}
     model = bg.Model(
@@ -57,7 +70,7 @@ def group_simulation(family, rng):
     )
     posterior = model.fit(draws=75, chains=8, seed=rng, progress=False).idata.posterior
     names = ["beta", "sd_g", "cor_g", "r_g", *["sigma"] * noisy]
-    truth = np.concatenate([beta, sds, [rho], effects.ravel(), [sigma] * noisy])
+    truth = np.concatenate([beta.ravel(), sds.ravel(), rhos, effects.ravel(), [sigma] * noisy])
     return truth, np.dstack([posterior[name].to_numpy().reshape(8, 75, -1) for name in names])
 
 
@@ -65,20 +78,15 @@ def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
     if sampler == "groups":
         return group_simulation(family, rng)
-    link, law = LAWS[family]
+    link, k = LAWS[family][0], predictors(family)
     x = rng.normal(size=ROWS) + 0.5
-    k = 2 if family == "categorical" else 1
     heavy = sampler == "gibbs"  # which is for Student priors
     prior = bg.StudentT(4, 0.3, 0.2) if heavy else bg.Normal(0.3, 0.8)
     beta = 0.3 + prior.scale * (rng.standard_t(4, (2, k)) if heavy else rng.normal(size=(2, k)))
     aux = rng.lognormal(0.5, 0.5)
     eta = beta[0] + x[:, None] * beta[1]
-    if law is None:
-        y = np.argmax(np.column_stack([np.zeros(ROWS), eta]) + rng.gumbel(size=(ROWS, 3)), axis=1)
-        if len(set(y)) < 3:  # choosing by the data alone leaves the ranks uniform
-            return simulation(family, sampler, rng)
-    else:
-        y = law(eta[:, 0], aux).rvs(random_state=rng)
+    if (y := responses(family, eta, aux, rng)) is None:
+        return simulation(family, sampler, rng)
     name = bg.families.FAMILIES[family].aux_name
     options = {"prior": prior, "prior_intercept": prior, "center": False}
     options |= {"prior_aux": bg.LogNormal(0.5, 0.5) if name else None, "trials": "m" if family == "binomial" else None}

@@ -65,7 +65,7 @@ def prepare(case: Case) -> dict:
     standard = pd.DataFrame((X - X.mean(axis=0)) / X.std(axis=0)).add_prefix("z")
     intercept = model.priors["Intercept"]
     groups = []  # for each: its column, the columns of its slopes, and the prior mean of each sd
-    for j, (rows, priors) in enumerate(zip(block.groups, model._spec.priors.groups, strict=True)):
+    for j, (rows, priors) in enumerate(zip(block.groups, model._spec.layout.penalised, strict=True)):
         slopes = {f"s{j}_{k}": values for k, values in enumerate(rows.values.T) if k}
         standard = standard.assign(**{f"g{j}": rows.codes}, **slopes)
         groups.append((f"g{j}", list(slopes), priors.unit))

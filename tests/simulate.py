@@ -21,11 +21,17 @@ INVERSE_LINKS = {
 }
 
 
-def simulate(family, link, n=300, seed=0):
-    """A frame with y, a number x, a factor g, trials m and frequencies w; and the options for `Model`."""
+def simulate(family, link, n=300, seed=0, site_effects=None):
+    """A frame with y, a number x, a factor g, trials m and frequencies w; and the options for `Model`.
+
+    With `site_effects`, the rows take turns among so many sites, which add these to the signal.
+    """
     rng = np.random.default_rng(seed)
     x, g, m = rng.uniform(-1, 1, n), rng.choice(["a", "b", "c"], n), rng.integers(1, 9, n)
     signal = 0.6 * x + 0.3 * (g == "b")
+    if site_effects is not None:
+        site = np.arange(n) % len(site_effects)
+        signal = signal + site_effects[site]
     if family == "categorical":
         scores = np.column_stack([np.zeros(n), 2 * signal, 0.3 - x]) + rng.gumbel(size=(n, 3))
         y = np.array(["ant", "bee", "cow"])[scores.argmax(axis=1)]
@@ -44,6 +50,8 @@ def simulate(family, link, n=300, seed=0):
             "inverse_gaussian": lambda: rng.wald(mu, 8 * mu.mean()),
         }[family]()
     data = pd.DataFrame({"y": y, "x": x, "g": g, "m": m, "w": rng.integers(1, 4, n)})
+    if site_effects is not None:
+        data["site"] = site
     return data, {"family": family, "link": link} | ({"trials": "m"} if family == "binomial" else {})
 
 

@@ -1,72 +1,45 @@
-"""`fit.check()` for a GLM."""
+"""`fit.check()` for a regression. Modes are compared over all the coefficients, with θ held."""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..classical.estimate import Estimate
-from ..classical.irls import Optimum
-from ..classical.mle import coefficient_index
+from ..classical.marginal import Mode
+from ..classical.newton import Optimum
 from ..compute.arrays import Array
-from ..linalg.qr import inverse_of_triangle
-from ..multilevel.estimate import GroupEstimate
-from ..posterior.group_variables import GroupDraws, parameter_values
-from ..posterior.mode import conditional_mode, modes
+from ..linalg.factor import Factor
+from ..posterior.mode import modes
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
-from ..posterior.variables import read_draws
-from ..samplers.choice import geometry_of
-from ..samplers.stretch import stretched
-from ..samplers.whitening import Whitening
+from ..samplers.coordinates import joint
+from ..terms.penalty import Penalty
 from .against_draws import convergence_row, draws_row
 from .against_pymc import density_row, mode_row, newton_row
-from .multilevel import group_rows
 from .partitioned import PartitionedPymc
 from .result import Check, Row, not_applicable
 
 COMPILE_ABOVE = 20_000  # rows; with fewer, compiling PyMC's density costs more than it saves
+DRAWS_WORK = 1e12  # operations spent on the gradients at the draws, which are thinned to fit
+LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN = 200, 20  # with fewer, the test of their identities has no power
+AT_A_BOUND = 1e-6  # the distance of a linear predictor from it, in units of the link's scale
 
 type Pymc = PymcDensity | PartitionedPymc
 
 
 def check(spec: Specification, idata: xr.DataTree) -> Check:
     rng, posterior = np.random.default_rng(0), idata["posterior"].to_dataset()
-    beta, aux = read_draws(spec.regression, spec.priors.known_aux, posterior)
-    points, compiled = spec.density.point(beta, aux), spec.design.n_rows > COMPILE_ABOVE
-    found: Estimate | GroupEstimate
-    if spec.regression.groups:
-        rows, found, mode = group_rows(spec, PymcDensity(spec, compiled), points, posterior, rng)
-    else:
-        pymc = PymcDensity(spec, compiled) if spec.design.rows.in_memory else PartitionedPymc(spec)
-        rows, found, mode = _rows(spec, pymc, points, rng)
-    parameters = [beta.reshape(*aux.shape, -1), *[aux] * (spec.density.aux_prior is not None)]
-    for c in spec.description.covariances:
-        parameters.append(parameter_values(c, (draws := GroupDraws(c, posterior)).sds, draws.correlations))
-    rows["convergence"] = convergence_row(np.dstack(parameters), divergences(idata))
-    columns = {"mle": found.coef, "se": found.se, "mode": mode, "mean": beta.mean(axis=(0, 1))}
-    columns["shift"] = (mode - found.coef) / found.se
-    table = pd.DataFrame(
-        {name: values.T.ravel() for name, values in columns.items()}, coefficient_index(spec.regression)
-    )
-    return Check(rows, table)
-
-
-def _rows(
-    spec: Specification, pymc: Pymc, points: Array, rng: np.random.Generator
-) -> tuple[dict[str, Row], Estimate, Array]:
-    """The rows, the classical estimate, and the coefficients' mode."""
-    density, found = spec.density, modes(spec)
-    geometry, aux = geometry_of(spec, found), float(np.median(density.aux(points)))
-    mode = conditional_mode(spec, aux, found[0].point)
-    walled = density.bounded or bool(spec.estimate.unbounded.size)
-    stretch, whitening = geometry.stretch, geometry.whitenings[0]
+    layout, density, pymc = spec.layout, spec.density, _pymc_density(spec)
+    points, found = layout.read(posterior), modes(spec)
+    theta = np.median(layout.split(points)[1], axis=(0, 1))
+    mode = density.conditional_mode(theta, found[0].b)
     rows = {
         "density": density_row(density.log_density, pymc.log_density, points.reshape(-1, density.dim), rng),
         "flat-prior mode": _flat_mode_row(spec, pymc, rng),
-        "mode": _mode_row(spec, pymc, mode, aux, rng),
-        "draws": draws_row(stretched(density, stretch), stretch.backward(points), whitening, walled, rng),
+        "mode": _mode_row(spec, pymc, theta, mode, rng),
+        "draws": _draws_row(spec, found, points, rng),
+        "convergence": convergence_row(layout.read_summarised(posterior), divergences(idata)),
     }
-    return rows, spec.estimate, density.beta(mode.point)
+    return Check(rows, _coefficients(spec, density.split(mode.point)[0], posterior))
 
 
 def divergences(idata: xr.DataTree) -> int:
@@ -74,44 +47,77 @@ def divergences(idata: xr.DataTree) -> int:
     return int(stats["diverging"].sum()) if stats is not None and "diverging" in stats else 0
 
 
-def _holding_aux(spec: Specification, x: Array, aux: float, scale: Array) -> Whitening:
-    if spec.density.aux_prior is None:
-        return Whitening(x, scale)
-    return Whitening(np.append(x, np.log(aux)), np.vstack([scale, np.zeros(scale.shape[1])]))
+def _pymc_density(spec: Specification) -> Pymc:
+    if not spec.design.rows.in_memory:
+        return PartitionedPymc(spec)
+    return PymcDensity(spec, compiled=spec.design.n_rows > COMPILE_ABOVE)
 
 
-def _pymc_mode_row(pymc: Pymc, whitening: Whitening, flat: bool, against: str, rng: np.random.Generator) -> Row:
-    def in_whitening(z: Array) -> tuple[Array, Array]:
-        value, gradient = pymc.value_and_gradient(whitening.points(z), flat)
-        return value, whitening.whiten_gradient(gradient)
+def _coefficients(spec: Specification, scaled_mode: Array, posterior: xr.Dataset) -> pd.DataFrame:
+    common, classical = spec.layout.common, spec.classical
+    mode, mean = common.beta(scaled_mode), common.read_beta(posterior).mean(axis=(0, 1))
+    columns = {"mle": classical.coef, "se": classical.se, "mode": mode, "mean": mean}
+    columns["shift"] = (mode - classical.coef) / classical.se
+    return pd.DataFrame({name: common.in_index_order(values) for name, values in columns.items()}, common.index)
 
-    if isinstance(pymc, PartitionedPymc):
-        return newton_row(in_whitening, whitening.scale.shape[1], against)
-    return mode_row(in_whitening, whitening.scale.shape[1], against, rng)
+
+def _draws_row(spec: Specification, found: list[Mode], points: Array, rng: np.random.Generator) -> Row:
+    """The identities are tested where the sampler worked, since long tails and funnels would hide a fault."""
+    coordinates, (chains, draws, _) = joint(spec, found), points.shape
+    affordable = max(DRAWS_WORK / coordinates.target.cost, LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN * chains)
+    y = coordinates.y(points[:, :: max(int(chains * draws // affordable), 1)])
+    walled = spec.density.bounded or bool(spec.estimate.unbounded.size)
+    return draws_row(coordinates.target, y, coordinates.whitenings[0], walled, rng)
 
 
 def _flat_mode_row(spec: Specification, pymc: Pymc, rng: np.random.Generator) -> Row:
-    found = spec.estimate
-    if found.unbounded.size:
-        return not_applicable("the outcome is separated, so the maximum likelihood estimate does not exist")
-    if found.boundary or found.unlimited_aux:
-        return not_applicable("the maximum likelihood estimate is on a boundary")
-    if not found.converged or not spec.likelihood.size:
-        return not_applicable("IRLS found no maximum")
-    from_beta = np.kron(np.eye(spec.priors.predictors), spec.priors.from_beta)
-    scale = from_beta @ found.to_beta @ found.unscaled_spread
-    whitening = _holding_aux(spec, from_beta @ found.beta.ravel(), found.aux, scale)
-    against = "OLS" if spec.regression.family.least_squares else "IRLS"
-    return _pymc_mode_row(pymc, whitening, True, against, rng)
+    found, common = spec.classical, spec.layout.common
+    if found.obstacle:
+        return not_applicable(found.obstacle)
+    b = np.append(common.scaled(found.beta), found.effects)
+    to_scaled = common.for_each_predictor(common.from_beta @ spec.basis.inverse)
+    return _pymc_mode_row(spec, pymc, found.theta, b, found.factor, to_scaled, True, rng)
 
 
-def _mode_row(spec: Specification, pymc: Pymc, mode: Optimum, aux: float, rng: np.random.Generator) -> Row:
-    whitening = _holding_aux(spec, mode.point, aux, inverse_of_triangle(mode.local.root))
-    if spec.density.bounded and (not mode.converged or _on_boundary(spec, mode.point)):
-        return not_applicable("the mode is on a boundary")
-    against = "ridge regression" if spec.regression.family.least_squares else "penalised IRLS"
-    return _pymc_mode_row(pymc, whitening, False, against, rng)
+def _mode_row(spec: Specification, pymc: Pymc, theta: Array, mode: Optimum[Factor], rng: np.random.Generator) -> Row:
+    if spec.density.bounded:
+        slack = spec.likelihood.slack(spec.density.gamma(mode.point))
+        if not mode.converged or slack < AT_A_BOUND * spec.null.link_scale:
+            return not_applicable("the mode is on a boundary")
+    return _pymc_mode_row(spec, pymc, theta, mode.point, mode.local.factor, np.eye(spec.layout.n_common), False, rng)
 
 
-def _on_boundary(spec: Specification, x: Array) -> bool:
-    return spec.likelihood.slack(spec.density.to_gamma @ x) < 1e-6 * spec.null.link_scale
+def _pymc_mode_row(
+    spec: Specification,
+    pymc: Pymc,
+    theta: Array,
+    b: Array,
+    factor: Factor,
+    to_scaled: Array,
+    flat: bool,
+    rng: np.random.Generator,
+) -> Row:
+    """Measure the distance from b to PyMC's mode. `factor` has its common coefficients in the basis of `to_scaled`."""
+    layout, rank, penalty = spec.layout, to_scaled.shape[1], Penalty(spec.layout, theta[None])
+
+    def in_standard_errors(move: Array) -> tuple[Array, Array]:
+        of_common, of_effects = np.split(factor.solve(move), [rank], axis=1)
+        points = spec.density.points(theta[None], b + np.hstack([of_common @ to_scaled.T, of_effects]))
+        value, gradient = pymc.value_and_gradient(points, flat)
+        in_scaled, _, in_z = layout.split(gradient)
+        in_effects = penalty.each_level([inverse.mT for inverse in penalty.inverse_roots], in_z)
+        return value, factor.solve_transposed(np.hstack([in_scaled @ to_scaled, in_effects]))
+
+    size, against = rank + layout.n_effects, _classical_method(spec, flat)
+    if isinstance(pymc, PartitionedPymc):  # each of its calls is a pass over the rows
+        return newton_row(in_standard_errors, size, against)
+    return mode_row(in_standard_errors, size, against, rng)
+
+
+def _classical_method(spec: Specification, flat: bool) -> str:
+    least_squares = spec.regression.family.least_squares
+    if spec.layout.penalised:
+        return "the mixed model equations" if least_squares else "penalised IRLS"
+    if flat:
+        return "OLS" if least_squares else "IRLS"
+    return "ridge regression" if least_squares else "penalised IRLS"

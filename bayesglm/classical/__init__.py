@@ -1,1 +1,1 @@
-"""Least squares, IRLS, rank and separation."""
+"""The classical fits: least squares, IRLS, REML and Laplace's approximation, with rank and separation."""

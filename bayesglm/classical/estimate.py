@@ -1,40 +1,53 @@
-"""The maximum likelihood estimate, as arrays."""
+"""The maximum likelihood estimate of a model without penalised terms, as arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Rows
+from ..linalg.factor import DenseFactor
 from ..linalg.qr import inverse_of_triangle, triangle
-from .irls import Optimum, Quadratic, maximise, quadratic, with_aux
+from ..terms.layout import Layout
 from .likelihood import LeastSquares, Likelihood
+from .newton import Optimum, Quadratic, cautious_factor, maximise
 from .separation import ZERO, ruled_out, unbounded_directions
 from .start import NullFit
 
 SHAPE_LIMIT = 1e7  # a shape this many times the mean count is the Poisson limit
+BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)  # the last moves an interior maximum by less than IRLS's tolerance
+
+SEPARATED = "the outcome is separated, so the maximum likelihood estimate does not exist"
 
 
 @dataclass(frozen=True)
 class Estimate:
     likelihood: Likelihood
+    layout: Layout
     gamma: Array  # coefficients in the orthonormal basis; under separation, a point far along the way
     beta: Array  # (predictors, columns), with zeros for aliased columns
-    aux: float  # from the Pearson dispersion, or by maximum likelihood, or known
-    unscaled_spread: Array  # times its transpose, the inverse information at `aux`
-    inflation: float  # of standard errors: 1 unless the fit is exact or saturated, and `aux` a stand-in
+    extras: Array  # the extra parameters: from the Pearson dispersion, or by maximum likelihood, or known
+    factor: DenseFactor  # of the information in gamma, at those
+    inflation: float  # of standard errors: 1 unless the fit is exact or saturated, and `extras` a stand-in
     unbounded: Array  # a basis of the directions of separation
     deviance: float
     pearson: float
     converged: bool
     boundary: bool  # the maximum has a mean at the edge of the family's range
     exact: bool  # the fit leaves nothing but rounding
-    unlimited_aux: bool  # the likelihood rises with the shape for ever
+    unlimited_shape: bool  # the likelihood rises with the shape for ever
 
     @cached_property
     def to_beta(self) -> Array:
-        return np.kron(np.eye(self.likelihood.family.predictors), self.likelihood.basis.inverse)
+        return self.layout.common.for_each_predictor(self.likelihood.basis.inverse)
+
+    @cached_property
+    def spread(self) -> Array:
+        """Times its transpose, the inverse information."""
+        return _spread(self.factor.root, self.unbounded)
 
     @cached_property
     def separated(self) -> Array:
@@ -50,43 +63,76 @@ class Estimate:
     def coef(self) -> Array:
         return np.where(self.estimable, self.beta, np.nan)
 
-    @property
+    @cached_property
     def se(self) -> Array:
-        se = self.inflation * np.linalg.norm(self.to_beta @ self.unscaled_spread, axis=1)
+        se = self.inflation * np.linalg.norm(self.to_beta @ self.spread, axis=1)
         return np.where(self.estimable, se.reshape(self.beta.shape), np.nan)
+
+    @property
+    def effects(self) -> Array:
+        return np.zeros(0)
+
+    @property
+    def theta(self) -> Array:
+        return np.log(self.extras[self.layout.unknown_extras])
+
+    @cached_property
+    def theta_spread(self) -> Array:
+        """Times its transpose, θ's inverse information. That does not describe a moment estimate, which gets NaN."""
+        family, unknown = self.likelihood.family, self.layout.unknown_extras
+        by_moments = family.dispersion_power and not family.least_squares
+        if by_moments or self.unlimited_shape or not len(unknown):
+            return np.full((len(unknown), len(unknown)), np.nan)
+        information = self.likelihood.expansion(self.gamma, self.extras, in_extras=True).extra_information
+        return DenseFactor.of(information[np.ix_(unknown, unknown)]).common_spread
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why this is not an ordinary maximum, at which the score is zero."""
+        if self.unbounded.size:
+            return SEPARATED
+        if self.boundary or self.unlimited_shape:
+            return "the maximum likelihood estimate is on a boundary"
+        return None if self.converged and self.gamma.size else "IRLS found no maximum"
 
     @property
     def residual_df(self) -> float:
         return self.likelihood.basis.total_weight - self.likelihood.size
 
     @property
-    def unit_aux(self) -> float:
-        """The aux at which deviances and Pearson residuals are unscaled."""
-        return 1.0 if self.likelihood.family.dispersion_power else self.aux
+    def aux(self) -> Any:
+        return self.likelihood.family.as_aux(self.extras)
+
+    @property
+    def unit_aux(self) -> Any:
+        return _unit_aux(self.likelihood, self.extras)
 
     def predictor(self, block: Block) -> Array:
         return block.predictor(self.gamma.reshape(self.likelihood.family.predictors, -1))
 
 
-def estimate(likelihood: Likelihood, design: Rows, null: NullFit, start: Array, known: float | None) -> Estimate:
-    """`design` has the columns as given; `known` is the value of a fixed aux."""
+def estimate(likelihood: Likelihood, layout: Layout, design: Rows, null: NullFit, start: Array) -> Estimate:
+    """`design` has the columns as given. As in R, a dispersion comes from Pearson's statistic."""
     family, basis = likelihood.family, likelihood.basis
-    power, aux, unlimited = family.dispersion_power, known or null.aux, False
-    found, boundary = _climb(likelihood, start, aux)
-    if family.aux_name and not power and not known:
-        aux, gamma, unlimited = _with_shape(likelihood, found.point, SHAPE_LIMIT * max(null.mean, 1))
-        found, boundary = _climb(likelihood, gamma, aux)
-    deviance, pearson, exact = _fit_statistics(likelihood, found.point, 1.0 if power else aux)
+    power, unlimited = family.dispersion_power, False
+    extras = layout.with_known(null.extras[layout.unknown_extras])
+    found, boundary = _climb(likelihood, start, extras)
+    if layout.constants and not power:
+        extras, gamma, unlimited = _with_extras(
+            likelihood, layout, found.point, extras, SHAPE_LIMIT * max(null.mean, 1)
+        )
+        found, boundary = _climb(likelihood, gamma, extras)
+    deviance, pearson, exact = _fit_statistics(likelihood, found.point, extras)
 
     df, inflation = basis.total_weight - likelihood.size, 1.0
-    if power and not known:
+    if layout.constants and power:
         if df > 0 and not exact:
             # The tolerance is in standard errors, which are only now known.
-            aux = (pearson / df) ** (1 / power)
-            found, boundary = _climb(likelihood, found.point, aux)
+            extras = np.array([pearson / df]) ** (1 / power)
+            found, boundary = _climb(likelihood, found.point, extras)
             if not family.least_squares:
-                deviance, pearson, exact = _fit_statistics(likelihood, found.point, 1.0)
-        inflation = np.sqrt(pearson / df / aux**power) if df > 0 else np.nan
+                deviance, pearson, exact = _fit_statistics(likelihood, found.point, extras)
+        inflation = np.sqrt(pearson / df / extras[0] ** power) if df > 0 else np.nan
 
     unbounded = np.zeros((likelihood.size, 0))
     if not family.least_squares and not ruled_out(found.local):
@@ -96,10 +142,11 @@ def estimate(likelihood: Likelihood, design: Rows, null: NullFit, start: Array, 
         beta = _refined(likelihood, design, beta[0])[None]
     return Estimate(
         likelihood,
+        layout,
         gamma=found.point,
         beta=beta,
-        aux=aux,
-        unscaled_spread=_spread(found.local.root, unbounded),
+        extras=extras,
+        factor=found.local.factor,
         inflation=inflation,
         unbounded=unbounded,
         deviance=deviance,
@@ -107,46 +154,57 @@ def estimate(likelihood: Likelihood, design: Rows, null: NullFit, start: Array, 
         converged=found.converged and not unbounded.size,
         boundary=boundary,
         exact=exact,
-        unlimited_aux=unlimited,
+        unlimited_shape=unlimited,
     )
 
 
-def _climb(likelihood: Likelihood, start: Array, aux: float) -> tuple[Optimum, bool]:
+def _climb(likelihood: Likelihood, start: Array, extras: Array) -> tuple[Optimum[DenseFactor], bool]:
     """The maximum over the coefficients, and whether it is on the boundary."""
 
-    def climb(point: Array, barrier: float) -> Optimum:
-        return maximise(lambda g: quadratic(likelihood.expansion(g, aux, barrier=barrier)), point)
+    def climb(point: Array, barrier: float) -> Optimum[DenseFactor]:
+        return maximise(lambda gamma: likelihood.expansion(gamma, extras, barrier=barrier).quadratic, point)
 
     if isinstance(likelihood, LeastSquares):
         solution = likelihood.estimate
-        return Optimum(solution, quadratic(likelihood.expansion(solution, aux)), True), False
+        return Optimum(solution, likelihood.expansion(solution, extras).quadratic, True), False
     if not likelihood.family.bounded:
         return climb(start, 0), False
     # Halved steps can jam against a bound short of the maximum; a fading log barrier cannot.
     path = [start]
-    for barrier in (1e-2, 1e-4, 1e-6, 1e-8, 1e-10):
+    for barrier in BARRIERS:
         found = climb(path[-1], barrier)
         path.append(found.point)
-    if likelihood.slack(path[-1]) < 0.5 * likelihood.slack(path[-2]):
-        return found, True
-    return climb(path[-1], 0), False
+    still_closing_in = likelihood.slack(path[-1]) < 0.5 * likelihood.slack(path[-2])
+    return (found, True) if still_closing_in else (climb(path[-1], 0), False)
 
 
-def _with_shape(likelihood: Likelihood, gamma: Array, limit: float) -> tuple[float, Array, bool]:
-    """Maximise over the coefficients and the log shape together."""
+def _with_extras(
+    likelihood: Likelihood, layout: Layout, gamma: Array, extras: Array, limit: float
+) -> tuple[Array, Array, bool]:
+    """Maximise over the coefficients and θ together. Returns the extras, gamma, and whether θ met the limit."""
+    unknown, log_limit = layout.unknown_extras, np.log(limit)
 
-    def expand(point: Array) -> Quadratic:
-        expansion = likelihood.expansion(point[:-1], min(np.exp(point[-1]), limit), free_aux=True)
-        score = expansion.aux_score if point[-1] < np.log(limit) else min(expansion.aux_score, 0)
-        return with_aux(quadratic(expansion), score, expansion.aux_information)
+    def expand(point: Array) -> Quadratic[DenseFactor]:
+        gamma, theta = np.split(point, [likelihood.size])
+        local = likelihood.expansion(gamma, layout.extra_values(np.minimum(theta, log_limit)), in_extras=True)
+        score = local.extra_scores[unknown]
+        score = np.where(theta < log_limit, score, np.minimum(score, 0))
+        of_theta = cautious_factor(local.extra_information[np.ix_(unknown, unknown)], score)
+        root = block_diag(local.quadratic.factor.root, of_theta.root)
+        return Quadratic(local.value, np.append(local.score, score), DenseFactor(root))
 
-    point = maximise(expand, np.append(gamma, 0.0)).point
-    return float(min(np.exp(point[-1]), limit)), point[:-1], bool(point[-1] >= np.log(limit))
+    gamma, theta = np.split(maximise(expand, np.append(gamma, np.log(extras[unknown]))).point, [likelihood.size])
+    return layout.extra_values(np.minimum(theta, log_limit)), gamma, bool(np.any(theta >= log_limit))
 
 
-def _fit_statistics(likelihood: Likelihood, gamma: Array, aux: float) -> tuple[float, float, bool]:
+def _unit_aux(likelihood: Likelihood, extras: Array) -> Any:
+    """The aux at which deviances and Pearson residuals are unscaled."""
+    return likelihood.family.as_aux(np.ones(1) if likelihood.family.dispersion_power else extras)
+
+
+def _fit_statistics(likelihood: Likelihood, gamma: Array, extras: Array) -> tuple[float, float, bool]:
     """The deviance, Pearson's statistic, and whether a continuous response is fitted to within rounding."""
-    family = likelihood.family
+    family, aux = likelihood.family, _unit_aux(likelihood, extras)
 
     def of_block(block: Block) -> Array:
         eta, y, trials = block.predictor(gamma.reshape(family.predictors, -1)), block.y, block.trials

@@ -1,141 +1,178 @@
-"""The log likelihood in the orthonormal basis, for many coefficient vectors at once."""
+"""The log likelihood and its derivatives, for many coefficient vectors at once.
+
+`gamma` holds the common coefficients in the orthonormal basis, and then the penalised terms' effects, if any.
+`extras` holds the values of the family's extra parameters. Derivatives in those are with respect to their logs.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..compute.arrays import Array
-from ..compute.blocks import Block, Rows, merge_repeats
+from ..compute.blocks import Block, Blocks, Rows, joined, merge_repeats
 from ..families import Family
+from ..linalg.columns import Columns, SparseColumns, Symmetric, weighted_gram
+from ..linalg.factor import DenseFactor
 from ..linalg.qr import Factored
+from ..terms.base import Penalised
+from .newton import Quadratic
 
 TILE = 65_536  # linear predictors worked on at once: with their temporaries, they stay in a core's cache
+TILE_DRAWS = 64  # a tile with this many draws, and as many rows, is square enough for a fast matrix product
 THREADED_WORK = 3e6  # floating-point operations, roughly, below which threads cost more than they save
+LOG_STEP = 1e-4  # of central differences in the log of an extra parameter
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """The log likelihood near a point. Coefficients and aux are orthogonal, so there is no cross term."""
+    """The log likelihood near a point, as one pass of IRLS finds it."""
 
     value: float
     score: Array
-    information: Array
-    aux_score: float = 0.0  # in log aux, as is the next
-    aux_information: float = 0.0
+    information: Symmetric  # the expected information
+    extra_scores: Array
+    extra_information: Array  # the observed information of the extra parameters, given the coefficients
+
+    @property
+    def quadratic(self) -> Quadratic[DenseFactor]:
+        """In the coefficients, where there are no effects."""
+        return Quadratic(self.value, self.score, DenseFactor.of(self.information.common))
 
 
 class Likelihood:
-    """Coefficients `gamma` are shaped (draws, predictors × rank), and `aux` is (draws,)."""
-
-    def __init__(self, family: Family, basis: Factored, n_rows: int) -> None:
+    def __init__(self, family: Family, basis: Factored, n_rows: int, terms: tuple[Penalised, ...] = ()) -> None:
         self.family, self.basis, self.n_rows = family, basis, n_rows
-        self.size = family.predictors * basis.rank
+        self.rows, self.columns = basis.rows, Columns(family.predictors, basis.rank)
+        if terms:
+            block = joined(basis.rows, "A group term")
+            self.rows = Blocks([block])
+            self.columns = SparseColumns(family.predictors, basis.rank, [term.columns(block) for term in terms])
+        self.size = self.columns.size
+
+    @cached_property
+    def without_effects(self) -> "Likelihood":
+        """The likelihood of the common coefficients, with every effect at zero."""
+        return likelihood_of(self.family, self.basis, self.n_rows) if self.columns.terms else self
 
     @cached_property
     def _distinct(self) -> tuple[Rows, int]:
         """The rows that a sampler sums over, and their number."""
-        if not self.basis.rows.in_memory:
-            return self.basis.rows, self.n_rows
-        rows = merge_repeats(self.basis.rows)
+        if self.columns.terms or not self.rows.in_memory:
+            return self.rows, self.n_rows
+        rows = merge_repeats(self.rows)
         return rows, rows.sum(len, threaded=False)
 
-    @property
+    @cached_property
     def cost(self) -> float:
         """Roughly, the floating-point operations in one value."""
-        return self._distinct[1] * self.family.predictors * (2 * self.basis.rank + 150)
+        return self._distinct[1] * self.family.predictors * self.columns.cost
 
     def _tiles(self, block: Block, gamma: Array) -> Iterator[tuple[Block, slice, Array]]:
         """Pieces of the block, each with a slice of the draws and their linear predictors."""
         k = self.family.predictors
-        coef = gamma.reshape(len(gamma), k, -1).transpose(1, 0, 2)
-        height = max(TILE // (k * min(len(gamma), 64)), 64)
-        for top in range(0, len(block), height):
-            piece = block[top : top + height]
+        height = max(TILE // (k * min(len(gamma), TILE_DRAWS)), TILE_DRAWS)
+        for piece in self.columns.pieces(block, height):
             width = max(TILE // (k * len(piece)), 1)
             for left in range(0, len(gamma), width):
                 draws = slice(left, left + width)
-                yield piece, draws, piece.predictor(coef[:, draws])
+                yield piece, draws, self.columns.predictor(piece, gamma[draws])
 
     def _outside(self, eta: Array) -> Array | bool:
+        """Which draws have some mean outside the family's range."""
         return self.family.bounded and ~self.family.in_range(eta).all(axis=(0, 2))
 
     def slack(self, gamma: Array) -> float:
         """The least distance of a linear predictor from its bounds."""
-        bounds = np.array(self.family.bounds)
-        return min(self.basis.rows.map(lambda block: np.abs(block.predictor(gamma)[:, None] - bounds).min()))
+        return min(self.rows.map(lambda block: self.gaps(self.columns.predictor(block, gamma[None])).min()))
 
-    def value(self, gamma: Array, aux: Array) -> Array:
+    def gaps(self, eta: Array) -> Array:
+        """The distance of each linear predictor from the nearer of its bounds."""
+        low, high = self.family.bounds
+        return np.minimum(np.abs(eta - low), np.abs(high - eta))
+
+    def value(self, gamma: Array, extras: Array) -> Array:
         """Up to a constant; −inf where a mean is outside the family's range."""
 
         def of_block(block: Block) -> Array:
             total = np.zeros(len(gamma))
             for piece, draws, eta in self._tiles(block, gamma):
-                outside = self._outside(eta)
-                total[draws] += np.where(outside, -np.inf, self.family.log_likelihood(piece, eta, aux[draws, None]))
+                outside, aux = self._outside(eta), self.family.as_aux(extras[draws])
+                total[draws] += np.where(outside, -np.inf, self.family.log_likelihood(piece, eta, aux))
             return total
 
         return self._distinct[0].sum(of_block, self.cost * len(gamma) > THREADED_WORK)
 
-    def value_and_score(self, gamma: Array, aux: Array, free_aux: bool) -> tuple[Array, Array, Array]:
-        """The value, and its gradients in gamma and in log aux."""
+    def value_and_scores(self, gamma: Array, extras: Array, in_extras: bool) -> tuple[Array, Array, Array]:
+        """The value, its gradient in gamma, and, if that is asked for, its gradient in the extra parameters."""
 
         def of_block(block: Block) -> tuple[Array, Array, Array]:
-            total, aux_score = np.zeros(len(gamma)), np.zeros(len(gamma))
-            score = np.zeros((self.family.predictors, len(gamma), self.basis.rank))
+            total, score, extra_scores = np.zeros(len(gamma)), np.zeros(gamma.shape), np.zeros(extras.shape)
             for piece, draws, eta in self._tiles(block, gamma):
-                outside, a = self._outside(eta), aux[draws, None]
-                if free_aux:
-                    aux_score[draws] += self.family.aux_score(piece.y, eta, a, piece.trials)[0] @ piece.weights
-                value, slope = self.family.likelihood_and_score(piece, eta, a)
+                outside, aux = self._outside(eta), self.family.as_aux(extras[draws])
+                if in_extras:
+                    extra_scores[draws] += self.extra_scores(piece, eta, aux)
+                value, slope = self.family.likelihood_and_score(piece, eta, aux)
                 total[draws] += np.where(outside, -np.inf, value)
-                score[:, draws] += (slope * piece.weights) @ piece.X
-            return total, score, aux_score
+                score[draws] += self.columns.summed(piece, slope * piece.weights)
+            return total, score, extra_scores
 
-        total, score, aux_score = self._distinct[0].sum(of_block, 2 * self.cost * len(gamma) > THREADED_WORK)
-        return total, score.transpose(1, 0, 2).reshape(len(gamma), -1), aux_score
+        return self._distinct[0].sum(of_block, 2 * self.cost * len(gamma) > THREADED_WORK)
 
-    def expansion(self, gamma: Array, aux: float, free_aux: bool = False, barrier: float = 0.0) -> Expansion:
-        """One IRLS pass. `barrier` adds that multiple of each eta's log distance from its bounds."""
-        family, k = self.family, self.family.predictors
+    def extra_scores(self, block: Block, eta: Array, aux: Any) -> Array:
+        """Of one block, shaped (draws, extra parameters)."""
+        scores = self.family.parameter_scores(block.y, eta, aux, block.trials)
+        return np.column_stack([score[0] @ block.weights for score in scores])
 
-        def of_block(block: Block) -> tuple[float, Array, Array, Array]:
-            eta, y, w = block.predictor(gamma.reshape(k, 1, -1)), block.y, block.weights
-            weight = family.information(eta, aux, block.trials).reshape(k, k, -1)
-            around = aux * np.exp([[-1e-4], [1e-4]])
-            aux_scores = family.aux_score(y, eta, around, block.trials)[0] @ w if free_aux else np.zeros(2)
-            value, slope = family.likelihood_and_score(block, eta.copy(), aux)
-            for bound in filter(np.isfinite, family.bounds if barrier else ()):
-                gap = eta - bound
-                value = value + barrier * np.log(np.abs(gap[0])) @ w
-                slope, weight = slope + barrier / gap, weight + barrier / gap**2
-            total = -np.inf if np.any(self._outside(eta)) else value[0]
-            return total, (slope[:, 0] * w) @ block.X, weighted_gram(block.X, weight * w), aux_scores
+    def irls_weights(self, block: Block, eta: Array, aux: Any) -> Array:
+        """Each row's expected information in its linear predictors, shaped (predictors, predictors, draws, rows)."""
+        k = self.family.predictors
+        return self.family.information(eta, aux, block.trials).reshape(k, k, -1, len(block))
 
-        threaded = self.n_rows * (self.size**2 + 300) > THREADED_WORK
-        value, score, information, (below, above) = self.basis.rows.sum(of_block, threaded)
-        return Expansion(value, score.ravel(), information, (below + above) / 2, (below - above) / 2e-4)
+    def barrier(self, eta: Array, strength: float) -> tuple[Any, Any, Any]:
+        """A multiple of each linear predictor's log distance from its bounds, with its slope and curvature."""
+        gaps = [eta - bound for bound in self.family.bounds if strength and np.isfinite(bound)]
+        return (
+            sum(strength * np.log(np.abs(gap)) for gap in gaps),
+            sum(strength / gap for gap in gaps),
+            sum(strength / gap**2 for gap in gaps),
+        )
 
+    def expansion(self, gamma: Array, extras: Array, in_extras: bool = False, barrier: float = 0.0) -> Expansion:
+        """One pass of IRLS, at one point. `barrier` is the strength of a log barrier at the bounds."""
+        aux, count = self.family.as_aux(extras), len(extras)
+        around = self.family.as_aux(extras * np.exp(LOG_STEP * np.vstack([np.eye(count), -np.eye(count)])))
 
-def weighted_gram(X: Array, weight: Array) -> Array:
-    """Σ weight_i ⊗ x_i x_iᵀ, for weights shaped (k, k, rows)."""
-    k, p = len(weight), X.shape[1]
-    if k == 1:
-        scaled = X * np.sqrt(weight[0, 0])[:, None]
-        return scaled.T @ scaled  # NumPy sees the symmetry, and does half the work
-    gram = np.empty((k, p, k, p))
-    for a, b in zip(*np.triu_indices(k), strict=True):
-        gram[a, :, b] = gram[b, :, a] = (X.T * weight[a, b]) @ X
-    return gram.reshape(k * p, k * p)
+        def of_block(block: Block) -> tuple[float, Array, Symmetric, Array]:
+            eta, w = self.columns.predictor(block, gamma[None]), block.weights
+            weights = self.irls_weights(block, eta, aux)
+            extra_scores = self.extra_scores(block, eta, around) if in_extras else np.zeros((2 * count, count))
+            (value,), slope = self.family.likelihood_and_score(block, eta.copy(), aux)
+            if barrier:
+                height, barrier_slope, curvature = self.barrier(eta, barrier)
+                value, slope, weights = value + np.sum(height * w), slope + barrier_slope, weights + curvature
+            value = -np.inf if np.any(self._outside(eta)) else value
+            information = self.columns.gram(block, weights[:, :, 0] * w)
+            return value, self.columns.summed(block, slope * w)[0], information, extra_scores
+
+        value, score, information, extra_scores = self.rows.sum(of_block, self.threaded_gram)
+        above, below = np.split(extra_scores, 2)
+        return Expansion(value, score, information, np.diag(above + below) / 2, (below - above) / (2 * LOG_STEP))
+
+    @property
+    def threaded_gram(self) -> bool:
+        """Whether a pass that forms the information is long enough for threads. A row's family costs about 300."""
+        return self.n_rows * (self.columns.n_common**2 + 300) > THREADED_WORK
 
 
 class LeastSquares(Likelihood):
-    """The normal likelihood with the identity link, which needs the rows only to set itself up."""
+    """The normal likelihood with the identity link and no effects, which needs the rows only to set itself up."""
 
     @cached_property
     def _solution(self) -> tuple[Array, Array]:
-        gram, moment = self.basis.rows.sum(
+        gram, moment = self.rows.sum(
             lambda b: (weighted_gram(b.X, b.weights[None, None]), (b.weights * self.target(b)) @ b.X)
         )
         return np.linalg.solve(gram, moment), gram
@@ -155,26 +192,28 @@ class LeastSquares(Likelihood):
     @cached_property
     def residual_squares(self) -> float:
         estimate = self.estimate
-        return float(self.basis.rows.sum(lambda b: b.weights @ (self.target(b) - b.X @ estimate) ** 2))
+        return float(self.rows.sum(lambda b: b.weights @ (self.target(b) - b.X @ estimate) ** 2))
 
-    @property
+    @cached_property
     def cost(self) -> float:
         return 2 * self.size**2 + 150
 
-    def value(self, gamma: Array, aux: Array) -> Array:
-        return self.value_and_score(gamma, aux, False)[0]
+    def value(self, gamma: Array, extras: Array) -> Array:
+        return self.value_and_scores(gamma, extras, False)[0]
 
-    def value_and_score(self, gamma: Array, aux: Array, free_aux: bool) -> tuple[Array, Array, Array]:
-        error, count = self.estimate - gamma, self.basis.total_weight
-        pull = error @ self.gram
-        squares = (self.residual_squares + np.sum(error * pull, axis=1)) / aux**2
-        return -count * np.log(aux) - 0.5 * squares, pull / aux[:, None] ** 2, squares - count
+    def value_and_scores(self, gamma: Array, extras: Array, in_extras: bool) -> tuple[Array, Array, Array]:
+        sigma, count = self.family.as_aux(extras), self.basis.total_weight
+        error = self.estimate - gamma
+        moment = error @ self.gram
+        squares = (self.residual_squares + np.sum(error * moment, axis=1, keepdims=True)) / sigma**2
+        return (-count * np.log(sigma) - 0.5 * squares)[:, 0], moment / sigma**2, squares - count
 
-    def expansion(self, gamma: Array, aux: float, free_aux: bool = False, barrier: float = 0.0) -> Expansion:
-        (value,), (score,), (aux_score,) = self.value_and_score(gamma[None], np.array([aux]), free_aux)
-        expansion = Expansion(value, score, self.gram / aux**2)
-        return replace(expansion, aux_score=aux_score, aux_information=2 * (aux_score + self.basis.total_weight))
+    def expansion(self, gamma: Array, extras: Array, in_extras: bool = False, barrier: float = 0.0) -> Expansion:
+        (value,), (score,), (sigma_score,) = self.value_and_scores(gamma[None], extras[None], in_extras)
+        information = Symmetric(self.gram / self.family.as_aux(extras) ** 2, np.zeros((0, self.size)))
+        return Expansion(value, score, information, sigma_score, 2 * (sigma_score + self.basis.total_weight)[None])
 
 
 def likelihood_of(family: Family, basis: Factored, n_rows: int) -> Likelihood:
+    """That of the common coefficients alone."""
     return (LeastSquares if family.least_squares else Likelihood)(family, basis, n_rows)

@@ -1,6 +1,5 @@
-"""The classical fit that users hold: an estimate with labels, and its diagnostics by row."""
+"""The classical fit of a model without penalised terms, with its diagnostics by row."""
 
-import html
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -11,61 +10,25 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Block, joined
 from ..compute.threads import numerics
-from ..design.build import Design, Regression
+from ..design.build import Design
 from ..errors import InputError, check_choice, listing, warn
 from .estimate import Estimate
 from .gram_schmidt import GramSchmidt, gram_schmidt, inflation_factors
+from .table import ClassicalFit, separation_notice
 
-MOST_HAT_ROWS = 20_000
-
-
-def coefficient_index(regression: Regression) -> pd.Index:
-    """Labels for coefficients that are laid out term by term."""
-    if regression.categories is None:
-        return pd.Index(regression.terms, name="term")
-    return pd.MultiIndex.from_product([regression.terms, regression.categories], names=["term", "category"])
+MOST_HAT_ROWS = 20_000  # its matrix then takes 3.2 GB
 
 
-def terms_where(regression: Regression, flags: Array) -> list[str]:
-    return [term for term, flag in zip(regression.terms, np.any(flags, axis=0), strict=True) if flag]
-
-
-def separation_notice(regression: Regression, estimate: Estimate) -> str | None:
-    if not (terms := terms_where(regression, estimate.separated)):
-        return None
-    return (
-        f"The outcome is separated by {listing(terms, 10)}: under separation some rows are predicted perfectly, "
-        "and the maximum likelihood estimate does not exist."
-    )
-
-
-class MLE:
-    """Ordinary least squares or IRLS, with R's conventions. Made by `Model.mle()`.
+class MLE(ClassicalFit):
+    """Ordinary least squares or IRLS. Made by `Model.mle()`.
 
     A coefficient that is aliased or separated is NaN. A row with a frequency weight gets the leverage,
     residual and Cook's distance of one of its copies.
     """
 
-    def __init__(self, design: Design, estimate: Estimate, known: float | None) -> None:
-        self._design, self._estimate, self._known = design, estimate, known
-        self._regression, self._family = design.regression, design.regression.family
-        self._basis = estimate.likelihood.basis
-
-    def _by_term(self, values: Array, name: str) -> Any:
-        terms, categories = pd.Index(self._regression.terms, name="term"), self._regression.categories
-        if categories is None:
-            return pd.Series(values[0], terms, name=name)
-        return pd.DataFrame(values.T, terms, pd.Index(categories, name="category"))
-
-    @property
-    def coef(self) -> Any:
-        """A Series by term; under softmax, a frame of term by category."""
-        return self._by_term(self._estimate.coef, "coef")
-
-    @property
-    def se(self) -> Any:
-        """Standard errors from the expected information, shaped like `coef`."""
-        return self._by_term(self._estimate.se, "se")
+    def __init__(self, design: Design, estimate: Estimate) -> None:
+        super().__init__(estimate, estimate)
+        self._design, self._family, self._basis = design, design.regression.family, estimate.likelihood.basis
 
     @property
     def deviance(self) -> float:
@@ -75,23 +38,38 @@ class MLE:
     def dispersion(self) -> float:
         """Pearson's statistic over the residual degrees of freedom; 1 in families that have no dispersion."""
         power, df = self._family.dispersion_power, self._estimate.residual_df
-        if not power or self._known:
-            return self._estimate.aux ** (power or 0)
+        if not power:
+            return 1.0
+        if not self._layout.constants:
+            return float(self._estimate.extras[0] ** power)
         return self._estimate.pearson / df if df > 0 else np.nan
 
     @property
     def shape(self) -> float | None:
         """The negative binomial's maximum likelihood shape, or else one over the dispersion."""
-        if self._family.aux_name != "shape":
+        names = [parameter.name for parameter in self._family.extra_parameters]
+        if "shape" not in names:
             return None
-        return np.inf if self._estimate.unlimited_aux or self._estimate.exact else self._estimate.aux
+        if self._estimate.unlimited_shape or self._estimate.exact:
+            return np.inf
+        return float(self._estimate.extras[names.index("shape")])
+
+    @property
+    def _theta(self) -> Array:
+        """Where the estimate is at the end of its range or does not exist, the fit holds only a stand-in for it."""
+        estimate, power = self._estimate, self._family.dispersion_power
+        if power and self._layout.constants:
+            return np.log([0.0 if estimate.exact and estimate.residual_df else self.dispersion]) / power
+        return np.where(
+            estimate.unlimited_shape & (estimate.theta == estimate.theta.max(initial=0)), np.inf, estimate.theta
+        )
 
     @cached_property
     @numerics()
     def log_likelihood(self) -> float:
         """As in R, an unknown dispersion is taken here as the deviance over the number of rows."""
         family, estimate, aux = self._family, self._estimate, self._estimate.aux
-        if family.dispersion_power and not self._known:
+        if family.dispersion_power and self._layout.constants:
             if estimate.exact:
                 return np.inf
             aux = (estimate.deviance / self._basis.total_weight) ** (1 / family.dispersion_power)
@@ -101,24 +79,9 @@ class MLE:
         return float(total)
 
     @property
-    def converged(self) -> bool:
-        """False under separation, when there is no maximum to converge to."""
-        return self._estimate.converged
-
-    @property
     def boundary(self) -> bool:
         """Whether the maximum has a mean at the edge of the family's range, where `se` does not hold."""
         return self._estimate.boundary
-
-    @property
-    def separated(self) -> list[str]:
-        """The terms with no finite estimate."""
-        return terms_where(self._regression, self._estimate.separated)
-
-    @property
-    def aliased(self) -> list[str]:
-        """The terms that are combinations of earlier ones."""
-        return [self._regression.terms[j] for j in self._basis.aliased]
 
     @property
     def aliases(self) -> pd.DataFrame:
@@ -176,7 +139,7 @@ class MLE:
         """The IRLS weights (k, k, rows), and B (k, rows, size) with Cov(eta_i) = B_i B_iᵀ, both unscaled."""
         k, estimate = self._family.predictors, self._estimate
         weights = self._family.information(eta, estimate.aux, block.trials).reshape(k, k, -1)
-        return weights, block.X @ estimate.unscaled_spread.reshape(k, self._basis.rank, -1)
+        return weights, block.X @ estimate.spread.reshape(k, self._basis.rank, -1)
 
     def _leverage(self, block: Block, eta: Array) -> Array:
         weights, B = self._hat_root(block, eta)
@@ -225,12 +188,10 @@ class MLE:
             raise InputError(f"{what} is defined here for one linear predictor, not for softmax.")
 
     def __repr__(self) -> str:
-        estimate = self._estimate
-        columns = {"coef": estimate.coef.T.ravel(), "se": estimate.se.T.ravel()}
         lines = [
             f"{'Least squares' if self._family.least_squares else 'IRLS'}: {self._regression.formula.text}",
-            pd.DataFrame(columns, coefficient_index(self._regression)).to_string(float_format="{:.4g}".format),
-            f"Deviance {self.deviance:.6g} on {estimate.residual_df:,.0f} degrees of freedom; "
+            self._coefficient_text(),
+            f"Deviance {self.deviance:.6g} on {self._estimate.residual_df:,.0f} degrees of freedom; "
             f"dispersion {self.dispersion:.4g}",
         ]
         notes = {
@@ -241,11 +202,8 @@ class MLE:
         }
         return "\n".join([*lines, *(note for note, holds in notes.items() if holds)])
 
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
-
     def _warn(self) -> None:
-        if notice := separation_notice(self._regression, self._estimate):
+        if notice := separation_notice(self._estimate):
             warn(f"{notice} Those coefficients are NaN; fit() gives a posterior.")
         if self.boundary:
             warn(
@@ -254,5 +212,5 @@ class MLE:
             )
         elif not self.converged and not self.separated:
             warn("IRLS did not converge, so the estimate is not a maximum. Use fit(), or another link.")
-        if self._estimate.unlimited_aux and not self.separated:
+        if self._estimate.unlimited_shape and not self.separated:
             warn("The counts are not overdispersed: the shape has no finite estimate, and this fit is Poisson's.")

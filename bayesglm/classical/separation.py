@@ -17,8 +17,9 @@ import numpy as np
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Rows
+from ..linalg.factor import DenseFactor
 from ..linalg.qr import triangle
-from .irls import Quadratic
+from .newton import Quadratic
 
 type Constraints = Callable[[Block], tuple[Array, Array]]  # A and E, for a block of rows
 type BlockMatrix = Callable[[Block], Array]  # a tall matrix, given one block of rows at a time
@@ -32,7 +33,7 @@ LEAST_EIGENVALUE_RATIO = 1e-10  # Below this share of the largest, an eigenvalue
 MOST_SCORE_RATIO = 1e-4  # The proof in `ruled_out` needs 1 / 1000, and this leaves a margin of ten.
 
 
-def ruled_out(local: Quadratic) -> bool:
+def ruled_out(local: Quadratic[DenseFactor]) -> bool:
     """Tell whether a fit's score and information prove that there is no separation, so no programme is needed.
 
     Along a unit direction of separation d, every row's contribution to the score has the same sign, so
@@ -40,11 +41,12 @@ def ruled_out(local: Quadratic) -> bool:
     information is at most 1000 |score_i| under every link, so |score| ≥ dᵀ information d / 1000. A score that is
     smaller than that for every d is therefore a proof, if the information is above rounding.
     """
-    if len(local.root) == 0:  # There are no coefficients to run off.
+    root = local.factor.root
+    if len(root) == 0:  # There are no coefficients to run off.
         return True
     if not local.finite:
         return False
-    eigenvalues = np.linalg.eigvalsh(local.root.T @ local.root)
+    eigenvalues = np.linalg.eigvalsh(root.T @ root)
     least, greatest = eigenvalues[0], eigenvalues[-1]
     above_rounding = least > LEAST_EIGENVALUE_RATIO * greatest
     return bool(above_rounding and np.linalg.norm(local.gradient) < MOST_SCORE_RATIO * least)

@@ -10,8 +10,8 @@ from ..compute.moments import Moments
 from ..errors import InputError
 from ..families import Family
 from ..linalg.qr import Factored
-from .irls import maximise, quadratic
 from .likelihood import Likelihood, likelihood_of
+from .newton import maximise
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class NullFit:
     mean: float  # of the working response, for one trial
     sd: float  # of the same; its size or 1 if it is constant
     link_scale: float  # a natural unit for the linear predictor
-    aux: float
+    extras: Array  # a first value for each extra parameter
 
 
 def null_fit(family: Family, basis: Factored, n_rows: int, has_offset: bool) -> NullFit:
@@ -38,17 +38,18 @@ def null_fit(family: Family, basis: Factored, n_rows: int, has_offset: bool) -> 
     if not family.link.unitless:
         scale = max(plain.sd / abs(family.link.derivative(intercept)[0]), linked.sd) or abs(intercept[0]) or 1.0
     sd = plain.sd or abs(mean) or 1.0
-    aux = 1.0
-    if family.dispersion_power:
-        dispersion = sd**2 / family.variance(family.link.inverse(intercept), 1.0)[0]
-        aux = dispersion ** (1 / family.dispersion_power)
+    extras = np.ones(len(family.extra_parameters))
+    for j, parameter in enumerate(family.extra_parameters):
+        if parameter.dispersion_power:
+            dispersion = sd**2 / family.variance(family.link.inverse(intercept), family.as_aux(extras))[0]
+            extras[j] = dispersion ** (1 / parameter.dispersion_power)
     if has_offset:
         exists = np.allclose(family.link.inverse(intercept), total / trials, atol=0)
-        intercept = _with_offset(family, basis, n_rows, intercept, aux, exists)
-    return NullFit(intercept, float(mean), float(sd), float(scale), float(aux))
+        intercept = _with_offset(family, basis, n_rows, intercept, extras, exists)
+    return NullFit(intercept, float(mean), float(sd), float(scale), extras)
 
 
-def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, aux: float, exists: bool) -> Array:
+def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, extras: Array, exists: bool) -> Array:
     spans = np.array(list(basis.rows.map(lambda b: (b.offset.min(), b.offset.max(), b.weights @ b.offset))))
     if family.bounded:  # every row must start inside the range
         start = start - (spans[:, 0].min() if np.isfinite(family.bounds[0]) else spans[:, 1].max())
@@ -59,7 +60,7 @@ def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, aux
     ones = basis.rows.derive(lambda block: [replace(block, X=np.ones((len(block), 1)))])
     likelihood = likelihood_of(family, replace(basis, kept=np.arange(1), rows=ones), n_rows)
     barrier = family.bounded / basis.total_weight
-    found = maximise(lambda b: quadratic(likelihood.expansion(b, aux, barrier=barrier)), start)
+    found = maximise(lambda b: likelihood.expansion(b, extras, barrier=barrier).quadratic, start)
     return found.point if found.converged else start
 
 

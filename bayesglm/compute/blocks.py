@@ -12,6 +12,8 @@ from .arrays import Array
 from .threads import parallel_map
 
 MOST_ROWS = 8192  # in a block: small enough for the cache, and for Ctrl-C to be heard between blocks
+MOSTLY_DISTINCT = 0.95  # if more of the first block's rows differ, sorting all the rows is unlikely to pay
+WORTH_MERGING = 0.6  # the most rows that may be left, since weighted rows cost more than those of weight one
 
 
 @dataclass(frozen=True)
@@ -118,19 +120,24 @@ def _stacked(parts: Sequence[Any]) -> dict[str, Array]:
 
 
 def merge_repeats(rows: Rows) -> Rows:
-    """The rows with identical ones merged into a weight, if that leaves about half or fewer."""
+    """The rows with identical ones merged into a weight, if that saves enough. They must have no group terms."""
 
-    def fingerprint(block: Block) -> Array:
-        mixture = np.sqrt(np.arange(2.5, block.X.shape[1] + 5))
-        return block.X @ mixture[3:] + mixture[:3] @ [block.y, block.trials, block.offset]
+    def fingerprint(table: Array) -> Array:
+        """A number that differs between distinct rows, but for rare accidents that only cost a merge."""
+        return table @ np.sqrt(np.arange(table.shape[1]) + 2.5)
 
-    sample = fingerprint(rows.gather("")[0])
-    if len(np.unique(sample)) > 0.95 * len(sample):
+    sample = fingerprint(_all_but_weights(rows.gather("")[0]))
+    if len(np.unique(sample)) > MOSTLY_DISTINCT * len(sample):
         return rows
     block = joined(rows, "")
-    block = block[np.argsort(fingerprint(block), kind="stable")]
-    table = np.column_stack([block.X, block.y, block.trials, block.offset])
+    block = block[np.argsort(fingerprint(_all_but_weights(block)), kind="stable")]
+    table = _all_but_weights(block)
     firsts = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
-    if len(firsts) > 0.6 * len(block):
+    if len(firsts) > WORTH_MERGING * len(block):
         return rows
     return Blocks(replace(block[firsts], weights=np.add.reduceat(block.weights, firsts)).split())
+
+
+def _all_but_weights(block: Block) -> Array:
+    """Everything that the likelihood reads from each row, so that a new field cannot be overlooked."""
+    return np.column_stack([getattr(block, f.name) for f in fields(block) if f.name not in ("weights", "groups")])

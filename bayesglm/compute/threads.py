@@ -19,6 +19,7 @@ _controller = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
+_thread = threading.local()
 
 
 @contextmanager
@@ -56,7 +57,12 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """One pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(threads, "bayesglm", initializer=lambda: np.seterr(all="ignore"))
+    return ThreadPoolExecutor(threads, "bayesglm", initializer=_start_worker)
+
+
+def _start_worker() -> None:
+    np.seterr(all="ignore")
+    _thread.in_pool = True
 
 
 def in_batches(function: Callable[[Array], Array], values: Array, size: int) -> Array:
@@ -71,8 +77,11 @@ def in_batches(function: Callable[[Array], Array], values: Array, size: int) -> 
 
 
 def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """`map` on the pool, in order. An interrupt cancels the items that have not started."""
+    """`map` on the pool, in order. An interrupt cancels the items that have not started.
+
+    Work that is already on the pool stays in its own thread, because waiting for the others could deadlock.
+    """
     threads = thread_count()
-    if threads == 1 or len(items) < 2:
+    if threads == 1 or len(items) < 2 or getattr(_thread, "in_pool", False):
         return map(function, items)
     return _pool(threads, os.getpid()).map(function, items)

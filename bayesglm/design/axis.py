@@ -31,6 +31,11 @@ class Axis:
     def coords(self) -> dict[str, list[Any]]:
         return {}
 
+    @property
+    def suffixes(self) -> list[str]:
+        """For each place on the axis, the words that say in a sentence which one is meant."""
+        return [""]
+
     def shown(self, values: Array, axis: int) -> Array:
         """The values as users see them, with this axis, which is now at position `axis`, last or gone."""
         return np.take(values, 0, axis)
@@ -69,6 +74,10 @@ class CategoryAxis(Axis):
     @property
     def coords(self) -> dict[str, list[Any]]:
         return {"category": list(self.categories)}
+
+    @property
+    def suffixes(self) -> list[str]:
+        return [f" for {category}" for category in self.categories]
 
     def shown(self, values: Array, axis: int) -> Array:
         return np.moveaxis(values, axis, -1)

@@ -127,11 +127,6 @@ def build_design(
     formula = text if isinstance(text, Formula) else read_formula(text, data, functions, (trials, weights))
     if formula.offsets and family.predictor_per_class:
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
-    if formula.bars and family.most_classes > 2:
-        raise InputError(
-            "Group terms need one linear predictor, and family='categorical' has one for each level. Model one "
-            "level against the rest with family='bernoulli', or make the group an ordinary term."
-        )
     names, evaluator = used_columns(formula, trials, weights), Evaluator(functions)
     selected = checked_blocks(data, names).derive(lambda part: [select(part, names)])
     if formula.bars:

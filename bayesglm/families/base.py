@@ -145,7 +145,7 @@ class Family(ABC):
     # The extra parameters.
 
     @property
-    def parameters(self) -> tuple[Parameter, ...]:
+    def extra_parameters(self) -> tuple[Parameter, ...]:
         """The parameters beside the mean. A family with just one can give `aux_name` instead."""
         return (Parameter(self.aux_name, self.dispersion_power or 0),) if self.aux_name else ()
 
@@ -192,7 +192,7 @@ class Family(ABC):
     def residual(self, y: Array, eta: Array, trials: Any = 1) -> Array:
         """The working response less μ. Where μ is no statistic's mean, it is y less `mean`, if that needs no `aux`."""
         found = self._statistic_form
-        if not found.textbook and found.working is None and not self.parameters:
+        if not found.textbook and found.working is None and not self.extra_parameters:
             return y / trials - self.mean(eta)
         return self.working(y) / trials - self.link.inverse(eta)
 

@@ -132,7 +132,7 @@ def certain_in_the_limit(family: "Family", y: Array, side: int, trials: Any) -> 
 
 def unit_aux(family: "Family") -> Any:
     """The `aux` in which every extra parameter is one."""
-    return family.as_aux(np.ones(len(family.parameters)))
+    return family.as_aux(np.ones(len(family.extra_parameters)))
 
 
 def form_of(family: "Family") -> Form:
@@ -151,7 +151,7 @@ def form_of(family: "Family") -> Form:
 def _tried(family: "Family") -> Form:
     mu = _typical_means(family)[None, :, None]
     eta, trials = family.link.link(mu), 4 if family.has_trials else 1
-    aux = family.as_aux(np.tile(1.7 + np.arange(len(family.parameters)), (mu.size, 1)))
+    aux = family.as_aux(np.tile(1.7 + np.arange(len(family.extra_parameters)), (mu.size, 1)))
     y = _typical_responses(family, eta, aux, trials)
     natural, statistic = _natural(family, eta, aux), family.statistic(y)
     density = family.exponential_form(y, tuple(natural), aux, trials)

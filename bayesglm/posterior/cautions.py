@@ -1,96 +1,99 @@
 """Sentences about what the data and the default priors are doing to a posterior."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from ..classical.mle import separation_notice, terms_where
+from ..classical.marginal import Mode
+from ..classical.newton import ROUGH
+from ..classical.table import separation_notice
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import listing
-from ..priors import Flat
-from .default_priors import group_moments
-from .mode import modes
 from .specification import Specification
 
+MOST_ALIASES_NAMED = 5
+LEAST_OVERDISPERSION = 1.5  # below this, intervals are too narrow by less than a fifth
+OVERDISPERSION_ERRORS = 3.5  # standard errors of Pearson's statistic, for about one false alarm in 4,000 fits
+LEAST_VARIANCE = 0.01  # rows with tinier expected counts would make that error too large for any alarm
+NOTABLE_SHIFT = 2.0  # standard errors by which a default prior must move a coefficient to be mentioned
 
-def aliasing(spec: Specification) -> Iterator[str]:
+
+def design_cautions(spec: Specification) -> list[str]:
+    """Those that need no fit."""
+    noise = next((constant.name for constant in spec.layout.constants), None)
+    of_terms = (caution for term in spec.layout.penalised for caution in term.cautions(spec.basis, noise))
+    return [*_aliasing(spec), *of_terms]
+
+
+def fit_cautions(spec: Specification, mode: Mode) -> list[str]:
+    return [*_separation(spec), *_overdispersion(spec), *_default_priors(spec, mode)]
+
+
+def _aliasing(spec: Specification) -> Iterator[str]:
     terms, basis = spec.regression.terms, spec.basis
+    if not len(basis.aliased):
+        return
     causes = []
-    for j, null in zip(basis.aliased[:5], basis.null_space.T, strict=False):
+    for j, null in zip(basis.aliased[:MOST_ALIASES_NAMED], basis.null_space.T, strict=False):
         parts = [terms[i] for i in np.flatnonzero(null) if i != j]
         constant = parts in ([], ["Intercept"])
         causes.append(f"{terms[j]} is {'constant' if constant else 'a combination of ' + listing(parts)}")
-    if causes:
-        more = f"; and {len(basis.aliased) - 5:,} more" if len(basis.aliased) > 5 else ""
-        wide = " There are more columns than rows." if len(terms) > spec.design.n_rows else ""
-        yield (
-            f"Some columns are linearly dependent (aliased): {'; '.join(causes)}{more}.{wide} Only the priors "
-            "tell their coefficients apart."
-        )
+    if unnamed := len(basis.aliased) - len(causes):
+        causes.append(f"and {unnamed:,} more")
+    wide = " There are more columns than rows." if len(terms) > spec.design.n_rows else ""
+    yield (
+        f"Some columns are linearly dependent (aliased): {'; '.join(causes)}.{wide} Only the priors "
+        "tell their coefficients apart."
+    )
 
 
-def awkward_groups(spec: Specification) -> Iterator[str]:
-    family = spec.regression.family
-    for index, group in enumerate(spec.regression.groups):
-        if "Intercept" not in group.terms:
-            continue
-        noisy = family.aux_name and not spec.priors.known_aux
-        if len(group.levels) == spec.basis.total_weight and (noisy or family.most_classes):
-            rival = f"from {family.aux_name}" if noisy else "at all"
-            yield f"Each level of {group.name} has one row, so the data can hardly tell its sd {rival}. Remove it."
-        means, sds = group_moments(spec.basis, index)
-        if far := [term for term, mean, sd in zip(group.terms, means, sds, strict=True) if abs(mean) > 10 * sd > 0]:
-            yield (
-                f"The intercepts of {group.name} are at {far[0]} = 0, far from the data, so their prior also holds "
-                f"the slopes together. Centre it, as in (1 + center({far[0]}) | {group.name})."
-            )
-
-
-def separation(spec: Specification) -> Iterator[str]:
-    if notice := separation_notice(spec.regression, spec.estimate):
+def _separation(spec: Specification) -> Iterator[str]:
+    if notice := separation_notice(spec.estimate):
         yield f"{notice} The posterior is finite, but its size there comes from the prior."
 
 
-def cautions(spec: Specification, mode: Array) -> list[str]:
-    return [*separation(spec), *_overdispersion(spec), *_default_priors(spec, mode)]
-
-
 def _overdispersion(spec: Specification) -> Iterator[str]:
+    """Pearson's statistic is that of the fit without effects, so it says nothing of a model that has some."""
     family, found = spec.regression.family, spec.estimate
-    if not family.overdispersion_remedy or found.pearson < 1.5 * found.residual_df or found.residual_df < 1:
+    if spec.layout.penalised or not family.overdispersion_remedy or found.residual_df < 1:
+        return
+    dispersion = found.pearson / found.residual_df
+    if dispersion < LEAST_OVERDISPERSION:
         return
 
     def variance(block: Block) -> float:
         """Of Pearson's statistic, if the family is right: it exceeds a chi-squared's where counts are small."""
         variances = block.trials * family.variance(family.mean(found.predictor(block)[0]))
-        return block.weights @ (2 + 1 / np.maximum(variances, 0.01))
+        return block.weights @ (2 + 1 / np.maximum(variances, LEAST_VARIANCE))
 
-    if found.pearson - found.residual_df > 3.5 * np.sqrt(spec.basis.rows.sum(variance)):
+    if found.pearson - found.residual_df > OVERDISPERSION_ERRORS * np.sqrt(spec.basis.rows.sum(variance)):
         yield (
-            f"The counts are overdispersed: the Pearson dispersion is {found.pearson / found.residual_df:.3g}, "
+            f"The counts are overdispersed: the Pearson dispersion is {dispersion:.3g}, "
             f"where family={family.name!r} assumes 1, so intervals are too narrow. {family.overdispersion_remedy}"
         )
 
 
-def _default_priors(spec: Specification, mode: Array) -> Iterator[str]:
-    found, priors = spec.estimate, spec.priors
-    comparable = priors.default & ~spec.basis.null_space.any(axis=1) & (not found.boundary)
+def _default_priors(spec: Specification, mode: Mode) -> Iterator[str]:
+    """Name the coefficients that would be far from their mode if the default priors were flat."""
+    density, common, found = spec.density, spec.layout.common, spec.estimate
+    comparable = common.default & ~spec.basis.null_space.any(axis=1)
+    if found.boundary or not comparable.any():
+        return
+    beta = common.beta(density.split(mode.b)[0])
 
-    def moved(reference: Array) -> list[str]:
-        return terms_where(spec.regression, comparable & (np.abs(spec.density.beta(mode) - reference) > 2 * found.se))
+    def moved_from(reference: Array, se: Array) -> list[str]:
+        return common.labels_where(comparable & (np.abs(beta - reference) > NOTABLE_SHIFT * se))
 
-    terms = moved(found.beta)
-    if terms and not priors.default.all() and found.converged and not len(spec.basis.aliased):
-        # The user's own priors may be what moved them, so compare with the mode under those alone.
-        own = tuple(Flat() if default else p for p, default in zip(priors.coefficients, priors.default, strict=True))
-        alone = replace(spec, priors=replace(priors, coefficients=own))
-        terms = moved(alone.density.beta(modes(alone)[0].point))
-    yield from moved_by_defaults(terms)
-
-
-def moved_by_defaults(terms: list[str]) -> Iterator[str]:
+    # The maximum likelihood estimate is that reference already, unless effects or the user's priors move it too.
+    terms = [] if spec.layout.penalised else moved_from(found.beta, found.se)
+    needs_a_refit = spec.layout.penalised or (terms and not common.default.all())
+    if needs_a_refit and not found.unbounded.size and not len(spec.basis.aliased):
+        without_defaults = density.with_prior(density.prior.made_normal(common.has_default_prior, np.inf))
+        alone = without_defaults.conditional_mode(mode.theta, mode.b, ROUGH)
+        if alone.converged:
+            se = np.linalg.norm(common.beta(alone.local.factor.common_spread.T), axis=0)
+            terms = moved_from(common.beta(density.split(alone.point)[0]), se)
     if terms:
         yield (
             f"The default prior moves {listing(terms, 10)} by more than two standard errors from the classical "

@@ -1,72 +1,72 @@
-"""Where the posterior is: its modes, by penalised IRLS, and the directions in which only the prior holds it."""
-
-from collections.abc import Callable
+"""Where the posterior is: its modes, and the directions in which only the prior holds it."""
 
 import numpy as np
 
-from ..classical.irls import Optimum, Quadratic, maximise
+from ..classical.laplace import marginal_of
+from ..classical.marginal import Mode
+from ..classical.newton import ROUGH
 from ..compute.arrays import Array
-from ..linalg.qr import triangle
+from .density import Posterior
 from .specification import Specification
 
-ROUGH = 1e-4  # the Newton decrement at which a mode is good enough to build a proposal on
+THETA_TOLERANCE = 1e-2  # the Newton decrement: a tenth of a posterior sd, since samplers refine their centres
+WIDEST_THETA = 1.5  # the most spread that curvature is trusted to give: a log sd has a long, straight left tail
+NEGLIGIBLE = 15.0  # a mode with this much less log mass than the heaviest would not get one draw in a million
+PINNED = 1e-3  # the width, beside its own prior's, of a prior that holds a coefficient in place
 
 
-def starting_point(spec: Specification) -> Array:
-    """The maximum likelihood estimate where it is an ordinary one; else the intercept-only fit."""
-    found = spec.estimate
-    if found.converged and not found.boundary and not found.unlimited_aux:
-        return spec.density.point(found.beta, found.aux)
-    return spec.density.point(spec.start.reshape(len(found.beta), -1) @ spec.basis.inverse.T, spec.null.aux)
+def starting_point(spec: Specification) -> tuple[Array, Array]:
+    """θ and b near the data."""
+    theta, gamma = spec.start
+    common = spec.layout.common
+    beta = gamma.reshape(common.shape[0], -1) @ spec.basis.inverse.T
+    return theta, spec.density.with_zero_effects(common.scaled(beta))
 
 
-def conditional_mode(spec: Specification, aux: float, start: Array) -> Optimum:
-    """The mode of the coefficients when sigma or shape is held at `aux`."""
-    return maximise(lambda x: spec.density.expand(x, aux), start[: spec.density.size])
+def climb(spec: Specification, density: Posterior, theta: Array, b: Array) -> Mode:
+    """The mode uphill from a start. A bounded family's is kept off the boundary, where no sampler could be centred."""
+    barrier = 1 / np.sqrt(spec.basis.total_weight) if density.bounded else 0.0
+    return marginal_of(density, theta, b, spec.null.link_scale, ROUGH, barrier).mode(theta, THETA_TOLERANCE)
 
 
-def modes(spec: Specification) -> list[Optimum]:
-    """Centres for a sampler, the heaviest first. A bounded family's are kept off the boundary.
+def modes(spec: Specification) -> list[Mode]:
+    """Centres for a sampler, the heaviest first.
 
     Where a prior disagrees with the data, heavy tails or an unknown dispersion can leave one mode near each.
     """
-    density, priors = spec.density, spec.priors
-    barrier = density.bounded / np.sqrt(spec.basis.total_weight)
-
-    def expand(point: Array) -> Quadratic:
-        return density.expand(point, barrier=barrier)
-
-    start = starting_point(spec)
-    found = [maximise(expand, start, ROUGH)]
-    chosen = np.flatnonzero(np.tile(~priors.default, priors.predictors) & ~priors.flat)
-    if len(chosen) and (priors.heavy.any() or density.aux_prior is not None):
-        start = found[0].point.copy()
-        start[chosen] = priors.t[1][chosen]
-        other = maximise(expand, _best_of_the_rest(expand, start, chosen), ROUGH)
-        if other.converged and np.linalg.norm(found[0].local.root @ (other.point - found[0].point)) > 1:
+    density, prior = spec.density, spec.density.prior
+    found = [climb(spec, density, *starting_point(spec))]
+    chosen = ~spec.layout.common.has_default_prior & ~prior.flat
+    if chosen.any() and (prior.heavy.any() or spec.layout.constants) and not spec.layout.penalised:
+        pinned = density.with_prior(prior.made_normal(chosen, PINNED * prior.scale))
+        at_the_priors = climb(spec, pinned, found[0].theta, found[0].b)
+        other = climb(spec, density, at_the_priors.theta, at_the_priors.b)
+        if other.conditional.converged and distance(found[0], other) > 1:
             found = sorted([*found, other], key=log_mass, reverse=True)
-    return [mode for mode in found if not log_mass(mode) < log_mass(found[0]) - 15]
+    return [mode for mode in found if not log_mass(mode) < log_mass(found[0]) - NEGLIGIBLE]
 
 
-def _best_of_the_rest(expand: Callable[[Array], Quadratic], point: Array, held: Array) -> Array:
-    """The point with every coordinate but those `held` at its best."""
-    free = np.delete(np.eye(len(point)), held, axis=1)
-
-    def restricted(move: Array) -> Quadratic:
-        local = expand(point + free @ move)
-        return Quadratic(local.value, local.gradient @ free, triangle(local.root @ free))
-
-    return point + free @ maximise(restricted, np.zeros(free.shape[1]), ROUGH).point
+def theta_spread(mode: Mode) -> Array:
+    """Times its transpose, the covariance of θ's normal approximation."""
+    root = mode.marginal.local.factor.root
+    values, vectors = np.linalg.eigh(root.T @ root)
+    return vectors / np.sqrt(np.maximum(values, WIDEST_THETA**-2))
 
 
-def log_mass(mode: Optimum) -> float:
+def distance(mode: Mode, other: Mode) -> float:
+    """In the first mode's standard deviations."""
+    in_theta = np.linalg.solve(theta_spread(mode), other.theta - mode.theta)
+    return float(np.linalg.norm(np.append(in_theta, mode.factor.times((other.b - mode.b)[None]))))
+
+
+def log_mass(mode: Mode) -> float:
     """By Laplace's approximation."""
-    return mode.local.value - np.log(np.abs(np.diag(mode.local.root))).sum()
+    return mode.marginal.local.value + np.linalg.slogdet(theta_spread(mode))[1]
 
 
 def open_directions(spec: Specification) -> Array:
     """Columns that span the directions, among points, that the likelihood does not bound."""
-    found, each = spec.estimate, np.eye(spec.priors.predictors)
-    in_beta = np.hstack([np.kron(each, spec.basis.null_space), found.to_beta @ found.unbounded])
-    directions = np.kron(each, spec.priors.from_beta) @ in_beta
-    return np.vstack([directions, np.zeros((spec.density.dim - len(directions), directions.shape[1]))])
+    found, common = spec.estimate, spec.layout.common
+    in_beta = np.hstack([common.for_each_predictor(spec.basis.null_space), found.to_beta @ found.unbounded])
+    directions = common.for_each_predictor(common.from_beta) @ in_beta
+    return np.vstack([directions, np.zeros((spec.layout.dim - len(directions), directions.shape[1]))])

@@ -4,13 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..compute.arrays import Array
+from ..compute.arrays import Array, finite_or_impossible
 from ..compute.blocks import Block
-from .density import finite_or_impossible
-from .group_variables import named, unconstrained_values
 from .pymc_model import build
 from .specification import Specification
-from .variables import free_coefficient_values, point_size
 
 
 def uncompiled() -> Any:
@@ -25,12 +22,12 @@ class PymcDensity:
 
     def __init__(self, spec: Specification, compiled: bool, block: Block | None = None) -> None:
         self._model, self._compiled = build(spec, block), compiled
-        self.dim, self.cost, self.bounded = point_size(spec), spec.density.cost, spec.density.bounded
-        positions, size = np.arange(self.dim), spec.density.size
-        places = {name: where for name, (_, where) in free_coefficient_values(spec, positions).items()}
-        places |= unconstrained_values(spec.description.covariances, positions[size:])
-        self._places = [places.get(rv.name, np.array(size)) for rv in self._model.free_RVs]  # the one left is aux
-        self._effects = [self._model[named("z", group)] for group in spec.regression.groups]
+        self.dim, self.cost, self.bounded = spec.density.dim, spec.density.cost, spec.density.bounded
+        places: dict[str, Array] = {}  # of each free variable's elements in a point
+        for term, *positions in spec.layout.each(np.arange(self.dim)):
+            places |= term.unconstrained(*positions)
+        self._places = [places[variable.name] for variable in self._model.free_RVs]
+        self._effects = [self._model[term.standard_normal] for term in spec.layout.penalised]
         self._order = np.argsort(np.concatenate([where.ravel() for where in self._places]))
         self._functions: dict[bool, Any] = {}
 
@@ -46,7 +43,7 @@ class PymcDensity:
         return self._functions[flat]
 
     def value_and_gradient(self, points: Array, flat: bool = False) -> tuple[Array, Array]:
-        """With `flat`, the model with flat priors: its likelihood and the distribution of its group effects."""
+        """With `flat`, the model with flat priors: its likelihood and the distribution of its effects."""
         function = self._function(flat)
         values, gradients = np.empty(len(points)), np.empty(points.shape)
         for i, point in enumerate(points):

@@ -1,47 +1,31 @@
-"""A model below the door: its design and priors, and what is worked out from them once."""
+"""A model below the door: its rows and terms, and what is worked out from them once."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..classical.estimate import Estimate, estimate
 from ..classical.likelihood import Likelihood, likelihood_of
+from ..classical.penalised import PenalisedLikelihood
+from ..classical.restricted import RestrictedEstimate, restricted_estimate
 from ..classical.start import NullFit, null_fit, starting_point
 from ..compute.arrays import Array
 from ..design.build import Design, Regression
 from ..linalg.qr import Factored, factor
-from ..priors import Fixed
-from ..priors.distributions import Positive
-from ..terms.in_force import Priors
-from ..terms.requested import Request
-from .covariance import Covariance, covariances_of
-from .default_priors import priors_in_force
-from .density import Density
-
-
-@dataclass(frozen=True)
-class Description:
-    """What a fit still knows of its model when the rows are left out."""
-
-    regression: Regression
-    priors: Priors
-    n_rows: int
-    n_dropped: int
-    total_weight: float
-    sds: Array  # of the design's columns
-
-    @cached_property
-    def covariances(self) -> list[Covariance]:
-        return covariances_of(self.regression.groups, self.priors.groups, isinstance(self.priors.aux, Positive))
+from ..terms.base import Scales
+from ..terms.build import layout_of
+from ..terms.constant import with_known_parameter
+from ..terms.description import Description
+from ..terms.layout import Layout
+from ..terms.requested import Request, extra_priors
+from .density import Posterior
 
 
 @dataclass(frozen=True)
 class Specification:
-    """`likelihood`, `estimate` and `density` are those of the model without its group terms."""
-
     design: Design
     basis: Factored
     null: NullFit
-    priors: Priors
+    layout: Layout
 
     @property
     def regression(self) -> Regression:
@@ -49,35 +33,55 @@ class Specification:
 
     @cached_property
     def description(self) -> Description:
-        design, basis = self.design, self.basis
-        return Description(self.regression, self.priors, design.n_rows, design.n_dropped, basis.total_weight, basis.sds)
+        return Description(
+            self.layout, self.design.n_rows, self.design.n_dropped, self.basis.total_weight, self.basis.sds
+        )
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return likelihood_of(self.regression.family, self.basis, self.design.n_rows)
+        family, n_rows = self.regression.family, self.design.n_rows
+        if self.layout.penalised:
+            return Likelihood(family, self.basis, n_rows, self.layout.penalised)
+        return likelihood_of(family, self.basis, n_rows)
 
     @cached_property
-    def start(self) -> Array:
-        """Coefficients, in the orthonormal basis, at which every mean is in range."""
-        return starting_point(self.likelihood, self.null)
+    def density(self) -> Posterior:
+        return Posterior(self.likelihood, self.layout)
+
+    @cached_property
+    def _null_gamma(self) -> Array:
+        """Common coefficients near the intercept-only fit, at which every mean is in range."""
+        return starting_point(self.likelihood.without_effects, self.null)
 
     @cached_property
     def estimate(self) -> Estimate:
-        return estimate(self.likelihood, self.design.rows, self.null, self.start, self.priors.known_aux)
+        """The maximum likelihood estimate with every effect at zero, which also finds any separation."""
+        return estimate(self.likelihood.without_effects, self.layout, self.design.rows, self.null, self._null_gamma)
 
     @cached_property
-    def density(self) -> Density:
-        return Density(self.likelihood, self.priors)
+    def start(self) -> tuple[Array, Array]:
+        """Where searches start, as θ and gamma: at `estimate` if it is an ordinary maximum, else at the null fit."""
+        if self.estimate.obstacle:
+            return self.layout.theta_start(self.null.extras), self._null_gamma
+        return self.layout.theta_start(self.estimate.extras), self.estimate.gamma
+
+    @cached_property
+    def classical(self) -> Estimate | RestrictedEstimate:
+        """The classical fit of the whole model."""
+        if not self.layout.penalised:
+            return self.estimate
+        objective = PenalisedLikelihood.classical(self.likelihood, self.layout)
+        return restricted_estimate(objective, self.estimate, *self.start, self.null.link_scale)
 
 
-def specify(design: Design, priors: Request | Priors) -> Specification:
-    """`priors` are the user's request, or those that a saved fit had in force."""
-    regression, aux = design.regression, priors.prior_aux if isinstance(priors, Request) else priors.aux
-    if isinstance(aux, Fixed):
-        regression = replace(regression, family=regression.family.with_known(aux.value))
-    design = replace(design, regression=regression)
+def specify(design: Design, priors: Request | Layout) -> Specification:
+    """`priors` are the user's request, or the terms of a saved fit."""
+    if isinstance(priors, Request):
+        family = with_known_parameter(design.regression.family, extra_priors(priors, design.regression.family))
+        design = replace(design, regression=replace(design.regression, family=family))
+    regression = design.regression
     basis = factor(design.rows, regression.formula.intercept)
     null = null_fit(regression.family, basis, design.n_rows, bool(regression.formula.offsets))
     if isinstance(priors, Request):
-        priors = priors_in_force(priors, regression, basis, null)
+        priors = layout_of(regression, priors, Scales(basis, null.intercept, null.link_scale, null.mean, null.sd))
     return Specification(design, basis, null, priors)

@@ -8,14 +8,12 @@ import xarray as xr
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from ..classical.mle import coefficient_index
 from ..errors import InputError
-from ..multilevel.estimate import group_estimate
-from ..posterior.specification import Description, Specification
-from ..posterior.variables import point_size
+from ..posterior.specification import Specification
 from ..results.fitted import parameters
 from ..results.prior import prior_draws
 from ..results.summary import describe, tails
+from ..terms.description import Description
 from .style import BLUE, GREY, ORANGE, WIDTH, intervals, label_rows, legend, panels, text
 
 MOST_PANELS = 24
@@ -25,7 +23,7 @@ def plot_coefficients(
     description: Description, spec: Specification | None, posterior: xr.Dataset, standardize: bool, prob: float
 ) -> Figure:
     regression = description.regression
-    k, count = regression.family.predictors, len(coefficient_index(regression))
+    k, count = regression.family.predictors, description.layout.n_common
     shown = slice(k if regression.formula.intercept and count > k else 0, count)
     table = describe(*parameters(description, posterior, standardize=standardize), prob).iloc[shown]
     figure, (axes,) = panels(1, height=0.9 + 0.36 * len(table))
@@ -33,7 +31,7 @@ def plot_coefficients(
     entries = {f"posterior, {prob:.0%}": intervals(axes, y - 0.12, table["median"], table["lower"], table["upper"])}
     if spec is not None:
         unit = description.sds if standardize else 1
-        found = group_estimate(spec) if regression.groups else spec.estimate
+        found = spec.classical
         coef, se = ((values * unit).T.ravel()[shown] for values in (found.coef, found.se))
         reach = ndtri(tails(prob)[1]) * se
         entries["maximum likelihood"] = intervals(axes, y + 0.12, coef, coef - reach, coef + reach, ORANGE, "s")
@@ -58,7 +56,7 @@ def plot_prior_posterior(spec: Specification, posterior: xr.Dataset, rng: np.ran
     prior = None
     with suppress(InputError):  # a flat prior has no density to draw
         prior = parameters(
-            spec.description, prior_draws(spec, int(np.clip(1e7 // point_size(spec), 2000, 20_000)), rng)
+            spec.description, prior_draws(spec, int(np.clip(1e7 // spec.layout.dim, 2000, 20_000)), rng)
         )[0][0][:, kept]
     figure, grid = panels(len(index), columns=3, height=1.6)
     entries: dict[str, object] = {}

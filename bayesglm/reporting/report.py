@@ -16,12 +16,12 @@ from matplotlib.figure import Figure
 from ..checks.run import check
 from ..compute.blocks import Blocks
 from ..errors import DataWarning, InputError
-from ..posterior.group_variables import GroupDraws
 from ..posterior.specification import Specification
 from ..results import printing
 from ..results.criticism import predictive_check
 from ..results.effects import chosen_changes, effects, r_squared
 from ..results.fitted import Fitted, parameters
+from ..results.groups import group_terms
 from ..results.summary import summarise
 from ..samplers.sample import cautions_about
 from . import words
@@ -51,7 +51,7 @@ def render(
         pictures = {
             "effects": _image(_plot_effects(table[:MOST_EFFECTS_DRAWN], fitted)) if len(table) else None,
             "bands": {name: _image(plot_prediction(fitted, frame, name, None, 0.95, rng)) for name in strongest},
-            "groups": {g.name: _image(plot_shrinkage(spec, frame, posterior, g.name, 0.95)) for g in regression.groups},
+            "groups": {g.name: _image(plot_shrinkage(spec, posterior, g.name, 0.95)) for g in regression.groups},
             "fit": _image(plot_predictive_check(fitted, frame, rng)),
         }
     statistics = predictive_check(fitted, frame, 0.95, rng)
@@ -67,14 +67,12 @@ def render(
         notes=notes,
         effects=table.to_dict("records"),
         pictures=pictures,
-        spreads={
-            c.group.name: words.spread(regression, GroupDraws(c, posterior)) for c in spec.description.covariances
-        },
+        spreads={term.name: words.spread(term, posterior) for term in group_terms(spec.description)},
         form=form_of(regression),
         r2=r_squared(fitted, frame, 0.95),
         misfits=statistics[(statistics["p"] < 0.01) | (statistics["p"] > 0.99)],
-        priors=printing.prior_lines(regression, spec.priors),
-        all_default=spec.priors.default.all(),
+        priors=printing.prior_lines(spec.layout),
+        all_default=spec.layout.common.default.all(),
         summary=summary,
         footnote=footnote,
         check=check(spec, idata),

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ..design.build import Regression
-from ..posterior.group_variables import GroupDraws
 from ..results.changes import Change
+from ..terms.group import GroupTerm
 
 
 def number(value: float) -> str:
@@ -41,14 +42,18 @@ def sentence(regression: Regression, effect: pd.Series, category: object) -> str
     return f"{subject} is about {number(abs(centre))}{unit} {direction}, probably by {number(low)} to {number(high)}."
 
 
-def spread(regression: Regression, draws: GroupDraws) -> str:
-    """How much a group's levels differ, in the first term that varies."""
-    group, link = draws.covariance.group, regression.family.link.name
-    lower, centre, upper = np.quantile(draws.sds[..., 0], [0.025, 0.5, 0.975])
+def spread(term: GroupTerm, posterior: xr.Dataset) -> str:
+    """How much a group's levels differ, in the first column that varies."""
+    group, family = term.group, term.regression.family
     what = "baseline" if group.terms[0] == "Intercept" else f"slope of {group.terms[0]}"
-    plain = link == "identity" and regression.family.name != "lognormal"
-    scale = "" if plain else f" on the {'log' if link == 'identity' else link} scale"
+    link = "log" if family.name == "lognormal" else family.link.name
+    scale = "" if link == "identity" else f" on the {link} scale"
+    quantiles = np.quantile(term.read_sds(posterior)[..., 0], [0.025, 0.5, 0.975], axis=(0, 1))
+    sizes = (
+        f"about {number(centre)}{scale}{which} (probably {number(lower)} to {number(upper)})"
+        for which, (lower, centre, upper) in zip(term.regression.axis.suffixes, quantiles.T, strict=True)
+    )
     return (
         f"Each of the {len(group.levels):,} values of {group.name} has its own {what}, which typically differs from "
-        f"the average by about {number(centre)}{scale} (probably {number(lower)} to {number(upper)})."
+        f"the average by {'; '.join(sizes)}."
     )

@@ -11,9 +11,7 @@ from scipy.special import softmax
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..posterior.group_variables import GroupDraws
 from ..posterior.specification import Specification
-from ..posterior.variables import read_draws
 from .changes import frequencies
 from .fitted import Fitted, parameters
 from .summary import describe
@@ -70,24 +68,12 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
     return table.assign(p=((values[1:] > values[0]) + 0.5 * (values[1:] == values[0])).mean(axis=0))
 
 
-def _stated_prior(draws: GroupDraws) -> Array:
-    """Of a group's sds and correlations. The distribution of its effects is part of the model, and is not scaled."""
-    c, log_sds = draws.covariance, np.log(draws.sds)
-    log_determinant = 2 * np.log(np.diagonal(c.root_from(draws.correlations), axis1=-2, axis2=-1)).sum(axis=-1)
-    sds = sum(prior.log_density(log_sds[..., j]) - log_sds[..., j] for j, prior in c.free.items())
-    return sds + (c.priors.cor.eta - 1) * log_determinant
-
-
 def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, posterior: xr.Dataset) -> pd.DataFrame:
     """Power-scaling (Kallioinen, Paananen, Bürkner and Vehtari 2024), with ArviZ's measure and threshold."""
     from arviz_stats.base import array_stats
 
     draws, index = parameters(spec.description, posterior)
-    beta, aux = read_draws(spec.regression, spec.priors.known_aux, posterior)
-    log_prior = spec.density.log_prior(spec.density.point(beta, aux).reshape(aux.size, -1))
-    if spec.density.aux_prior is not None:
-        log_prior -= np.log(aux).ravel()  # the prior is scaled as it was stated, without the Jacobian
-    log_prior += sum(_stated_prior(GroupDraws(c, posterior)).ravel() for c in spec.description.covariances)
+    log_prior = np.sum([term.stated_log_prior(posterior) for term in spec.layout.terms], axis=0).ravel()
     log_likelihood = sum(
         fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta) @ piece.weights, True)
     )
@@ -96,7 +82,9 @@ def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, poster
         if np.ptp(component) < 1e-9:
             return np.zeros(len(index))
         alphas = (1 / 1.01, 1.01)
-        weights = (softmax(array_stats.power_scale_lw(component, alpha=alpha)).reshape(aux.shape) for alpha in alphas)
+        weights = (
+            softmax(array_stats.power_scale_lw(component, alpha=alpha)).reshape(draws.shape[:2]) for alpha in alphas
+        )
         return array_stats.power_scale_sense(*np.broadcast_arrays(np.moveaxis(draws, -1, 0), *weights), *alphas)
 
     prior, likelihood = measure(log_prior), measure(np.asarray(log_likelihood))

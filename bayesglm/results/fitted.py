@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..classical.mle import coefficient_index
 from ..compute.arrays import Array
 from ..compute.blocks import MOST_ROWS, Block
 from ..compute.threads import parallel_map
 from ..design.build import Regression
 from ..design.groups import Group
-from ..posterior.group_variables import GroupDraws, parameter_labels, parameter_values
-from ..posterior.specification import Description
-from ..posterior.variables import read_draws
-from .groups import Effects
+from ..terms.base import Effects
+from ..terms.description import Description
+from ..terms.group import GroupEffects
 
 PIECE = 2**18  # rows × draws worked on at once
 
@@ -25,20 +24,27 @@ PIECE = 2**18  # rows × draws worked on at once
 class Fitted:
     regression: Regression
     beta: Array  # (predictors, draws, columns), with the chains end to end
-    aux: Array  # (draws, 1)
+    extras: Array  # (draws, extra parameters)
     chains: int
-    groups: tuple[Effects, ...] = ()
+    effects: tuple[Effects, ...] = ()  # of each penalised term
 
     @classmethod
     def read(cls, description: Description, posterior: xr.Dataset) -> "Fitted":
-        beta, aux = read_draws(description.regression, description.priors.known_aux, posterior)
-        flat = np.ascontiguousarray(beta.reshape(aux.size, *beta.shape[2:]).transpose(1, 0, 2))
-        groups = tuple(Effects.read(covariance, posterior) for covariance in description.covariances)
-        return cls(description.regression, flat, aux.reshape(-1, 1), len(aux), groups)
+        layout = description.layout
+        beta = layout.common.read_beta(posterior)
+        chains, draws = beta.shape[:2]
+        unknown = np.dstack([np.zeros((chains, draws, 0)), *(c.read_summarised(posterior) for c in layout.constants)])
+        extras = layout.with_known(unknown).reshape(chains * draws, len(layout.extras))
+        beta = np.ascontiguousarray(beta.reshape(chains * draws, *beta.shape[2:]).transpose(1, 0, 2))
+        return cls(description.regression, beta, extras, chains, tuple(t.effects(posterior) for t in layout.penalised))
+
+    @property
+    def aux(self) -> Any:
+        return self.regression.family.as_aux(self.extras)
 
     @property
     def count(self) -> int:
-        return len(self.aux)
+        return len(self.extras)
 
     @property
     def height(self) -> int:
@@ -47,25 +53,30 @@ class Fitted:
 
     def thinned(self, count: int) -> "Fitted":
         kept = np.unique(np.linspace(0, self.count - 1, count).astype(int))
-        return replace(
-            self, beta=self.beta[:, kept], aux=self.aux[kept], chains=1, groups=tuple(g[kept] for g in self.groups)
-        )
+        effects = tuple(term.thinned(kept) for term in self.effects)
+        return replace(self, beta=self.beta[:, kept], extras=self.extras[kept], chains=1, effects=effects)
 
     def with_groups(self, keep: Callable[[Group], bool]) -> "Fitted":
         """The fit with the effects of the other groups set to zero."""
-        kept = [j for j, group in enumerate(self.regression.groups) if keep(group)]
-        regression = self.regression.with_groups([self.regression.groups[j] for j in kept])
-        return replace(self, regression=regression, groups=tuple(self.groups[j] for j in kept))
+        groups = self.regression.groups
+        kept = [j for j, group in enumerate(groups) if keep(group)]
+        effects: list[Effects] = []
+        for term in self.effects:
+            if not isinstance(term, GroupEffects):
+                effects.append(term)
+            elif term.position in kept:
+                effects.append(replace(term, position=kept.index(term.position)))
+        return replace(self, regression=self.regression.with_groups([groups[j] for j in kept]), effects=tuple(effects))
 
     def seeded(self, rng: np.random.Generator) -> "Fitted":
         """The fit with fresh draws for the levels that it has not seen."""
-        return replace(self, groups=tuple(replace(g, key=(*g.key, int(rng.integers(2**63)))) for g in self.groups))
+        return replace(self, effects=tuple(term.seeded(rng) for term in self.effects))
 
     def predictor(self, block: Block) -> Array:
         """Shaped (predictors, draws, rows)."""
         eta = block.predictor(self.beta)
-        for effects, rows in zip(self.groups, block.groups, strict=True):
-            eta += effects.predictor(rows)
+        for term in self.effects:
+            eta += term.predictor(block)
         return eta
 
     def map[R](
@@ -97,15 +108,11 @@ def parameters(
     description: Description, posterior: xr.Dataset, exponentiate: bool = False, standardize: bool = False
 ) -> tuple[Array, pd.Index]:
     """The draws (chains, draws, parameters) that a summary describes, and their labels."""
-    regression = description.regression
-    beta, aux = read_draws(regression, description.priors.known_aux, posterior)
-    beta = beta * description.sds if standardize else beta
-    draws = np.swapaxes(np.exp(beta) if exponentiate else beta, -1, -2).reshape(*aux.shape, -1)
-    index = coefficient_index(regression)
-    if regression.family.aux_name and not description.priors.known_aux:
-        draws, index = np.dstack([draws, aux]), index.insert(len(index), regression.family.aux_name)
-    for c in description.covariances:
-        found = GroupDraws(c, posterior)
-        draws = np.dstack([draws, parameter_values(c, found.sds, found.correlations)])
-        index = index.append(pd.Index(parameter_labels(c), name=index.name))
-    return draws, index
+    layout = description.layout
+    draws = layout.read_summarised(posterior)
+    coefficients = draws[..., : layout.n_common]
+    if standardize:
+        coefficients *= np.repeat(description.sds, layout.common.shape[0])
+    if exponentiate:
+        np.exp(coefficients, out=coefficients)
+    return draws, layout.index

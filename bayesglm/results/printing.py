@@ -2,23 +2,11 @@
 
 import html
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..design.build import Regression
-from ..posterior.specification import Description
-from ..priors import Prior
-from ..terms.in_force import Priors
-
-
-def named_priors(regression: Regression, priors: Priors) -> dict[str, Prior]:
-    named: dict[str, Prior] = dict(zip(regression.terms, priors.coefficients, strict=True))
-    named |= {str(regression.family.aux_name): priors.aux} if priors.aux else {}
-    for group, prior in zip(regression.groups, priors.groups, strict=True):
-        named |= {f"sd_{group.name}[{term}]": sd for term, sd in zip(group.terms, prior.sds, strict=True)}
-        named |= {f"cor_{group.name}": prior.cor} if group.pairs else {}
-    return named
+from ..terms.description import Description
+from ..terms.layout import Layout
 
 
 def facts(description: Description) -> dict[str, str]:
@@ -40,15 +28,11 @@ def facts(description: Description) -> dict[str, str]:
     }
 
 
-def prior_lines(regression: Regression, priors: Priors) -> dict[str, str]:
-    lines = {name: f"{prior:.4g}" for name, prior in named_priors(regression, priors).items()}
-    for j, term in enumerate(regression.terms):
-        notes = ["default"] * bool(priors.default[j])
-        if j == 0 and regression.formula.intercept:
-            notes.append("at the means of the columns" if priors.centred else "at zero")
-        elif np.count_nonzero(priors.from_beta[j]) > 1:
-            notes.append("averaged over the terms that contain it")
-        lines[term] += f"  ({'; '.join(notes)})" if notes else ""
+def prior_lines(layout: Layout) -> dict[str, str]:
+    lines = {label: f"{prior:.4g}" for label, prior in layout.priors.items()}
+    for term in layout.terms:
+        for label, note in term.prior_notes.items():
+            lines[label] += f"  ({note})"
     return lines
 
 

@@ -1,29 +1,37 @@
-"""Which samplers to try on a posterior, fastest first."""
+"""Which samplers to try on a posterior, fastest first. Each is built only if those before it have failed."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
-from ..classical.irls import Optimum
+from ..classical.marginal import Mode
 from ..errors import InputError, SamplingWarning, warn
-from ..linalg.qr import inverse_of_triangle
-from ..posterior.mode import open_directions
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.specification import Specification
-from .base import Sampler, Target
+from . import coordinates
+from .base import Sampler
+from .coordinates import Coordinates
 from .direct import Direct
 from .gibbs import Gibbs
 from .hmc import SplitHMC
 from .independence import Independence
 from .nuts import NUTS
-from .pilot import CHEAP, FEW, first_pilot, improved, promising
-from .stretch import Stretch, Unstretched, stretch_along, stretched
-from .whitening import Whitening, refined, starts_in
+from .pilot import FEW, first_pilot, improved, is_cheap, promising
+from .transport import FACTORISATIONS
+from .whitening import refined, starts_in
 
 METHODS = ("auto", "direct", "independence", "gibbs", "hmc", "nuts")
 CHAINS, LOCK_STEP_CHAINS = 4, 8
-BATCH, DASK_BATCH = 256, 16_384
+BATCH, DASK_BATCH = 256, 16_384  # the fewest proposals that are worth a pass over the rows
+LEAST_USEFUL_ACCEPTANCE = 0.05  # a pilot that accepts less has learnt too little to pass on to the next method
+
+# Split HMC factors a matrix for each gradient. NUTS's many cheap steps cost less once that takes more operations
+# than this, and more than so many passes over the rows.
+MOST_FACTOR_WORK, MOST_FACTOR_PASSES = 3e8, 5
+
+NUTS_ACCEPTANCE, CAUTIOUS_NUTS_ACCEPTANCE = 0.85, 0.99
+LONG_NUTS_PATH = 64  # steps; if paths are this long already, smaller steps cost too much
 
 UNSUITED = "The posterior is too far from normal for the sampler that needs few passes."
 MANY_PASSES = (
@@ -32,90 +40,95 @@ MANY_PASSES = (
 )
 
 
-@dataclass(frozen=True)
-class Geometry:
-    """The coordinates in which a posterior is nearest to a standard normal: a stretch, then a whitening."""
+class Choice:
+    def __init__(
+        self, spec: Specification, modes: list[Mode], method: str, chains: int | None, rng: np.random.Generator
+    ) -> None:
+        self._spec, self._modes, self._method, self._chains, self._rng = spec, modes, method, chains, rng
+        self._forced, self._in_memory = method != "auto", spec.design.rows.in_memory
+        self._collapsed = bool(spec.layout.penalised and spec.layout.n_theta and spec.density.conjugate)
 
-    stretch: Stretch
-    whitenings: list[Whitening]  # one for each mode
+    def samplers(self) -> Iterator[Sampler]:
+        possible = self._possible()
+        if self._forced and self._method not in possible:
+            cause = "these group terms" if self._spec.layout.penalised else "these priors"
+            raise InputError(f"sampler={self._method!r} does not suit this family and {cause}. Use 'auto'.")
+        for method in [self._method] if self._forced else self._worth_trying(list(possible)):
+            yield from possible[method]()
 
+    def _possible(self) -> dict[str, Callable[[], Iterator[Sampler]]]:
+        """The methods that can sample this posterior, in the order in which to try them."""
+        no_effects = not self._spec.layout.penalised
+        methods = {
+            "direct": (self._direct, no_effects and self._spec.density.conjugate),
+            "independence": (self._independence, no_effects or self._collapsed),
+            "gibbs": (self._gibbs, no_effects and self._spec.regression.family.least_squares),
+            "hmc": (self._hmc, True),
+            "nuts": (self._nuts, self._in_memory),
+        }
+        return {name: build for name, (build, suits) in methods.items() if suits}
 
-def geometry_of(spec: Specification, modes: list[Optimum]) -> Geometry:
-    whitenings = [Whitening(mode.point, inverse_of_triangle(mode.local.root)) for mode in modes]
-    stretch = stretch_along(open_directions(spec), spec.priors.t[2], spec.priors.heavy, whitenings[0])
-    return Geometry(
-        stretch, [Whitening(stretch.backward(whitening.centre), whitening.scale) for whitening in whitenings]
-    )
+    def _worth_trying(self, possible: list[str]) -> list[str]:
+        if "direct" in possible:
+            return ["direct"]
+        density = self._spec.density
+        transported = self._spec.layout.penalised and not self._collapsed
+        affordable = max(MOST_FACTOR_WORK, MOST_FACTOR_PASSES * density.cost)
+        if transported and FACTORISATIONS * density.plan.cost > affordable:
+            return ["nuts"]
+        return possible
 
+    @cached_property
+    def _coordinates(self) -> Coordinates:
+        """The methods share these, so that each starts from the whitenings that the last one has refitted."""
+        if self._collapsed:
+            found = coordinates.collapsed(self._spec, self._modes, self._rng)
+        else:
+            found = coordinates.joint(self._spec, self._modes)
+        if self._collapsed or not self._spec.layout.penalised:  # a transported posterior has too many dimensions
+            found.whitenings = [refined(found.target, whitening, self._rng) for whitening in found.whitenings]
+        return found
 
-def candidates(
-    spec: Specification, geometry: Geometry, method: str, chains: int | None, rng: np.random.Generator
-) -> Iterator[Sampler]:
-    """Each is built only if those before it have failed."""
-    density, stretch, least_squares = spec.density, geometry.stretch, spec.regression.family.least_squares
-    conjugate = least_squares and not spec.priors.heavy.any()
-    if (method == "direct" and not conjugate) or (method == "gibbs" and not least_squares):
-        raise InputError(f"sampler={method!r} does not suit this family and these priors. Use 'auto'.")
-    if conjugate and method in ("auto", "direct"):
-        yield Direct(density, float(density.aux(geometry.whitenings[0].centre)), chains or CHAINS, rng)
-        return
+    def _of_the_posterior(self, sampler: Sampler) -> Sampler:
+        return self._coordinates.of_the_posterior(sampler, f"collapsed {sampler.name}" if self._collapsed else None)
 
-    target = stretched(density, stretch)
-    whitenings = [refined(target, whitening, rng) for whitening in geometry.whitenings]
+    def _direct(self) -> Iterator[Sampler]:
+        yield Direct(self._spec.density, self._modes[0].theta, self._chains or CHAINS, self._rng)
 
-    def unstretched(samplers: Iterable[Sampler]) -> Iterator[Sampler]:
-        return (Unstretched(sampler, stretch) for sampler in samplers)
+    def _independence(self) -> Iterator[Sampler]:
+        target, whitenings = self._coordinates.target, self._coordinates.whitenings
+        batch = BATCH if self._in_memory else DASK_BATCH
+        pilot = first_pilot(target, whitenings, self._rng)
+        for thorough in [False, True] if is_cheap(target) else [False]:
+            pilot = improved(target, pilot, self._rng, thorough)
+            if self._forced or promising(pilot, target):
+                yield self._of_the_posterior(Independence(target, pilot, self._chains or CHAINS, self._rng, batch))
+            elif target.dim > FEW:  # a longer search helps only where it can fit a mixture
+                break
+        if pilot.acceptance > LEAST_USEFUL_ACCEPTANCE:
+            self._coordinates.whitenings = pilot.proposal.whitenings[: len(whitenings)]
 
-    in_memory = spec.design.rows.in_memory
-    if method in ("auto", "independence"):
-        batch = BATCH if in_memory else DASK_BATCH
-        yield from unstretched(independence_candidates(target, whitenings, method != "auto", chains, rng, batch))
-    if least_squares and method in ("auto", "gibbs"):
-        yield Gibbs(density, stretch.forward(starts_in(target, whitenings, chains or CHAINS, rng)), rng)
-    if method in ("auto", "hmc"):
-        if not in_memory and not least_squares:
-            warn(MANY_PASSES if method == "hmc" else f"{UNSUITED} {MANY_PASSES}", SamplingWarning)
-        yield from unstretched(hmc_candidates(target, whitenings, chains, rng))
-    if method in ("auto", "nuts") and in_memory:
-        yield from unstretched(
-            nuts_candidates(stretched(PymcDensity(spec, compiled=True), stretch), whitenings, chains, rng)
-        )
+    def _gibbs(self) -> Iterator[Sampler]:
+        found = self._coordinates
+        starts = starts_in(found.target, found.whitenings, self._chains or CHAINS, self._rng)
+        yield Gibbs(self._spec.density, found.warp.forward(starts), self._rng)
 
+    def _hmc(self) -> Iterator[Sampler]:
+        if not self._in_memory and not self._spec.regression.family.least_squares:
+            warn(MANY_PASSES if self._forced else f"{UNSUITED} {MANY_PASSES}", SamplingWarning)
+        found = self._coordinates
+        hmc = SplitHMC(found.target, found.whitenings, self._chains or LOCK_STEP_CHAINS, self._rng)
+        yield self._of_the_posterior(hmc)
+        while hmc.doubt() and hmc.slow_down():
+            yield self._of_the_posterior(hmc)
 
-def independence_candidates(
-    target: Target,
-    whitenings: list[Whitening],
-    forced: bool,
-    chains: int | None,
-    rng: np.random.Generator,
-    batch: int = BATCH,
-) -> Iterator[Sampler]:
-    """If these fail, `whitenings` is left as the pilots have refitted it, for the next method."""
-    pilot = first_pilot(target, whitenings, rng)
-    for thorough in (False, True)[: 1 + (target.cost < CHEAP)]:
-        pilot = improved(target, pilot, rng, thorough)
-        if forced or promising(pilot, target):
-            yield Independence(target, pilot, chains or CHAINS, rng, batch)
-        elif target.dim > FEW:
-            break
-    if pilot.acceptance > 0.05:
-        whitenings[:] = pilot.proposal.whitenings[: len(whitenings)]
-
-
-def hmc_candidates(
-    target: Target, whitenings: list[Whitening], chains: int | None, rng: np.random.Generator
-) -> Iterator[Sampler]:
-    hmc = SplitHMC(target, whitenings, chains or LOCK_STEP_CHAINS, rng)
-    yield hmc
-    while hmc.doubt() and hmc.slow_down():
-        yield hmc
-
-
-def nuts_candidates(
-    target: Target, whitenings: list[Whitening], chains: int | None, rng: np.random.Generator
-) -> Iterator[Sampler]:
-    nuts = NUTS(target, whitenings, chains or CHAINS, rng, acceptance=0.85)
-    yield nuts
-    # At a boundary no step is small enough, and where paths are already long smaller steps cost too much.
-    if nuts.doubt() and not target.bounded and nuts.mean_steps < 64:
-        yield NUTS(target, whitenings, chains or CHAINS, rng, acceptance=0.99)
+    def _nuts(self) -> Iterator[Sampler]:
+        found = coordinates.plain(self._spec, self._modes, PymcDensity(self._spec, compiled=True))
+        whitenings = found.whitenings if self._spec.layout.penalised else self._coordinates.whitenings
+        target, chains = found.target, self._chains or CHAINS
+        nuts = NUTS(target, whitenings, chains, self._rng, NUTS_ACCEPTANCE)
+        yield found.of_the_posterior(nuts)
+        if (
+            nuts.doubt() and not target.bounded and nuts.mean_steps < LONG_NUTS_PATH
+        ):  # at a wall no step is small enough
+            yield found.of_the_posterior(NUTS(target, whitenings, chains, self._rng, CAUTIOUS_NUTS_ACCEPTANCE))

@@ -7,6 +7,7 @@ importance ratio, a chain at x moves to the proposal x′ with probability
 
 That is the Metropolis–Hastings rule, so the chain leaves p invariant whatever q is. The proposal is fitted beforehand
 (`pilot.py`) and is fixed here. A poor one shows as repeated draws, or as a heavy tail in w, which `doubt` reports.
+A mode that q never reaches shows in neither, so q must start from every mode.
 
 No proposal depends on the chain's state, so thousands are drawn at once, and their likelihoods are one matrix product.
 """
@@ -37,6 +38,7 @@ class Independence:
         self.chains = chains
         self._target = target
         self._rng = rng
+        # The tails are those that would have made the pilot's ratios vary least, so its acceptance is a floor.
         self._proposal = pilot.proposal.with_best_tails(pilot.points, pilot.log_densities, pilot.log_ratios)
         self._thinning = _thinning(target, pilot.acceptance)
         self._draws_per_batch = max(int(_proposals_per_batch(target, batch) / (chains * self._thinning)), 1)
@@ -101,7 +103,7 @@ def _thinning(target: Target, acceptance: float) -> int:
     """Choose how many proposals go to each kept draw.
 
     A chain makes a move once in 1 / acceptance proposals on average, but stays longer where w is large. If proposals
-    cost next to nothing it is given the square of that number, so that few draws are repeats.
+    cost next to nothing it is given the square of that number, as a rule of thumb, so that few draws are repeats.
     """
     if is_cheap(target):
         return min(round(acceptance**-2), MOST_THINNING)

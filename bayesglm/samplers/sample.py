@@ -1,22 +1,18 @@
 """From a specification to an ArviZ posterior."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ..compute.arrays import Array
+from ..classical.marginal import Mode
 from ..errors import InputError, check_choice, check_count, warn
-from ..posterior.cautions import aliasing, awkward_groups, cautions
-from ..posterior.group_variables import Variables
+from ..posterior.cautions import design_cautions, fit_cautions
 from ..posterior.mode import modes
-from ..posterior.propriety import refuse_improper
+from ..posterior.propriety import refuse_exact_fit_by_effects, refuse_improper
 from ..posterior.specification import Specification
-from ..posterior.variables import all_values, common_values, coordinates
-from .base import Sampler
-from .choice import METHODS, candidates, geometry_of
-from .multilevel import centre_of, group_candidates, watched_group_values
+from ..terms.base import Variables
+from .choice import METHODS, Choice
 from .run import run
 
 
@@ -36,18 +32,13 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
         spec.design.rows.gather("NUTS", "Use sampler='auto'.")
     rng = generator(seed)
     refuse_improper(spec)
-    notes, samplers = _prepare(spec, method, chains, rng)
-    for note in notes:
-        warn(note)
-
-    def watched(points: Array) -> Array:
-        parts = [values for _, values in common_values(spec, points).values()] + watched_group_values(spec, points)
-        return np.dstack([values.reshape(*points.shape[:2], -1) for values in parts])
-
-    result = run(samplers, watched, draws)
-    variables, stats = all_values(spec, result.draws.points), result.draws.stats
+    found = _checked_modes(spec)
+    for caution in fit_cautions(spec, found[0]):
+        warn(caution)
+    result = run(Choice(spec, found, method, chains, rng).samplers(), spec.layout.watched, draws)
+    variables, stats = spec.layout.variables(result.draws.points), result.draws.stats
     groups = {
-        "posterior": draws_dataset(variables, coordinates(spec), sampler=result.sampler),
+        "posterior": draws_dataset(variables, spec.layout.coords, sampler=result.sampler),
         "sample_stats": draws_dataset({name: ((), values) for name, values in stats.items()}, {}),
     }
     if spec.design.rows.in_memory:
@@ -57,22 +48,17 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
     return xr.DataTree.from_dict(groups)
 
 
-def _prepare(
-    spec: Specification, method: str, chains: int | None, rng: np.random.Generator
-) -> tuple[list[str], Iterator[Sampler]]:
-    """The cautions about a posterior, and the samplers to try on it."""
-    if spec.regression.groups:
-        centre = centre_of(spec)
-        return centre.cautions, group_candidates(centre, method, chains, rng)
+def _checked_modes(spec: Specification) -> list[Mode]:
     found = modes(spec)
-    if not found[0].local.finite:
+    refuse_exact_fit_by_effects(spec, found[0])
+    if not found[0].conditional.local.finite:
         raise InputError("The posterior density overflows at its starting point. Check the offset and priors.")
-    return cautions(spec, found[0].point), candidates(spec, geometry_of(spec, found), method, chains, rng)
+    return found
 
 
 def cautions_about(spec: Specification) -> list[str]:
     """Every warning that `Model` and `fit` give about the data and the priors."""
-    return [*aliasing(spec), *awkward_groups(spec), *_prepare(spec, "auto", None, generator(0))[0]]
+    return [*design_cautions(spec), *fit_cautions(spec, modes(spec)[0])]
 
 
 def draws_dataset(variables: Variables, coords: dict[str, Any], **attrs: str) -> xr.Dataset:

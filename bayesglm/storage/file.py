@@ -15,8 +15,9 @@ import xarray as xr
 
 from ..compute.arrays import Array
 from ..errors import InputError
+from . import format1
 
-FORMAT = 1
+FORMAT = 2
 MAGIC = b"\x89HDF\r\n\x1a\n"
 NO_ROWS = "This fit was saved without its rows (data=False, or Dask), and this needs them. Pass data where it is taken."
 
@@ -88,6 +89,8 @@ def read(path: PathLike) -> Saved:
             f"{str(path)!r} has the newer format version {version}, and this bayesglm reads up to {FORMAT}. Upgrade it."
         )
     model = json.loads(tree.attrs.pop("bayesglm_model"))
+    if version == 1:
+        model = format1.upgraded(model)
     arrays = {str(name): values.to_numpy() for name, values in tree["bayesglm"].data_vars.items()}
     del tree["bayesglm"]
     return Saved(tree, model, arrays, model["rows"] and _unpack_frame(model["rows"], arrays))

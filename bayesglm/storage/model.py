@@ -1,6 +1,6 @@
 """A model as plain data for a saved file, and back. Reading runs no code from the file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple
 from typing import Any
 
@@ -18,12 +18,15 @@ from ..design.survey import checked_encoder
 from ..errors import InputError
 from ..families import FAMILIES, Family, resolve_family
 from ..families.links import LINKS
-from ..posterior.specification import Description
-from ..priors import Fixed, Prior
-from ..terms.in_force import GroupPriors, Priors
+from ..priors import Prior
+from ..terms import PENALISED
+from ..terms.common import Common
+from ..terms.constant import extra_parameter, with_known_parameter
+from ..terms.description import Description
+from ..terms.layout import Layout
 from .file import Saved
 
-MATRICES = ("default", "unit", "to_beta", "from_beta")
+PRIORS = {name: getattr(prior_classes, name) for name in prior_classes.__all__}
 
 
 def describe_regression(regression: Regression) -> dict[str, Any]:
@@ -46,7 +49,9 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
     }
 
 
-def read_regression(saved: Mapping[str, Any], functions: Any, family: Any, link: Any, known: Any = None) -> Regression:
+def read_regression(
+    saved: Mapping[str, Any], functions: Any, family: Any, link: Any, extra_priors: Sequence[Prior] = ()
+) -> Regression:
     functions = checked_functions(functions)
     if link is None and saved["own_link"] and isinstance(family, Family) and family.link not in LINKS.values():
         link = family.link  # The instance brings the user's own link with it.
@@ -59,7 +64,7 @@ def read_regression(saved: Mapping[str, Any], functions: Any, family: Any, link:
     if (family.name, family.link.name) != (saved["family"], saved["link"]):
         raise InputError(f"This fit's family is {saved['family']} ({saved['link']} link), not {family}.")
     family = family.with_classes(len(saved["classes"]))
-    family = family.with_known(known.value) if isinstance(known, Fixed) else family
+    family = with_known_parameter(family, extra_priors)
 
     functions = {name: functions[name] for name in saved["functions"]}
     formula = parse(saved["formula"], saved["columns"], functions, (saved["trials"], saved["weights"]))
@@ -75,48 +80,61 @@ def _read_coding(levels: Any, fields: Any, spans_intercept: bool, gaps: Any) -> 
     return Coding(levels and tuple(levels), fields and tuple(fields), spans_intercept, tuple(gaps))
 
 
-def _describe_prior(prior: Prior | None) -> Any:
-    return prior and [type(prior).__name__, *astuple(prior)]
+def _packed(value: Any, name: str, arrays: dict[str, Array]) -> Any:
+    """A term's saved value as JSON can hold it. An array goes into `arrays`, under the name."""
+    match value:
+        case np.ndarray():
+            arrays[name] = value
+            return {"array": name}
+        case Prior():
+            return {"prior": [type(value).__name__, *astuple(value)]}
+        case tuple():
+            return [_packed(item, f"{name}_{j}", arrays) for j, item in enumerate(value)]
+    return value
 
 
-def _read_prior(saved: Any) -> Any:
-    return saved and {name: getattr(prior_classes, name) for name in prior_classes.__all__}[saved[0]](*saved[1:])
+def _unpacked(value: Any, arrays: dict[str, Array]) -> Any:
+    match value:
+        case {"array": name}:
+            return arrays[name]
+        case {"prior": [kind, *arguments]}:
+            return PRIORS[kind](*arguments)
+        case list():
+            return tuple(_unpacked(item, arrays) for item in value)
+    return value
 
 
 def describe_model(description: Description) -> tuple[dict[str, Any], dict[str, Array]]:
-    priors = description.priors
+    layout, arrays = description.layout, {"sds": description.sds}
+
+    def packed(saved: dict[str, Any], prefix: str) -> dict[str, Any]:
+        return {name: _packed(value, prefix + name, arrays) for name, value in saved.items()}
+
     model = describe_regression(description.regression) | {
         "kind": "glm",
-        "priors": [_describe_prior(prior) for prior in priors.coefficients],
-        "prior_aux": _describe_prior(priors.aux),
-        "prior_groups": [
-            {"sds": list(map(_describe_prior, group.sds)), "cor": _describe_prior(group.cor), "unit": group.unit}
-            for group in priors.groups
-        ],
-        "centred": priors.centred,
+        "common": packed(layout.common.saved(), ""),
+        "extras": [packed(extra.saved(), f"extra{j}_") for j, extra in enumerate(layout.extras)],
+        "penalised": [{"kind": t.kind} | packed(t.saved(), f"term{j}_") for j, t in enumerate(layout.penalised)],
         "n_rows": description.n_rows,
         "n_dropped": description.n_dropped,
         "total_weight": description.total_weight,
     }
-    return model, {name: np.asarray(getattr(priors, name)) for name in MATRICES} | {"sds": description.sds}
+    return model, arrays
 
 
 def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Description:
-    model, aux = saved.model, _read_prior(saved.model["prior_aux"])
-    regression = read_regression(model, functions, family, link, aux)
+    def unpacked(term: dict[str, Any]) -> dict[str, Any]:
+        return {name: _unpacked(value, saved.arrays) for name, value in term.items() if name != "kind"}
+
+    model = saved.model
+    extra_priors = [unpacked(extra)["prior"] for extra in model["extras"]]
+    regression = read_regression(model, functions, family, link, extra_priors)
     if saved.idata["posterior"]["term"].to_numpy().tolist() != regression.terms:
         raise ValueError("the formula does not match the draws")
-    priors = Priors(
-        coefficients=tuple(map(_read_prior, model["priors"])),
-        **{name: saved.arrays[name] for name in MATRICES},
-        predictors=regression.family.predictors,
-        centred=model["centred"],
-        aux=aux,
-        groups=tuple(
-            GroupPriors(tuple(map(_read_prior, group["sds"])), _read_prior(group["cor"]), tuple(group["unit"]))
-            for group in model["prior_groups"]
-        ),
+    extras = zip(regression.family.extra_parameters, extra_priors, strict=True)
+    layout = Layout(
+        Common(regression, **unpacked(model["common"])),
+        tuple(extra_parameter(parameter, prior, regression.axis) for parameter, prior in extras),
+        tuple(PENALISED[term["kind"]].restored(regression, unpacked(term)) for term in model["penalised"]),
     )
-    return Description(
-        regression, priors, model["n_rows"], model["n_dropped"], model["total_weight"], saved.arrays["sds"]
-    )
+    return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], saved.arrays["sds"])

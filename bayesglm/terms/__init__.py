@@ -1,1 +1,7 @@
-"""Terms."""
+"""The parts of a model that have unknowns: the common coefficients, the extra parameters and the penalised terms."""
+
+from .base import Penalised
+from .group import GroupTerm
+
+# The kinds of penalised term, by the name under which they are saved.
+PENALISED: dict[str, type[Penalised]] = {kind.kind: kind for kind in (GroupTerm,)}

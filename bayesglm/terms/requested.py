@@ -10,6 +10,7 @@ from ..design.build import Regression
 from ..design.encoder import DesignColumn
 from ..design.formula import term_label
 from ..errors import InputError, suggestion
+from ..families import Family
 from ..priors.distributions import LKJ, Fixed, LocationScale, Positive
 
 
@@ -60,10 +61,20 @@ def _by_key(
     return [next((priors[key] for key in _keys(column) if key in priors), None) for column in slopes]
 
 
-def aux_prior(request: Request, regression: Regression) -> Positive | Fixed | None:
-    if request.prior_aux is not None and regression.family.aux_name is None:
-        raise InputError(f"prior_aux was given, but the {regression.family.name} family has no sigma or shape.")
-    return positive_prior(request.prior_aux, "prior_aux")
+def extra_priors(request: Request, family: Family) -> list[Positive | Fixed | None]:
+    """The user's prior for each extra parameter, or None. A bare prior is for the first."""
+    given, names = request.prior_aux, [parameter.name for parameter in family.extra_parameters]
+    if given is None:
+        return [None] * len(names)
+    if not names:
+        raise InputError(f"prior_aux was given, but the {family.name} family has no sigma or shape.")
+    by_name = given if isinstance(given, Mapping) else {names[0]: given}
+    for key in by_name:
+        if key not in names:
+            raise InputError(
+                f"prior_aux= names {key!r}, which the {family.name} family lacks. {suggestion(key, names)}"
+            )
+    return [positive_prior(by_name.get(name), "prior_aux") for name in names]
 
 
 def group_sd_priors(request: Request, regression: Regression) -> list[list[Positive | Fixed | None]]:

@@ -8,9 +8,8 @@ from bayesglm.checks.against_draws import draws_row
 from bayesglm.compute.blocks import joined
 from bayesglm.families import links
 from bayesglm.posterior.mode import modes
-from bayesglm.posterior.variables import read_draws
-from bayesglm.samplers.choice import geometry_of
-from bayesglm.terms.in_force import Priors
+from bayesglm.priors.student import StudentPriors
+from bayesglm.samplers.coordinates import joint
 from tests.simulate import DEFAULT_PAIRS, PAIRS, simulate
 
 
@@ -49,8 +48,8 @@ def test_a_dropped_offset_fails_them_too(fit, monkeypatch):
 
 def test_a_wrong_penalty_fails_the_mode_but_not_the_flat_one(monkeypatch):
     data, options = simulate("poisson", "log", n=30)
-    fit, precision = bg.Model("y ~ x", data, prior=bg.Normal(0, 0.3), **options).fit(seed=1), Priors.precision
-    monkeypatch.setattr(Priors, "precision", lambda self, x: 1.02 * precision(self, x))
+    fit, precision = bg.Model("y ~ x", data, prior=bg.Normal(0, 0.3), **options).fit(seed=1), StudentPriors.precision
+    monkeypatch.setattr(StudentPriors, "precision", lambda self, x: 1.02 * precision(self, x))
     assert failed(fit) == {"mode"}
 
 
@@ -103,10 +102,7 @@ def test_false_alarms_are_under_one_in_a_hundred():
         model = bg.Model("y ~ x + g", data, **options)
         spec, posterior = model._spec, model.fit(seed=seed).idata["posterior"].to_dataset()
         with np.errstate(all="ignore"):
-            points, frame = (
-                spec.density.point(*read_draws(spec.regression, None, posterior)),
-                geometry_of(spec, modes(spec)).whitenings[0],
-            )
+            points, frame = spec.layout.read(posterior), joint(spec, modes(spec)).whitenings[0]
             statuses.append(
                 draws_row(spec.density, points, frame, spec.density.bounded, np.random.default_rng(0)).status
             )

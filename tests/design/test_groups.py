@@ -54,11 +54,6 @@ def test_refusals(right, options, message):
         bg.Model(f"y ~ {right}", DATA, **options)
 
 
-def test_softmax_is_refused():
-    with pytest.raises(bg.InputError, match="one linear predictor"):
-        bg.Model("h ~ x + (1 | g)", DATA, family="categorical")
-
-
 def test_priors_by_group_and_term_and_their_defaults():
     priors = bg.Model("y ~ x + (x | g) + (1 | h)", DATA, prior_group={"g": {"Intercept": bg.HalfNormal(2)}}).priors
     assert (priors["sd_g[Intercept]"], priors["cor_g"]) == (bg.HalfNormal(2), bg.LKJ(2))

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import bayesglm as bg
 from bayesglm.compute.blocks import joined
-from bayesglm.posterior.mode import conditional_mode, starting_point
+from bayesglm.posterior.mode import starting_point
 from tests.simulate import simulate
 
 pytestmark = pytest.mark.parametrize(
@@ -22,8 +22,8 @@ TERMS = ["x", "g", "x:g", "I(x**2)"]
 def predictions(data, options, terms=TERMS):
     """Linear predictors at the classical estimate and at the posterior mode, shaped (2, predictors, rows)."""
     spec = bg.Model("y ~ " + " + ".join(terms), data, **options)._spec
-    mode = conditional_mode(spec, spec.null.aux, starting_point(spec)).point
-    return joined(spec.design.rows, "A test").predictor(np.stack([spec.estimate.beta, spec.density.beta(mode)]))
+    mode = spec.density.conditional_mode(np.log(spec.null.extras), starting_point(spec)[1]).point
+    return joined(spec.design.rows, "A test").predictor(np.stack([spec.estimate.beta, spec.layout.common.beta(mode)]))
 
 
 @quick

@@ -51,3 +51,22 @@ def test_an_improper_posterior_is_refused_by_fit_alone(formula, options, message
 )
 def test_their_proper_neighbours_are_sampled(formula, options):
     assert np.isfinite(bg.Model(formula, DATA, **options).fit(seed=1).summary()).all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("formula", "data", "options"),
+    [
+        # The slope and the levels' effects separate the outcome only together.
+        (
+            "y ~ x + (1 | g)",
+            {"g": np.repeat(range(6), 2), "x": np.repeat(range(6), 2) + np.arange(12) % 2, "y": [0, 1] * 6},
+            {"family": "bernoulli", "prior": bg.Flat()},
+        ),
+        # Three levels bound either sd, but not both.
+        ("y ~ 1 + (1 | a) + (1 | b)", DATA.assign(a=[0, 1, 2] * 2, b=[0, 1, 2] * 2), {"prior_intercept": bg.Flat()}),
+        ("y ~ z + (1 | a)", DATA[:4].assign(a=[0, 0, 1, 2]), {"prior_aux": bg.Flat(), **FLAT}),
+    ],
+)
+def test_flat_sds_that_are_improper_only_with_other_flat_priors(formula, data, options):
+    with pytest.raises(bg.InputError, match=r"Flat.. on the sd of .* improper"):
+        bg.Model(formula, data, prior_group=bg.Flat(), **options).fit()

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from pytensor.compile.mode import Mode
 
 import bayesglm as bg
-from bayesglm.posterior.variables import read_draws
 from tests.simulate import DEFAULT_PAIRS, assert_same_posterior, simulate
 
 PYTHON = {"mode": Mode("py", "fast_run").excluding("fusion")}
@@ -29,7 +28,8 @@ def test_pymc_and_arviz_agree_with_the_fit(family, link):
     assert_allclose([dot.get_offsets()[0, 0] for dot in centres.to_numpy().ravel()], arviz_summary["mean"])
 
     few = fit.idata.isel(draw=slice(50), missing_dims="ignore")
-    beta, aux = read_draws(model._spec.regression, None, few["posterior"].to_dataset())
+    beta = model._spec.layout.common.read_beta(few["posterior"].to_dataset())
+    aux = few["posterior"][model.family.aux_name].to_numpy() if model.family.aux_name else np.ones(beta.shape[:2])
     X = np.column_stack([np.ones(80), data.x, data.g == "b", data.g == "c"])
     eta, y, trials = (
         np.moveaxis(beta @ X.T, 2, 0),

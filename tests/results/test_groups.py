@@ -69,7 +69,9 @@ def test_loo_is_arviz_s(fit):
 
 def test_unpooled_effects_are_each_level_s_own_regression(fit):
     own = np.array([np.polyfit(rows.Days, rows.Reaction, 1)[::-1] for _, rows in SLEEP.groupby("Subject")])
-    assert_allclose(unpooled(fit._fitted, fit._frame, 0) + fit.summary()["mean"][:2].to_numpy(), own)
+    assert_allclose(
+        unpooled(fit._spec, fit._posterior, fit._spec.layout.penalised[0]) + fit.summary()["mean"][:2].to_numpy(), own
+    )
 
 
 def test_awkward_names_survive_saving_plots_and_the_report(tmp_path):

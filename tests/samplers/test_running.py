@@ -103,7 +103,9 @@ def test_repeated_rows_are_merged_without_changing_the_density():
     data, options = simulate("poisson", "log", n=3000)
     density = bg.Model("y ~ g + offset(log(m))", data, weights="w", **options)._spec.density
     points = np.random.default_rng(0).normal(size=(5, 3))
-    mu = data.m.to_numpy() * np.exp(density.beta(points)[:, 0] @ [np.ones(3000), data.g == "b", data.g == "c"])
+    mu = data.m.to_numpy() * np.exp(
+        density.layout.common.beta(points)[:, 0] @ [np.ones(3000), data.g == "b", data.g == "c"]
+    )
     expected = stats.poisson.logpmf(data.y, mu) @ data.w + density.log_prior(points)
     assert_allclose(np.diff(density.log_density(points)), np.diff(expected))
     assert density.likelihood._distinct[1] < 500

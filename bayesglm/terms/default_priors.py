@@ -1,69 +1,48 @@
-"""Weak default priors that do not depend on the units or origin of any variable."""
+"""Weak default priors for the common coefficients, which do not depend on the units or origin of any variable."""
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..classical.start import NullFit
 from ..compute.arrays import Array
 from ..design.build import Regression
 from ..design.formula import Term, variables_of
 from ..linalg.qr import RANK_TOLERANCE, Factored, echelon
-from ..priors import LKJ, Exponential, ExponentialCV, Normal
-from ..priors.distributions import Positive
-from ..terms.in_force import GroupPriors, Priors
-from ..terms.requested import Request, aux_prior, coefficient_priors, correlation_priors, group_sd_priors
+from ..priors import Normal
+from .base import Scales
+from .common import Common
+from .requested import Request, coefficient_priors
 
-WIDTH = 2.5
+WIDTH = 2.5  # of a default prior, in units of the link's scale for each sd of its column, as in rstanarm
 
 
-def priors_in_force(request: Request, regression: Regression, basis: Factored, null: NullFit) -> Priors:
-    """The user's priors, with the defaults filled in."""
+def common_term(regression: Regression, request: Request, scales: Scales) -> Common:
+    """The common coefficients under the user's priors, with the defaults filled in."""
     given, intercept = coefficient_priors(request, regression), regression.formula.intercept
     default = np.array([prior is None for prior in given])
-    order, to_residuals = _residualising(regression, basis)
-    spread = _spreads(basis, to_residuals, intercept)
+    order, to_residuals = _residualising(regression, scales.basis)
+    spread = _spreads(scales.basis, to_residuals, intercept)
 
-    s = null.link_scale if intercept else np.hypot(null.link_scale, np.abs(null.intercept).max())
+    # Without an intercept, the slopes must also be able to reach the level of the response.
+    reach = scales.link_scale if intercept else np.hypot(scales.link_scale, np.abs(scales.intercept).max())
     gaps = np.array([column.gap for column in regression.encoder.columns])
-    scales = WIDTH * s / np.where(gaps > 0, gaps, spread)
-    location = null.intercept[0] if regression.categories is None else null.intercept
-    priors = [prior or Normal(location if intercept and j == 0 else 0, scales[j]) for j, prior in enumerate(given)]
+    widths = WIDTH * reach / np.where(gaps > 0, gaps, spread)
+    level = regression.axis.shown(scales.intercept, 0)
+    priors = [prior or Normal(level if intercept and j == 0 else 0, widths[j]) for j, prior in enumerate(given)]
 
     # A default prior is on the coefficient of a residual column, and the user's on the coefficient itself.
     on_residual = default.copy()
     on_residual[0] |= intercept and request.center
     from_beta = np.where(on_residual[:, None], _inverse(to_residuals, order), np.eye(len(given)))
-    unit = s / spread
-    return Priors(
-        coefficients=tuple(priors),
+    unit = reach / spread
+    return Common(
+        regression,
+        column_priors=tuple(priors),
         default=default,
         unit=unit,
         to_beta=_inverse(from_beta, order) * unit,
         from_beta=from_beta / unit[:, None],
-        predictors=regression.family.predictors,
         centred=bool(intercept and on_residual[0]),
-        aux=aux_prior(request, regression) or _default_aux(regression, null),
-        groups=_group_priors(request, regression, basis, null),
     )
-
-
-def _group_priors(request: Request, regression: Regression, basis: Factored, null: NullFit) -> tuple[GroupPriors, ...]:
-    priors = []
-    given = zip(group_sd_priors(request, regression), correlation_priors(request, regression), strict=True)
-    for index, (sds, cor) in enumerate(given):
-        means, spreads = group_moments(basis, index)
-        unit = null.link_scale / np.select([spreads > 0, means != 0], [spreads, np.abs(means)], 1)
-        sds_in_force = tuple(sd or Exponential(1 / size) for sd, size in zip(sds, unit, strict=True))
-        priors.append(GroupPriors(sds_in_force, cor or LKJ(2), tuple(unit.tolist())))
-    return tuple(priors)
-
-
-def group_moments(basis: Factored, index: int) -> tuple[Array, Array]:
-    """The mean and sd of each column that varies by a group."""
-    means = basis.rows.sum(lambda b: b.weights @ b.groups[index].values, threaded=False) / basis.total_weight
-    squares = basis.rows.sum(lambda b: b.weights @ (b.groups[index].values - means) ** 2, threaded=False)
-    sds = np.sqrt(squares / max(basis.total_weight - 1, 1))
-    return means, np.where(sds > RANK_TOLERANCE * np.abs(means), sds, 0)
 
 
 def _simplicity(term: Term) -> tuple[object, ...]:
@@ -116,9 +95,3 @@ def _inverse(T: Array, order: Array) -> Array:
     inverse = np.empty_like(T)
     inverse[ordered] = solve_triangular(T[ordered], np.eye(len(T)), unit_diagonal=True)
     return inverse
-
-
-def _default_aux(regression: Regression, null: NullFit) -> Positive | None:
-    if regression.family.aux_name == "sigma":
-        return Exponential(1 / null.sd)
-    return ExponentialCV(1, regression.family.shape_unit(null.mean)) if regression.family.aux_name else None

@@ -1,0 +1,90 @@
+"""Newton's method with step halving. With the expected information as its curvature, it is IRLS."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..linalg.factor import DenseFactor, Factor
+from ..linalg.qr import triangle
+
+# The Newton decrement is the squared length of the next step, in standard errors.
+PRECISE = 1e-14  # as near as rounding allows
+ROUGH = 1e-4  # near enough to centre a sampler
+NEAR_THE_TOP = 1e-3  # from here a gain may be lost in the objective's rounding
+STALLED = 1e-6  # a search that rounding stops within this still counts as converged
+
+MOST_STEPS, MOST_HALVINGS = 500, 60
+LONGEST_LOG_STEP = 2.0  # in the log of a variance parameter, whose density is far from quadratic
+LEAST_CURVATURE = 1e-12  # stands in for none at all, where the gradient too has vanished
+
+
+@dataclass(frozen=True)
+class Quadratic[F: Factor]:
+    """An objective near a point. `factor` is the Cholesky factor of its curvature."""
+
+    value: float
+    gradient: Array
+    factor: F
+
+    @cached_property
+    def step(self) -> Array:
+        return self.factor.solve(self.factor.solve_transposed(self.gradient[None]))[0]
+
+    @property
+    def decrement(self) -> float:
+        return float(self.gradient @ self.step)
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.value + self.gradient.sum() + self.factor.log_determinant[0]))
+
+
+@dataclass(frozen=True)
+class Optimum[F: Factor]:
+    point: Array
+    local: Quadratic[F]
+    converged: bool
+
+
+def maximise[F: Factor](
+    expand: Callable[[Array], Quadratic[F]], start: Array, tolerance: float = PRECISE
+) -> Optimum[F]:
+    """Take Newton steps, each halved until the objective improves, until the decrement is under the tolerance."""
+    point, here = start, expand(start)
+    if not here.finite:
+        return Optimum(point, here, False)
+    for _ in range(MOST_STEPS):
+        if here.decrement < tolerance:
+            return Optimum(point, here, True)
+        step = here.step
+        for _ in range(MOST_HALVINGS):
+            there = expand(point + step)
+            if _improves(here, there, step):
+                break
+            step = step / 2
+        else:
+            return Optimum(point, here, here.decrement < STALLED)
+        if np.array_equal(point + step, point):
+            return Optimum(point, here, here.decrement < STALLED)
+        point, here = point + step, there
+    return Optimum(point, here, False)
+
+
+def _improves[F: Factor](here: Quadratic[F], there: Quadratic[F], step: Array) -> bool:
+    if not there.finite:
+        return False
+    if here.decrement < NEAR_THE_TOP:  # the slope still shows an overshoot where the value cannot
+        return bool(abs(there.gradient @ step) <= here.gradient @ step)
+    return there.value > here.value
+
+
+def cautious_factor(curvature: Array, gradient: Array) -> DenseFactor:
+    """The factor of a curvature in log parameters, raised where it is small or negative so that no step is long."""
+    if not np.isfinite(curvature).all():
+        curvature = np.zeros(curvature.shape)
+    values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
+    least = np.maximum(np.abs(gradient @ vectors) / LONGEST_LOG_STEP, LEAST_CURVATURE)
+    return DenseFactor(triangle(np.sqrt(np.maximum(values, least))[:, None] * vectors.T))

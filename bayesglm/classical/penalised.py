@@ -1,0 +1,113 @@
+"""The penalised log likelihood, log p(y | b, θ) + log p(b | θ), and its maximum over b by penalised IRLS.
+
+b is all the coefficients: the common ones, and then the penalised terms' effects. As it stands here, with no prior
+on the common coefficients or on θ, it is the objective of the classical fit. The posterior is this with priors.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..errors import InputError
+from ..linalg.columns import Symmetric
+from ..linalg.factor import Factor
+from ..linalg.plan import Plan, plan_for
+from ..linalg.precision import Precision
+from ..priors.student import StudentPriors
+from ..terms.layout import Layout
+from ..terms.penalty import Penalty
+from .likelihood import Likelihood
+from .newton import PRECISE, Optimum, Quadratic, maximise
+
+MOST_CROSSED = 4000  # coefficients in the dense corner, beside the common ones; one factor then takes a second
+
+
+class PenalisedLikelihood:
+    def __init__(self, likelihood: Likelihood, layout: Layout, to_gamma: Array, prior: StudentPriors) -> None:
+        """`to_gamma` takes b's common coefficients to the orthonormal basis, and `prior` is theirs."""
+        self.likelihood, self.layout, self.to_gamma, self.prior = likelihood, layout, to_gamma, prior
+        self.n_common = to_gamma.shape[1]
+        self.size = self.n_common + layout.n_effects
+
+    @classmethod
+    def classical(cls, likelihood: Likelihood, layout: Layout) -> "PenalisedLikelihood":
+        """With flat priors, in the orthonormal basis, which leaves out the aliased columns."""
+        size = likelihood.columns.n_common
+        return PenalisedLikelihood(likelihood, layout, np.eye(size), StudentPriors.none(size))
+
+    def theta_log_prior(self, theta: Array) -> Array:
+        return np.zeros(len(theta))
+
+    def theta_prior_gradient(self, theta: Array) -> Array:
+        return np.zeros(theta.shape)
+
+    @property
+    def conjugate(self) -> bool:
+        """Whether b is exactly normal given θ."""
+        return self.likelihood.family.least_squares and not self.prior.heavy.any()
+
+    @cached_property
+    def plan(self) -> Plan:
+        plan = plan_for(self.likelihood.columns, self.n_common)
+        if len(plan.dense) - self.n_common > MOST_CROSSED:
+            crossed = ", ".join(self.layout.penalised[term].name for term in plan.crossed)
+            raise InputError(
+                f"Beside the largest group, the model has {len(plan.dense):,} coefficients ({crossed}), and the "
+                f"limit is {MOST_CROSSED:,}. Pass model.to_pymc() to pm.sample, or drop a crossed group."
+            )
+        return plan
+
+    def split(self, b: Array) -> tuple[Array, Array]:
+        """The common coefficients and the effects."""
+        return b[..., : self.n_common], b[..., self.n_common :]
+
+    def with_zero_effects(self, common: Array) -> Array:
+        return np.append(common, np.zeros(self.layout.n_effects))
+
+    def gamma(self, b: Array) -> Array:
+        """The coefficients as the likelihood takes them."""
+        common, effects = self.split(b)
+        return np.concatenate([common @ self.to_gamma.T, effects], axis=-1)
+
+    def in_b(self, in_gamma: Array) -> Array:
+        """A gradient in b, from one in `gamma`."""
+        rank = len(self.to_gamma)
+        return np.concatenate([in_gamma[..., :rank] @ self.to_gamma, in_gamma[..., rank:]], axis=-1)
+
+    def in_theta(self, in_extras: Array) -> Array:
+        """A gradient in θ, from one in the logs of the extra parameters."""
+        gradient = np.zeros((len(in_extras), self.layout.n_theta))
+        gradient[:, : len(self.layout.constants)] = in_extras[:, self.layout.unknown_extras]
+        return gradient
+
+    def log_likelihood(self, theta: Array, b: Array) -> tuple[Array, Array, Array]:
+        """At a batch of points: the value, and its gradients in b and in θ."""
+        extras, unknown = self.layout.extra_values(theta), bool(self.layout.constants)
+        value, in_gamma, in_extras = self.likelihood.value_and_scores(self.gamma(b), extras, unknown)
+        return value, self.in_b(in_gamma), self.in_theta(in_extras)
+
+    def log_prior_of_b(self, penalty: Penalty, b: Array) -> tuple[Array, Array]:
+        """log p(b | θ) and its gradient in b, at a batch of points."""
+        common, effects = self.split(b)
+        value, in_effects = penalty.log_density_and_gradient(effects)
+        return value + self.prior.log_density(common), np.hstack([self.prior.gradient(common), in_effects])
+
+    def precision(self, information: Symmetric, b: Array) -> Precision:
+        """A Student prior counts as the normal one that has its gradient at b."""
+        return Precision.of(self.plan, information, self.to_gamma, self.prior.precision(self.split(b)[0]))
+
+    def expand(self, theta: Array, b: Array, barrier: float = 0.0) -> tuple[Quadratic[Factor], Precision]:
+        """One pass of penalised IRLS."""
+        penalty = Penalty(self.layout, theta[None])
+        local = self.likelihood.expansion(self.gamma(b), self.layout.extra_values(theta), barrier=barrier)
+        (log_prior,), (prior_gradient,) = self.log_prior_of_b(penalty, b[None])
+        precision = self.precision(local.information, b)
+        factor = precision.single_factor(penalty.precisions)
+        return Quadratic(local.value + log_prior, self.in_b(local.score) + prior_gradient, factor), precision
+
+    def conditional_mode(
+        self, theta: Array, start: Array, tolerance: float = PRECISE, barrier: float = 0.0
+    ) -> Optimum[Factor]:
+        """The maximum over b, with θ held."""
+        return maximise(lambda b: self.expand(theta, b, barrier)[0], start, tolerance)

@@ -1,0 +1,51 @@
+"""The classical fit that users hold, for a model with groups."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError, warn
+from .mle import MLE
+from .table import ClassicalFit, separation_notice
+
+
+class NotWithGroups(InputError, AttributeError):
+    """It is an AttributeError too, so that `hasattr` says no."""
+
+
+class GroupMLE(ClassicalFit):
+    """Made by `Model.mle()`: `coef` and `se`, and in `variation` sigma or shape and the groups' sds and correlations.
+
+    For least squares this is REML, as lme4's `lmer` gives it. Otherwise the variances maximise Laplace's
+    approximation to the restricted likelihood, and the coefficients are their mode given those.
+    """
+
+    @property
+    def variation(self) -> pd.Series:
+        return self.table["estimate"].iloc[self._layout.n_common :].rename_axis([None] * self._layout.index.nlevels)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(MLE, name):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        raise NotWithGroups(
+            f"With group terms mle() gives coef, se, variation and table, and not {name}. Use fit() for predictions, "
+            "loo() and intervals, or leave the group terms out."
+        )
+
+    def __repr__(self) -> str:
+        method = "REML" if self._regression.family.least_squares else "Approximate REML (Laplace)"
+        lines = [f"{method}: {self._regression.formula.text}", self._coefficient_text()]
+        if self._layout.n_theta:
+            lines.append(self.variation.to_string(float_format="{:.4g}".format))
+        lines.append(
+            "The errors take the variances as known. With group terms there is no deviance, leverage or residual."
+        )
+        if not self.converged:
+            lines.append("The search did not converge.")
+        return "\n".join(lines)
+
+    def _warn(self) -> None:
+        if notice := separation_notice(self._estimate):
+            warn(f"{notice} With group terms every estimate is then NaN; fit() gives a posterior.")
+        elif not self.converged:
+            warn("The search for the variances did not converge, so the estimate is not a maximum. Use fit().")

@@ -1,0 +1,93 @@
+"""What every classical fit shows its user: estimates and standard errors, with labels."""
+
+import html
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..compute.arrays import Array
+from ..compute.threads import numerics
+from ..errors import listing
+from .estimate import Estimate
+from .restricted import RestrictedEstimate
+
+DELTA_STEP = 1e-5  # of central differences in θ, for the delta method
+
+
+def separation_notice(estimate: Estimate) -> str | None:
+    if not (terms := estimate.layout.common.labels_where(estimate.separated)):
+        return None
+    return (
+        f"The outcome is separated by {listing(terms, 10)}: under separation some rows are predicted perfectly, "
+        "and the maximum likelihood estimate does not exist."
+    )
+
+
+class ClassicalFit:
+    def __init__(self, found: Estimate | RestrictedEstimate, without_effects: Estimate) -> None:
+        self._found, self._estimate, self._layout = found, without_effects, without_effects.layout
+        self._regression = self._layout.common.regression
+
+    def _by_term(self, values: Array, name: str) -> Any:
+        return self._regression.axis.table(values, pd.Index(self._regression.terms, name="term"), name)
+
+    @property
+    def coef(self) -> Any:
+        """A Series by term; under softmax, a frame of term by category."""
+        return self._by_term(self._found.coef, "coef")
+
+    @property
+    def se(self) -> Any:
+        """Standard errors from the expected information, shaped like `coef`."""
+        return self._by_term(self._found.se, "se")
+
+    @property
+    def _theta(self) -> Array:
+        return self._found.theta
+
+    @property
+    @numerics()
+    def table(self) -> pd.DataFrame:
+        """`estimate` and `se` for each row of the posterior's `summary()`."""
+        layout, theta = self._layout, self._theta
+        moves = DELTA_STEP * np.eye(len(theta))
+        slopes = (self._variation(theta + moves) - self._variation(theta - moves)).T / (2 * DELTA_STEP)
+        # An element of θ with no error spoils only the quantities that depend on it.
+        unknown = np.isnan(self._found.theta_spread).any(axis=1)
+        errors = np.linalg.norm(slopes @ np.nan_to_num(self._found.theta_spread), axis=1)
+        errors[(slopes[:, unknown] != 0).any(axis=1)] = np.nan
+        columns = {
+            "estimate": np.append(layout.common.in_index_order(self._found.coef), self._variation(theta)),
+            "se": np.append(layout.common.in_index_order(self._found.se), errors),
+        }
+        return pd.DataFrame(columns, layout.index)
+
+    def _variation(self, theta: Array) -> Array:
+        """The extra parameters, sds and correlations that θ stands for."""
+        points = np.zeros((*theta.shape[:-1], self._layout.dim))
+        self._layout.split(points)[1][...] = theta
+        return self._layout.summarised(points)[..., self._layout.n_common :]
+
+    @property
+    def converged(self) -> bool:
+        """False under separation, when there is no maximum to converge to."""
+        return self._found.converged
+
+    @property
+    def separated(self) -> list[str]:
+        """The terms with no finite estimate."""
+        return self._layout.common.labels_where(self._estimate.separated)
+
+    @property
+    def aliased(self) -> list[str]:
+        """The terms that are combinations of earlier ones."""
+        return [self._regression.terms[j] for j in self._estimate.likelihood.basis.aliased]
+
+    def _coefficient_text(self) -> str:
+        common = self._layout.common
+        columns = {"coef": common.in_index_order(self._found.coef), "se": common.in_index_order(self._found.se)}
+        return pd.DataFrame(columns, common.index).to_string(float_format="{:.4g}".format)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"

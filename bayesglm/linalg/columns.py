@@ -1,0 +1,188 @@
+"""The model's columns A = [Q Z], and the products with them that a likelihood needs.
+
+Q is the orthonormal basis of the common columns, which every linear predictor shares. Z holds the penalised terms'
+columns, which are zero outside one level. A vector of coefficients has Q's part for each predictor in turn, and
+then each term's effects, level by level.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, combinations_with_replacement, product
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..compute.blocks import Block
+
+
+@dataclass(frozen=True)
+class Symmetric:
+    """A symmetric matrix over the coefficients, at the entries where AᵀWA can be other than zero."""
+
+    common: Array  # among the common coefficients
+    mixed: Array  # effects by common coefficients
+    among_effects: Array = field(default_factory=lambda: np.zeros(0))  # at `Columns.effect_pairs`
+
+    def __add__(self, other: "Symmetric") -> "Symmetric":
+        return Symmetric(self.common + other.common, self.mixed + other.mixed, self.among_effects + other.among_effects)
+
+
+@dataclass(frozen=True)
+class LevelColumns:
+    """One term's columns. In row i, column j adds values[i, j] × effects[codes[i], j] to predictor `predictors[j]`."""
+
+    codes: Array
+    values: Array
+    predictors: Array
+    levels: int
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+
+class Columns:
+    """The common columns alone. They are read from each block, so the rows need not be in memory."""
+
+    terms: Sequence[LevelColumns] = ()
+
+    def __init__(self, predictors: int, rank: int) -> None:
+        self.predictors, self.rank = predictors, rank
+        self.size = self.n_common = predictors * rank
+
+    @property
+    def effect_pairs(self) -> tuple[Array, Array]:
+        """The positions, among the effects, of each two that share a row."""
+        return np.zeros(0, int), np.zeros(0, int)
+
+    @property
+    def cost(self) -> float:
+        """Roughly, the floating-point operations for one row and predictor; 150 of them are the family's."""
+        return 2 * self.rank + 150
+
+    def pieces(self, block: Block, height: int) -> Iterator[Block]:
+        """The block in pieces of about `height` rows, which the other methods accept."""
+        return (block[top : top + height] for top in range(0, len(block), height))
+
+    def predictor(self, block: Block, gamma: Array) -> Array:
+        """The linear predictors (predictors, draws, rows), from coefficients shaped (draws, size)."""
+        return block.predictor(gamma.reshape(len(gamma), self.predictors, self.rank).transpose(1, 0, 2))
+
+    def summed(self, block: Block, by_row: Array) -> Array:
+        """Aᵀ times values shaped (predictors, draws, rows). The result is shaped (draws, size)."""
+        return (by_row @ block.X).transpose(1, 0, 2).reshape(by_row.shape[1], self.n_common)
+
+    def gram(self, block: Block, weights: Array) -> Symmetric:
+        """AᵀWA, for weights shaped (predictors, predictors, rows)."""
+        return Symmetric(weighted_gram(block.X, weights), np.zeros((0, self.n_common)))
+
+    def predictor_covariances(self, block: Block, covariance: Symmetric) -> Array:
+        """The covariance of each row's linear predictors, from that of the coefficients."""
+        k = self.predictors
+        blocks = covariance.common.reshape(k, self.rank, k, self.rank).transpose(0, 2, 1, 3)
+        return np.array([[np.vecdot(block.X @ blocks[a, b], block.X) for b in range(k)] for a in range(k)])
+
+
+def weighted_gram(X: Array, weights: Array) -> Array:
+    """Σ weights_i ⊗ x_i x_iᵀ, for weights shaped (k, k, rows)."""
+    k, p = len(weights), X.shape[1]
+    if k == 1 and not (weights < 0).any():
+        scaled = X * np.sqrt(weights[0, 0])[:, None]
+        return scaled.T @ scaled  # NumPy sees the symmetry, and does half the work
+    gram = np.empty((k, p, k, p))
+    for a, b in combinations_with_replacement(range(k), 2):
+        gram[a, :, b] = gram[b, :, a] = (X.T * weights[a, b]) @ X
+    return gram.reshape(k * p, k * p)
+
+
+@dataclass(frozen=True)
+class _ColumnPair:
+    """Two columns of Z's terms. Their product is summed within cells: the pairs of levels that occur together."""
+
+    cells: Array  # each row's cell
+    values: tuple[Array, Array]
+    predictors: tuple[int, int]
+    effects: tuple[Array, Array]  # for each cell, the two effects that meet in it
+    diagonal: bool  # whether the two columns are the same
+
+
+class SparseColumns(Columns):
+    """The common columns and the penalised terms'. All the rows are one block, for which Z is built once."""
+
+    def __init__(self, predictors: int, rank: int, terms: Sequence[LevelColumns]) -> None:
+        from scipy import sparse
+
+        super().__init__(predictors, rank)
+        self.terms = terms
+        self._firsts = list(accumulate((term.levels * term.width for term in terms), initial=0))
+        self.size = self.n_common + self._firsts[-1]
+
+        # Z has the rows of the first linear predictor, then those of the second, and so on.
+        n_rows = len(terms[0].codes)
+        rows = np.hstack([term.predictors * n_rows + np.arange(n_rows)[:, None] for term in terms])
+        effects = np.hstack([self._effects_of(j, term.codes) for j, term in enumerate(terms)])
+        values = np.hstack([term.values for term in terms])
+        shape = (predictors * n_rows, self._firsts[-1])
+        self.Z = sparse.csr_array((values.ravel(), (rows.ravel(), effects.ravel())), shape)
+        self.Zt = self.Z.T.tocsr()
+
+    def _effects_of(self, term: int, levels: Array) -> Array:
+        """The positions of some levels' effects, shaped (levels, columns)."""
+        width = self.terms[term].width
+        return self._firsts[term] + width * levels[:, None] + np.arange(width)
+
+    @cached_property
+    def _pairs(self) -> list[_ColumnPair]:
+        pairs = []
+        for (g, first), (h, second) in combinations_with_replacement(enumerate(self.terms), 2):
+            occurring, cells = np.unique(first.codes * second.levels + second.codes, return_inverse=True)
+            left = self._effects_of(g, occurring // second.levels)
+            right = self._effects_of(h, occurring % second.levels)
+            for a, b in product(range(first.width), range(second.width)):
+                if g < h or a <= b:
+                    values = first.values[:, a], second.values[:, b]
+                    predictors = first.predictors[a], second.predictors[b]
+                    pairs.append(_ColumnPair(cells, values, predictors, (left[:, a], right[:, b]), (g, a) == (h, b)))
+        return pairs
+
+    @property
+    def effect_pairs(self) -> tuple[Array, Array]:
+        left, right = np.hstack([pair.effects for pair in self._pairs])
+        return left, right
+
+    @property
+    def cost(self) -> float:
+        """An entry of a sparse product takes about as long as 100 operations of a dense one."""
+        return 2 * self.rank + 400 + 100 * self.Z.nnz / self.Z.shape[0]
+
+    def pieces(self, block: Block, height: int) -> Iterator[Block]:
+        yield block
+
+    def predictor(self, block: Block, gamma: Array) -> Array:
+        eta = super().predictor(block, gamma[:, : self.n_common])
+        from_effects = self.Z @ gamma[:, self.n_common :].T
+        eta += from_effects.reshape(self.predictors, len(block), len(gamma)).mT
+        return eta
+
+    def summed(self, block: Block, by_row: Array) -> Array:
+        in_effects = self.Zt @ by_row.mT.reshape(self.Z.shape[0], -1)
+        return np.hstack([super().summed(block, by_row), in_effects.T])
+
+    def gram(self, block: Block, weights: Array) -> Symmetric:
+        weighted_X = weights.transpose(0, 2, 1)[..., None] * block.X[:, None]
+        mixed = self.Zt @ weighted_X.reshape(self.Z.shape[0], self.n_common)
+        sums = [np.bincount(p.cells, weights[p.predictors] * p.values[0] * p.values[1]) for p in self._pairs]
+        return Symmetric(weighted_gram(block.X, weights), mixed, np.concatenate(sums))
+
+    def predictor_covariances(self, block: Block, covariance: Symmetric) -> Array:
+        k = self.predictors
+        mixed = np.einsum("aibp,ip->abi", (self.Z @ covariance.mixed).reshape(k, len(block), k, self.rank), block.X)
+        total = super().predictor_covariances(block, covariance) + mixed + mixed.transpose(1, 0, 2)
+        ends = np.cumsum([len(pair.effects[0]) for pair in self._pairs])
+        for pair, by_cell in zip(self._pairs, np.split(covariance.among_effects, ends[:-1]), strict=True):
+            part = by_cell[pair.cells] * pair.values[0] * pair.values[1]
+            total[pair.predictors] += part
+            if not pair.diagonal:
+                total[pair.predictors[::-1]] += part
+        return total

@@ -1,0 +1,212 @@
+"""What every term provides.
+
+A term owns some `coefficients` and some elements of `theta`, both as the PyMC model has them on its unconstrained
+scale. Its methods take just its own, along the last axis of arrays whose other axes may have any shape.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..compute.arrays import Array
+from ..compute.blocks import Block
+from ..design.build import Regression
+from ..linalg.columns import LevelColumns
+from ..linalg.qr import Factored
+from ..priors import Prior
+from .requested import Request
+
+type Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its dims after chain and draw
+
+
+@dataclass(frozen=True)
+class Scales:
+    """What the data say of the sizes of things. Default priors are made from it, so that they have no units."""
+
+    basis: Factored
+    intercept: Array  # of the intercept-only fit, for each linear predictor
+    link_scale: float  # a natural unit for the linear predictor
+    mean: float  # of the working response, as is the next
+    sd: float
+
+
+class Term(ABC):
+    @property
+    def n_coefficients(self) -> int:
+        return 0
+
+    @property
+    def n_theta(self) -> int:
+        return 0
+
+    # Priors.
+
+    @property
+    @abstractmethod
+    def priors(self) -> dict[str, Prior]:
+        """The priors in force, by label."""
+
+    @property
+    def prior_notes(self) -> dict[str, str]:
+        """What a reader must know to understand some of those priors."""
+        return {}
+
+    def log_prior(self, theta: Array) -> Array:
+        """The log density of its part of θ, with the Jacobian and up to a constant."""
+        return np.zeros(theta.shape[:-1])
+
+    def prior_gradient(self, theta: Array) -> Array:
+        return np.zeros(theta.shape)
+
+    @abstractmethod
+    def stated_log_prior(self, posterior: xr.Dataset) -> Array:
+        """The log density of its `priors` at each draw, on the scale on which the user stated them."""
+
+    @abstractmethod
+    def random(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        """Draws of its coefficients and θ from their priors."""
+
+    # Names.
+
+    @property
+    def coords(self) -> dict[str, list[Any]]:
+        """The labels of its variables' dims."""
+        return {}
+
+    @abstractmethod
+    def reported(self, coefficients: Array, theta: Array) -> Variables:
+        """The variables that users read."""
+
+    @abstractmethod
+    def free(self, coefficients: Array, theta: Array) -> Variables:
+        """The PyMC model's free variables."""
+
+    @abstractmethod
+    def unconstrained(self, coefficients: Array, theta: Array) -> dict[str, Array]:
+        """The same variables before PyMC's transforms. This only rearranges the values."""
+
+    @abstractmethod
+    def read(self, posterior: xr.Dataset) -> tuple[Array, Array]:
+        """The inverse of `reported`, for the draws as they now stand."""
+
+    @abstractmethod
+    def pymc(self, block: Block) -> Any:
+        """Add its variables to the open PyMC model, and return its contribution to its parameter."""
+
+    # The rows of a summary.
+
+    @property
+    @abstractmethod
+    def index(self) -> pd.Index: ...
+
+    @abstractmethod
+    def summarised(self, coefficients: Array, theta: Array) -> Array: ...
+
+    @abstractmethod
+    def read_summarised(self, posterior: xr.Dataset) -> Array: ...
+
+    def watched(self, coefficients: Array, theta: Array) -> Array:
+        """The quantities whose R-hat and effective sample size must be healthy."""
+        return self.summarised(coefficients, theta)
+
+    @abstractmethod
+    def saved(self) -> dict[str, Any]:
+        """What a file must hold to restore it: arrays, priors, and whatever JSON can hold."""
+
+
+class Effects(Protocol):
+    """A penalised term's draws, with the chains end to end, ready to predict with."""
+
+    def predictor(self, block: Block) -> Array:
+        """Its part of the linear predictors of any rows, shaped (predictors, draws, rows)."""
+
+    def thinned(self, kept: Array) -> Self: ...
+
+    def seeded(self, rng: np.random.Generator) -> Self:
+        """With fresh draws for whatever new rows need and the posterior lacks."""
+
+
+class Penalised(Term):
+    """A term whose effects are normal given its part of θ.
+
+    It has some levels, each with the same columns. A level's effects are Λz, where Λ depends on θ and z is standard
+    normal. The term's `coefficients` are the z, level by level.
+    """
+
+    kind: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def in_force(cls, regression: Regression, request: Request, scales: Scales) -> list[Self]:
+        """The model's terms of this kind, with the user's priors or else the defaults."""
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, regression: Regression, saved: Mapping[str, Any]) -> Self: ...
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """The numbers of levels and of columns."""
+
+    @property
+    def n_coefficients(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def by_level(self, values: Array) -> Array:
+        return values.reshape(*values.shape[:-1], *self.shape)
+
+    @abstractmethod
+    def columns(self, block: Block) -> LevelColumns: ...
+
+    @property
+    @abstractmethod
+    def start(self) -> Array:
+        """A value of θ from which to search."""
+
+    @property
+    @abstractmethod
+    def is_log_sd(self) -> Array:
+        """Which elements of θ are the logs of standard deviations."""
+
+    @abstractmethod
+    def root(self, theta: Array) -> Array:
+        """Λ, which is lower triangular."""
+
+    def inverse_root(self, theta: Array) -> Array:
+        return np.linalg.inv(self.root(theta))
+
+    @abstractmethod
+    def chain_rule(self, theta: Array, in_root: Array) -> Array:
+        """A function's gradient in θ, from its gradient in Λ."""
+
+    @property
+    @abstractmethod
+    def standard_normal(self) -> str:
+        """The name of z in the PyMC model."""
+
+    @abstractmethod
+    def effects(self, posterior: xr.Dataset) -> Effects: ...
+
+    @property
+    def flat_sds(self) -> dict[int, str]:
+        """The columns whose sd has a flat prior, with a name for each."""
+        return {}
+
+    def cautions(self, basis: Factored, noise: str | None) -> Iterator[str]:
+        """Sentences about what the data cannot tell. `noise` names the family's unknown sigma or shape."""
+        return iter(())
+
+
+def no_values(like: Array) -> Array:
+    """An empty last axis, for a term that has no coefficients or no θ."""
+    return like[..., :0]

@@ -1,0 +1,20 @@
+"""What a fit still knows of its model when the rows are left out."""
+
+from dataclasses import dataclass
+
+from ..compute.arrays import Array
+from ..design.build import Regression
+from .layout import Layout
+
+
+@dataclass(frozen=True)
+class Description:
+    layout: Layout
+    n_rows: int
+    n_dropped: int
+    total_weight: float
+    sds: Array  # of the common columns
+
+    @property
+    def regression(self) -> Regression:
+        return self.layout.common.regression

@@ -1,0 +1,182 @@
+"""Which part of a vector belongs to which term.
+
+A point of the posterior holds the PyMC model's unconstrained variables: `scaled`, the common coefficients; θ, which
+is the logs of the unknown extra parameters and then each penalised term's part; and z, the penalised terms'
+standardised effects.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..compute.arrays import Array
+from ..priors import Prior
+from .base import Penalised, Term, Variables
+from .common import Common
+from .constant import Constant, Known
+
+
+@dataclass(frozen=True)
+class Layout:
+    common: Common
+    extras: tuple[Constant | Known, ...]  # one for each of the family's extra parameters
+    penalised: tuple[Penalised, ...]
+
+    @cached_property
+    def constants(self) -> list[Constant]:
+        """The extra parameters that are unknown."""
+        return [extra for extra in self.extras if isinstance(extra, Constant)]
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return [self.common, *self.constants, *self.penalised]
+
+    # Sizes and slices.
+
+    @cached_property
+    def n_common(self) -> int:
+        return self.common.n_coefficients
+
+    @cached_property
+    def n_theta(self) -> int:
+        return sum(term.n_theta for term in self.terms)
+
+    @cached_property
+    def n_effects(self) -> int:
+        return sum(term.n_coefficients for term in self.penalised)
+
+    @property
+    def dim(self) -> int:
+        return self.n_common + self.n_theta + self.n_effects
+
+    @cached_property
+    def _theta_slices(self) -> list[slice]:
+        return _slices([term.n_theta for term in self.terms])
+
+    @cached_property
+    def _effect_slices(self) -> list[slice]:
+        return _slices([term.n_coefficients for term in self.penalised])
+
+    def split(self, points: Array) -> tuple[Array, Array, Array]:
+        """`scaled`, θ and z."""
+        first, second = self.n_common, self.n_common + self.n_theta
+        return points[..., :first], points[..., first:second], points[..., second:]
+
+    def each(self, points: Array) -> Iterator[tuple[Term, Array, Array]]:
+        """Each term, with its own coefficients and its own part of θ."""
+        scaled, theta, z = self.split(points)
+        coefficients = [
+            scaled,
+            *(z[..., :0] for _ in self.constants),
+            *(z[..., where] for where in self._effect_slices),
+        ]
+        return zip(self.terms, coefficients, (theta[..., where] for where in self._theta_slices), strict=True)
+
+    def joined(self, own: Sequence[tuple[Array, Array]]) -> Array:
+        """The inverse of `each`: points, from each term's coefficients and part of θ."""
+        coefficients, theta = zip(*own, strict=True)
+        return np.concatenate([coefficients[0], *theta, *coefficients[1:]], axis=-1)
+
+    def variance_parts(self, theta: Array) -> list[Array]:
+        """Each penalised term's part of θ."""
+        return [theta[..., where] for where in self._theta_slices[1 + len(self.constants) :]]
+
+    def by_level(self, effects: Array) -> list[Array]:
+        """Each penalised term's effects, shaped (..., levels, columns)."""
+        pairs = zip(self.penalised, self._effect_slices, strict=True)
+        return [term.by_level(effects[..., where]) for term, where in pairs]
+
+    # θ.
+
+    @cached_property
+    def unknown_extras(self) -> Array:
+        """The positions of the constants among the extra parameters."""
+        return np.flatnonzero([isinstance(extra, Constant) for extra in self.extras])
+
+    def extra_values(self, theta: Array) -> Array:
+        """The value of every extra parameter, known or not, along the last axis."""
+        return self.with_known(np.exp(theta[..., : len(self.constants)]))
+
+    def with_known(self, unknown: Array) -> Array:
+        """The same, from the values of the unknown ones."""
+        if len(self.constants) == len(self.extras):
+            return unknown
+        values = np.empty((*unknown.shape[:-1], len(self.extras)))
+        values[:] = [extra.prior.value if isinstance(extra, Known) else np.nan for extra in self.extras]
+        values[..., self.unknown_extras] = unknown
+        return values
+
+    def theta_start(self, extras: Array) -> Array:
+        """A θ with these values of the extra parameters."""
+        return np.concatenate([np.log(extras[self.unknown_extras]), *(term.start for term in self.penalised)])
+
+    @cached_property
+    def dispersion_powers(self) -> Array:
+        """The log of the dispersion is θ times these, and a constant."""
+        powers = np.zeros(self.n_theta)
+        powers[: len(self.constants)] = [constant.parameter.dispersion_power for constant in self.constants]
+        return powers
+
+    @property
+    def log_sds(self) -> Array:
+        """The positions in θ of the penalised terms' log sds."""
+        flags = [np.zeros(len(self.constants), bool), *(term.is_log_sd for term in self.penalised)]
+        return np.flatnonzero(np.concatenate(flags))
+
+    @cached_property
+    def _with_theta(self) -> list[tuple[Term, slice]]:
+        return [(term, where) for term, where in zip(self.terms, self._theta_slices, strict=True) if term.n_theta]
+
+    def theta_log_prior(self, theta: Array) -> Array:
+        return sum((term.log_prior(theta[:, where]) for term, where in self._with_theta), np.zeros(len(theta)))
+
+    def theta_prior_gradient(self, theta: Array) -> Array:
+        gradient = np.empty(theta.shape)
+        for term, where in self._with_theta:
+            gradient[:, where] = term.prior_gradient(theta[:, where])
+        return gradient
+
+    # What all the terms give, put together.
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        owners: list[Term | Known] = [self.common, *self.extras, *self.penalised]
+        return {label: prior for owner in owners for label, prior in owner.priors.items()}
+
+    @property
+    def coords(self) -> dict[str, list[Any]]:
+        return {dim: labels for term in self.terms for dim, labels in term.coords.items()}
+
+    @property
+    def index(self) -> pd.Index:
+        """The rows of a summary."""
+        return self.common.index.append([term.index for term in self.terms[1:]])
+
+    def summarised(self, points: Array) -> Array:
+        return np.concatenate([term.summarised(*own) for term, *own in self.each(points)], axis=-1)
+
+    def read_summarised(self, posterior: xr.Dataset) -> Array:
+        return np.dstack([term.read_summarised(posterior) for term in self.terms])
+
+    def watched(self, points: Array) -> Array:
+        return np.dstack([term.watched(*own) for term, *own in self.each(points)])
+
+    def variables(self, points: Array) -> Variables:
+        """The variables that users read, and then the PyMC model's other free ones."""
+        reported = [term.reported(*own) for term, *own in self.each(points)]
+        free = [term.free(*own) for term, *own in self.each(points)]
+        return {name: variable for variables in reported + free for name, variable in variables.items()}
+
+    def read(self, posterior: xr.Dataset) -> Array:
+        """The points, from the variables that users read."""
+        return self.joined([term.read(posterior) for term in self.terms])
+
+
+def _slices(sizes: list[int]) -> list[slice]:
+    return [slice(*edges) for edges in pairwise(accumulate(sizes, initial=0))]
