@@ -21,6 +21,7 @@ from .priors import Prior
 from .results import printing
 from .results.prior import prior_draws
 from .samplers.sample import generator, sample
+from .samplers.size import check_draws
 from .terms.requested import Request
 
 
@@ -139,7 +140,7 @@ class Model:
             chains: By default 4, or 8 for Hamiltonian Monte Carlo.
             seed: Fixes the draws.
             sampler: "auto" picks the fastest that suits; or "direct", "independence", "gibbs", "hmc" or "nuts".
-            progress: Whether to show a bar; by default only after two seconds.
+            progress: Whether to show a bar; by default only after two seconds, in a terminal or notebook.
         """
         with showing(progress):
             return Fit(self._spec.description, self._spec, sample(self._spec, draws, chains, seed, sampler))
@@ -149,6 +150,7 @@ class Model:
         self, new: Any = None, *, kind: str = "response", draws: int = 1000, seed: Any = None
     ) -> xr.DataArray:
         """What the priors alone predict, as `Fit.predict_draws` gives it for the posterior."""
+        check_draws(draws, 1, self._spec.layout.dim)
         rng = generator(seed)
         prior = xr.DataTree.from_dict({"posterior": prior_draws(self._spec, draws, rng)})
         return Fit(self._spec.description, self._spec, prior).predict_draws(new, kind=kind, seed=rng)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
+from ..compute.limits import check_memory
 from ..errors import InputError, listing
 from .encoder import Coding, Encoder, categorical_options
 from .evaluation import Evaluator, Value
@@ -131,8 +131,4 @@ def _check_size(widths: dict[Term, int], rows: int, copies: int) -> None:
         raise InputError(f"The formula expands past the limit of {MOST_COLUMNS:,} columns. {cause}")
     # The matrix, its orthonormal basis and one spare; and a dozen square matrices.
     needed = 8 * (3 * rows * columns + 12 * (columns * copies) ** 2)
-    if needed > 1e8 and needed > (available := psutil.virtual_memory().available):
-        raise InputError(
-            f"A design of {rows:,} rows and {columns:,} columns needs about {needed / 1e9:,.1f} GB of memory, "
-            f"and {available / 1e9:,.1f} GB is free. {cause}"
-        )
+    check_memory(needed, f"A design of {rows:,} rows and {columns:,} columns", cause)

@@ -11,12 +11,13 @@ from scipy.special import log_softmax, softmax
 
 from ..compute.arrays import Array
 from ..compute.threads import in_batches
-from ..errors import SamplingWarning, check_count, listing, warn
+from ..errors import SamplingWarning, listing, warn
 from ..results.fitted import PIECE
 from ..results.summary import by_row
 from ..samplers.diagnostics import LEAST_ESS
 from ..samplers.run import DEFAULT_DRAWS
 from ..samplers.sample import draws_dataset
+from ..samplers.size import check_draws
 from .component import Component, Labelled, Values
 from .features import Features
 from .kernel import MOST_CENTRES, Kernel
@@ -56,12 +57,11 @@ class Classifier:
             yield prior, posterior, self.features.of(data, prior.names)
 
     def draw(self, draws: int | None, chains: int | None, rng: np.random.Generator) -> xr.Dataset:
-        for option, value in (("draws", draws), ("chains", chains)):
-            if value is not None:
-                check_count(option, value, 1)
-        chains, coords = chains or 4, self.coords
+        coords = self.coords
+        size = sum(np.prod([len(coords[dim]) for dim in dims]) for dims in self.dims.values())
+        check_draws(draws, chains, size)
+        chains = chains or 4
         if draws is None:
-            size = sum(np.prod([len(coords[dim]) for dim in dims]) for dims in self.dims.values())
             draws = max(int(min(DEFAULT_DRAWS, MOST_NUMBERS / size) / chains), 1)
             if draws * chains < LEAST_ESS:
                 warn(

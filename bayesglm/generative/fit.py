@@ -8,6 +8,7 @@ import xarray as xr
 
 from ..checks.result import Check
 from ..compute.arrays import Array
+from ..compute.limits import check_memory
 from ..compute.threads import numerics
 from ..design.axis import CategoryAxis
 from ..errors import InputError, check_count, listing, suggestion, warn
@@ -85,6 +86,8 @@ class ClassifierFit:
     def sample(self, n: int, *, seed: Any = None) -> pd.DataFrame:
         """`n` new rows with their labels, each drawn on its own from the posterior predictive distribution."""
         check_count("n", n, 0)
+        columns = len(self._features.names) + 1
+        check_memory(3 * 8 * int(n) * columns, f"{n:,} rows", "Ask for fewer.")  # drawn, labelled, and in a frame
         return self._classifier.sample(n, generator(seed))
 
     @numerics()

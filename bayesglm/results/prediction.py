@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 import xarray as xr
 from scipy.special import logsumexp
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..compute.limits import free_memory
 from ..design.axis import Axis
 from ..design.build import Regression
 from ..design.outcome import Classes
@@ -76,7 +76,7 @@ def _axis_of(regression: Regression, kind: str) -> Axis:
 
 def check_fits_in_memory(rows: float, draws: int) -> None:
     needed = 2 * 8 * rows * draws  # The pieces and the whole are held at once, in eight-byte floats.
-    if needed > SURELY_FITS and needed > psutil.virtual_memory().available:
+    if needed > SURELY_FITS and needed > free_memory():
         raise InputError(
             f"{draws:,} draws for each of {rows:,.0f} rows need {needed / 1e9:,.1f} GB of memory. Use fewer rows, or "
             "predict() and loo(), which work a piece at a time."

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..classical.marginal import Mode
-from ..errors import InputError, check_choice, check_count, warn
+from ..errors import InputError, check_choice, warn
 from ..posterior.cautions import design_cautions, fit_cautions
 from ..posterior.mode import modes
 from ..posterior.propriety import refuse_exact_fit_by_effects, refuse_improper
@@ -14,6 +14,7 @@ from ..posterior.specification import Specification
 from ..terms.base import Variables
 from .choice import METHODS, Choice
 from .run import run
+from .size import check_draws
 
 
 def generator(seed: Any) -> np.random.Generator:
@@ -25,9 +26,7 @@ def generator(seed: Any) -> np.random.Generator:
 
 def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any, method: str) -> xr.DataTree:
     check_choice("sampler", method, METHODS)
-    for option, value in (("draws", draws), ("chains", chains)):
-        if value is not None:
-            check_count(option, value, 1)
+    check_draws(draws, chains, spec.layout.dim)
     if method == "nuts":
         spec.design.rows.gather("NUTS", "Use sampler='auto'.")
     rng = generator(seed)
