@@ -172,6 +172,49 @@ def test_a_many_pass_sampler_is_announced_before_it_starts():
     assert passes(model) < 20
 
 
+@pytest.mark.parametrize(("name", "dtype"), [("x", float), ("k", int), ("k", "Int64"), ("g", "str"), ("g", "category")])
+def test_columns_that_pair_up_differently_between_passes_are_refused(name, dtype):
+    data = sorted_data("gaussian", "identity")[0].sample(frac=1, random_state=0)
+    data = data.assign(k=np.arange(len(data))).astype({name: dtype})
+    rng = np.random.default_rng(0)
+
+    def shuffled(part):
+        return part.assign(**{name: part[name].array.take(rng.permutation(len(part)))})
+
+    with pytest.raises(bg.InputError, match="different rows on two passes"):
+        bg.Model("y ~ x + k + g", partitioned(data).map_partitions(shuffled, meta=data[:0]))
+
+
+def test_the_same_rows_in_another_order_are_accepted():
+    data, rng = sorted_data("gaussian", "identity")[0], np.random.default_rng(0)
+    rows = partitioned(data).map_partitions(lambda part: part.iloc[rng.permutation(len(part))], meta=data[:0])
+    assert_allclose(bg.Model("y ~ x + g", rows).mle().coef, bg.Model("y ~ x + g", data).mle().coef)
+
+
+def test_few_labels_are_judged_over_all_partitions():
+    data = pd.DataFrame({"y": np.sin(np.arange(60)), "children": np.repeat(["0", "1", "2", "3+"], 15)})
+    assert_allclose(*(bg.Model("y ~ children", rows).mle().coef for rows in (data, partitioned(data))))
+
+
+@pytest.mark.parametrize("writer", ["dask", "pandas"])
+def test_partition_columns_have_the_types_that_were_written(writer, tmp_path):
+    rng = np.random.default_rng(0)
+    choices = {"year": [2, 10, 11], "dose": [0.5, 1.5], "flag": [False, True], "site": ["b", "a"]}
+    data = pd.DataFrame({name: rng.choice(values, 200) for name, values in choices.items()} | {"y": rng.random(200)})
+    if writer == "dask":
+        dd.from_pandas(data, npartitions=1).to_parquet(tmp_path, partition_on=list(choices))
+    else:
+        data.to_parquet(tmp_path, partition_cols=list(choices))
+    rows, formula = dd.read_parquet(tmp_path), "y ~ year + log(dose) + flag + site"
+    assert_series_equal(bg.Model(formula, rows).mle().coef, bg.Model(formula, data).mle().coef)
+    assert "year[T.10]" in bg.Model("y ~ year", rows.astype({"year": "category"})).priors
+    assert "year" in bg.Model("y ~ year", dd.read_parquet(tmp_path, filesystem="arrow")).priors
+    fit = bg.Model(formula, data).fit(seed=1, draws=500)
+    assert_allclose(np.sort(fit.predict(rows).compute()["mean"]), np.sort(fit.predict(data)["mean"]))
+    with pytest.raises(bg.InputError, match="numbers as categories"):
+        bg.Model("y ~ log(year)", pd.read_parquet(tmp_path).astype({"year": "category"}))
+
+
 def test_rows_that_change_between_passes_are_refused():
     rows = partitioned(sorted_data("gaussian", "identity")[0])
     with pytest.raises(bg.InputError, match="different rows on two passes"):

@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ from tqdm import tqdm
 
 from ..errors import InputError
 from .blocks import Blocks
+from .hive import with_written_types
 from .progress import bar_options
 from .threads import numerics
+
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio: odd, so that multiplying by it loses nothing
 
 
 def is_dask(data: Any) -> bool:
@@ -30,7 +34,8 @@ def blocks_of(data: Any, names: Sequence[str]) -> Blocks[Any]:
     """A table as one block, or a Dask frame as its partitions, of which only the named columns are read."""
     if not is_dask(data):
         return Blocks([data])
-    return Partitions(Source(data[[name for name in data.columns if str(name) in names]]), lambda part: [part])
+    used = data[[name for name in data.columns if str(name) in names]]
+    return Partitions(Source(with_written_types(used)), lambda part: [part])
 
 
 @dataclass
@@ -126,9 +131,31 @@ def _packed(function: Callable[..., Any]) -> bytes:
 
 @numerics()
 def _read(code: bytes, part: pd.DataFrame) -> tuple[Any, int]:
-    """With a fingerprint that does not depend on the order of the rows: their count, and their numbers' bits."""
-    numbers = (values.to_numpy(float, na_value=np.nan) for _, values in part.items() if values.dtype.kind in "biuf")
-    return pickle.loads(code)(part), len(part) + sum(int(values.view(np.uint64).sum()) for values in numbers)
+    return pickle.loads(code)(part), _fingerprint(part)
+
+
+def _fingerprint(part: pd.DataFrame) -> int:
+    """The sum of a hash of each whole row, so that it depends on which values go together and not on the rows' order.
+
+    pandas' `hash_pandas_object` does the same, but several times more slowly, and this runs on every pass.
+    """
+    rows = np.ones(len(part), np.uint64)
+    for bits in chain((_bits(values) for _, values in part.items()), [np.uint64(0)]):  # The last round only mixes.
+        rows ^= bits
+        rows *= MIXER
+        rows ^= rows >> 32
+    return int(rows.sum())
+
+
+def _bits(values: pd.Series) -> Any:
+    """64 bits that stand for each value."""
+    if values.dtype.kind in "bf":
+        return values.to_numpy(float, na_value=np.nan).view(np.uint64)
+    if values.dtype.kind in "iu":
+        return values.to_numpy(f"{values.dtype.kind}8", na_value=2**63 - 1).view(np.uint64)
+    codes, labels = pd.factorize(values)
+    hashes = pd.util.hash_array(np.array([*map(repr, labels.tolist()), "missing"], object), categorize=False)
+    return hashes[codes]
 
 
 @numerics()

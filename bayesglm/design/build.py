@@ -18,7 +18,7 @@ from .encoder import Encoder
 from .evaluation import Evaluator
 from .expression import UnknownColumn, column
 from .formula import Formula, parse
-from .frames import column_names, declared_categories, missing_column, select
+from .frames import column_names, declared_categories, detached, missing_column, select
 from .groups import Group, learn_groups
 from .outcome import Outcome, kind_of_outcome
 from .response import Response, learn_response
@@ -129,6 +129,8 @@ def build_design(
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
     names, evaluator = used_columns(formula, trials, weights), Evaluator(functions)
     selected = checked_blocks(data, names).derive(lambda part: [select(part, names)])
+    if selected.in_memory:
+        selected = selected.derive(lambda frame: [detached(frame)])
     if formula.bars:
         selected.gather("A group term")  # so that a Dask frame is refused before any pass
     pairs = selected.derive(lambda frame: [(frame, _usable(frame, formula, evaluator, trials, weights))])

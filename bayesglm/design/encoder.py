@@ -3,7 +3,7 @@
 import ast
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import accumulate, product
 from typing import Any
@@ -18,6 +18,7 @@ from ..errors import InputError, listing, rows_named
 from .evaluation import Evaluator, Value, refuse_nonfinite
 from .expression import Expression, options
 from .formula import Term, term_label
+from .labels import as_known, kept_apart, quoted
 from .text import refuse_text
 from .transforms import Basis
 
@@ -60,11 +61,11 @@ def categorical_options(factor: Expression) -> tuple[Contrasts, Sequence[Any] | 
         raise InputError(f"In {factor.label}: write C(x), C(x, contr.sum) or C(x, levels=[...]).") from None
 
 
-def level_codes(value: Value, levels: Sequence[Any]) -> Array:
+def level_codes(name: str, value: Value, levels: Sequence[Any]) -> Array:
     """Each row's position in `levels`, matched by value; −1 if it has none."""
     codes, found = pd.factorize(value)
     position = {level: j for j, level in enumerate(levels)}
-    return np.array([position.get(level, -1) for level in found.tolist()], int)[codes]
+    return np.array([position.get(level, -1) for level in as_known(name, found.tolist(), position)], int)[codes]
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,19 @@ class Encoder:
 
     @cached_property
     def columns(self) -> list[DesignColumn]:
+        """Where two would have one name, as a column `a:b` and the product of a and b, their parts are quoted."""
+        columns = self._columns(quote=False)
+        if len({column.name for column in columns}) == len(columns):
+            return columns
+        fuller = self._columns(quote=True)
+        names = kept_apart([column.name for column in columns], lambda j: fuller[j].name)
+        return [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
+
+    def _columns(self, quote: bool) -> list[DesignColumn]:
         """The first factor of a product varies fastest."""
         columns = []
         for term, parts in self.layout:
-            for combination in product(*(self._describe(part) for part in reversed(parts))):
+            for combination in product(*(self._describe(part, quote) for part in reversed(parts))):
                 name = ":".join(name for name, _ in reversed(combination)) or "Intercept"
                 columns.append(DesignColumn(name, term, math.prod(gap for _, gap in combination)))
         return columns
@@ -103,18 +113,20 @@ class Encoder:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def _describe(self, part: Part) -> list[tuple[str, float]]:
+    def _describe(self, part: Part, quote: bool) -> list[tuple[str, float]]:
         (factor, reduced), coding = part, self.codings[part[0].label]
+        label = factor.as_typed if quote else factor.label
         if coding.levels is None:
-            names = [f"{factor.label}[{field}]" for field in coding.fields or ()] or [factor.label]
+            names = [f"{label}[{field}]" for field in coding.fields or ()] or [label]
             return list(zip(names, coding.gaps, strict=True))[reduced:]
-        names, matrix = self._contrasts[factor, reduced]
+        pattern, fields, matrix = self._contrasts[factor, reduced]
+        names = [pattern.format(name=label, field=quoted(field) if quote else field) for field in fields]
         two_valued = ((matrix == matrix.min(axis=0)) | (matrix == matrix.max(axis=0))).all(axis=0)
         return list(zip(names, np.ptp(matrix, axis=0) * two_valued, strict=True))
 
     @cached_property
-    def _contrasts(self) -> dict[Part, tuple[list[str], Array]]:
-        """Column names, and a matrix of levels by columns, for each categorical part."""
+    def _contrasts(self) -> dict[Part, tuple[str, Sequence[Any], Array]]:
+        """For each categorical part: the pattern of its names, their fields, and a matrix of levels by columns."""
         result = {}
         for factor, reduced in {part for _, parts in self.layout for part in parts}:
             if levels := list(self.codings[factor.label].levels or ()):
@@ -127,7 +139,7 @@ class Encoder:
                 if not np.isfinite(matrix).all():
                     raise InputError(f"In {factor.label}: the contrasts are not finite. Give distinct scores.")
                 pattern = contrasts.get_factor_format(levels, reduced)
-                result[factor, reduced] = [pattern.format(name=factor.label, field=f) for f in fields], matrix
+                result[factor, reduced] = pattern, fields, matrix
         return result
 
     def matrix(self, frame: pd.DataFrame) -> Array:
@@ -155,7 +167,7 @@ class Encoder:
             if isinstance(value, pd.Categorical):
                 refuse_text(factor.label, value)
             return value.columns.T if isinstance(value, Basis) else np.asarray(value, float)[None]
-        codes = level_codes(value, levels)
+        codes = level_codes(factor.label, value, levels)
         if (unseen := codes < 0).any():
             raise InputError(
                 f"{factor.label} has {listing(pd.unique(np.asarray(value)[unseen]))} in "
@@ -165,7 +177,7 @@ class Encoder:
         return codes
 
     def _coded(self, part: Part, value: Array) -> Array:
-        return self._contrasts[part][1].T[:, value] if part in self._contrasts else value[part[1] :]
+        return self._contrasts[part][2].T[:, value] if part in self._contrasts else value[part[1] :]
 
 
 def _merged(pieces: list[frozenset[Part]]) -> list[frozenset[Part]]:

@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..errors import InputError, listing, rows_named, warn
+from .columns import LARGEST, narrowed, typed
 from .expression import Column, Expression, function_name, literal, options
-from .frames import typed
+from .labels import EXACT, as_compared
 from .text import refuse_text
 from .transforms import TRANSFORMS, Basis, OutsideRange, State
 from .vocabulary import CONSTANTS, FUNCTIONS, OPERATORS
 
-LARGEST = 1e140  # so that a sum of squares cannot overflow
+_EXACT_OPERATORS = ast.Add | ast.Sub | ast.Mult | ast.FloorDiv | ast.Mod | ast.USub | ast.UAdd | ast.cmpop
 
 type Value = Array | pd.Categorical | Basis
 
@@ -102,12 +104,16 @@ class Evaluator:
     def _arithmetic(self, op: ast.AST, operands: Iterable[ast.expr], frame: pd.DataFrame) -> Any:
         """Worked in floats, so that small integers cannot wrap round."""
         values = [(self._walk(node, frame), node) for node in operands]
-        result = OPERATORS[type(op)](*(_numbers(value, node) for value, node in values))
+        floats = [_numbers(value, node) for value, node in values]
+        result = OPERATORS[type(op)](*floats)
         if result.dtype == bool:
             for value, node in values:
                 _refuse_undefined(node, value, frame)
-        whole = not isinstance(op, ast.Div) and all(np.asarray(v).dtype.kind in "bi" for v, _ in values)
-        if whole and result.dtype.kind == "f" and np.all((np.abs(result) < 2**53) & (result % 1 == 0)):
+        whole = not isinstance(op, ast.Div) and all(np.asarray(v).dtype.kind in "biuO" for v, _ in values)
+        rounded = whole and any(np.abs(x).max(initial=0) >= EXACT for x in floats)
+        if rounded and isinstance(op, _EXACT_OPERATORS) and np.all(np.abs(result) <= LARGEST):
+            return _exactly(op, [np.asarray(value) for value, _ in values], result)
+        if whole and result.dtype.kind == "f" and np.all((np.abs(result) < EXACT) & (result % 1 == 0)):
             return result.astype(np.int64)
         return result
 
@@ -115,11 +121,11 @@ class Evaluator:
         values = [self._walk(node, frame) for node in pair]
         if not any(isinstance(value, pd.Categorical | str) for value in values):
             return self._arithmetic(op, pair, frame)
-        text = [isinstance(v, str) or (hasattr(v, "categories") and v.categories.dtype == "str") for v in values]
+        text = [isinstance(v, str) or (hasattr(v, "categories") and is_string_dtype(v.categories)) for v in values]
         if not isinstance(op, ast.Eq | ast.NotEq) or (text[0] != text[1] and len(frame)):
             shown = ast.unparse(ast.Compare(pair[0], [op], [pair[1]]))
             raise InputError(f"In {shown}: labels can only be compared with labels, by == or !=.")
-        return OPERATORS[type(op)](*(np.asarray(value, object) for value in values))
+        return OPERATORS[type(op)](*map(as_compared, values))
 
     def _call(self, node: ast.Call, frame: pd.DataFrame) -> Any:
         name = ast.unparse(node.func)
@@ -165,6 +171,14 @@ class Evaluator:
         if values.isna().any():
             raise InputError(f"{label} is missing in {rows_named(frame.index[values.isna().to_numpy()])}.")
         return values.array if isinstance(values.dtype, pd.CategoricalDtype) else values.to_numpy()
+
+
+def _exactly(op: ast.AST, operands: list[Array], roughly: Array) -> Any:
+    """Arithmetic on whole numbers that floats would round, such as long identifiers."""
+    if all(x.dtype == np.int64 for x in operands) and np.all(np.abs(roughly) < 2**62):  # far from wrapping round
+        return OPERATORS[type(op)](*operands)
+    result = OPERATORS[type(op)](*(x.astype(object) for x in operands))
+    return result if roughly.dtype == bool or not np.ndim(result) else narrowed(result.tolist())
 
 
 def _numbers(value: Any, source: ast.expr | str) -> Array:

@@ -8,7 +8,7 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import InputError, suggestion
@@ -50,6 +50,11 @@ class Expression:
         return function_name(self.tree)
 
     @property
+    def as_typed(self) -> str:
+        """With the backticks that a formula needs, which the label of a plain column leaves out."""
+        return self.label if self.label.startswith("`") else ast.unparse(self.tree)
+
+    @property
     def is_column(self) -> bool:
         return isinstance(self.tree, Column)
 
@@ -71,6 +76,9 @@ class Reader:
         self.columns, self.functions = columns, functions
         self._quoted: dict[str, str] = {}
         self.named: set[str] = set()
+        self.computed: set[str] = set()  # the labels of factors that are not plain columns
+        self.plain: set[str] = set()  # the labels of those that are
+        self.backticked: set[str] = set()  # columns that keep backticks, since a computed factor has their name
 
     def mask(self, text: str) -> str:
         """Swap each name in backticks for a plain one that both formulaic and Python will leave alone."""
@@ -86,6 +94,12 @@ class Reader:
 
     def unmask(self, text: str) -> str:
         return re.sub(r"_quoted\d+_", lambda match: f"`{self._quoted.get(match[0], match[0])}`", text)
+
+    def noted(self, factor: Expression) -> Expression:
+        """A factor of the right-hand side, under a label that no other has."""
+        (self.plain if factor.is_column else self.computed).add(factor.label)
+        clashes = factor.is_column and factor.label in self.backticked
+        return replace(factor, label=factor.as_typed) if clashes else factor
 
     def lookup(self, name: str) -> Expression:
         name = self._quoted.get(name, name)

@@ -4,7 +4,7 @@ import ast
 import copy
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +15,8 @@ from formulaic.parser.types import Operator, Token
 
 from ..errors import InputError, listing
 from .expression import MOST_DEPTH, Expression, Reader, function_name
+from .labels import kept_apart
+from .vocabulary import advice_on_r
 
 MOST_COLUMNS = 20_000
 MOST_CHARACTERS = 100_000
@@ -29,6 +31,8 @@ class Bar:
     terms: tuple[Term, ...]
     by: Term
     correlated: bool
+    name: str = ""  # of the group, in tables
+    suffix: str = ""  # of the group's variables in `idata`
 
 
 @dataclass(frozen=True)
@@ -84,14 +88,22 @@ def parse(text: str, columns: Sequence[str], functions: Collection[str], spoken_
         raise InputError(f"The formula must be text such as 'y ~ x', not {type(text).__name__}.")
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"The formula has over {MOST_CHARACTERS:,} characters. Use 'y ~ .' or from_arrays.")
-    reader = Reader(dict.fromkeys(columns), functions)
+    try:
+        return _parse(text, Reader(dict.fromkeys(columns), functions), columns, spoken_for)
+    except InputError as error:
+        if advice := advice_on_r(re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "_", text)):
+            raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
+        raise
+
+
+def _parse(text: str, reader: Reader, columns: Sequence[str], spoken_for: Collection[Any]) -> Formula:
     try:
         left, right = _sides(reader.mask(text))
         response = _response(left, reader)
-        right, bars = _without_bars(right, reader)
-        taken = {*variables_of([response, *(factor for bar in bars for factor in bar.by)]), *spoken_for}
-        rest = [name for name in columns if name not in taken]
-        terms = _terms(right, reader, rest)
+        terms, bars = _right_side(right, reader, columns, [*response.variables, *spoken_for])
+        if clashes := reader.plain & reader.computed:  # such as a column `log(x)` beside log(x)
+            reader.backticked = clashes
+            terms, bars = _right_side(right, reader, columns, [*response.variables, *spoken_for])
     except (FormulaicError, SyntaxError) as error:
         cause = reader.unmask(str(getattr(error, "msg", error)).partition("\n")[0])
         raise InputError(f"The formula {listing([text])} cannot be read: {cause}") from None
@@ -107,6 +119,29 @@ def parse(text: str, columns: Sequence[str], functions: Collection[str], spoken_
         raise InputError(f"The formula {text!r} has no coefficient to estimate{' outside its groups' * bool(bars)}.")
     named = tuple(name for name in columns if name in reader.named)
     return Formula(text, response, tuple(terms), tuple(term[0] for term in offsets), named, tuple(bars))
+
+
+def _right_side(
+    text: str, reader: Reader, columns: Sequence[str], spoken_for: Collection[Any]
+) -> tuple[list[Term], list[Bar]]:
+    text, bars = _without_bars(text, reader)
+    taken = {*variables_of([factor for bar in bars for factor in bar.by]), *spoken_for}
+    return _terms(text, reader, [name for name in columns if name not in taken]), _named(bars)
+
+
+def _named(bars: list[Bar]) -> list[Bar]:
+    """The bars with their groups' names, which differ between groups even when joined or tidied."""
+    first: dict[frozenset[Expression], Term] = {}
+    for bar in bars:
+        first.setdefault(frozenset(bar.by), bar.by)
+    groups = list(first.values())
+    names = kept_apart([term_label(by) for by in groups], lambda j: ":".join(f.as_typed for f in groups[j]))
+    # A DataTree cannot hold a slash in a name. Groups without one choose first, and so keep their own.
+    in_turn = sorted(names, key=lambda name: "/" in name)
+    tidied = [name.replace("/", "_") for name in in_turn]
+    suffixes = dict(zip(in_turn, kept_apart(tidied, tidied.__getitem__), strict=True))
+    name_of = dict(zip(first, names, strict=True))
+    return [replace(bar, name=(name := name_of[frozenset(bar.by)]), suffix=suffixes[name]) for bar in bars]
 
 
 def _with_depth(text: str) -> Iterator[tuple[Token, int]]:
@@ -192,10 +227,11 @@ def _terms(text: str, reader: Reader, rest: Sequence[str]) -> list[Term]:
             )
     # Every name is checked, since the algebra would silently lose a misspelt one in `. - nmae`.
     named = [t for t in tokens if t.kind in (Token.Kind.NAME, Token.Kind.PYTHON) and t.token != "."]
-    factors = [_factor(token, reader) for token in named]
+    factors = [reader.noted(_factor(token, reader)) for token in named]
     # formulaic does the algebra on stand-ins, so that two spellings of one factor are one factor.
     stand_ins = {factor: f"f{j}" for j, factor in enumerate(dict.fromkeys(factors))}
-    dot = [stand_ins.setdefault(reader.lookup(name), f"f{len(stand_ins)}") for name in rest if "." in tokens]
+    others = [reader.noted(reader.lookup(name)) for name in rest] if "." in tokens else []
+    dot = [stand_ins.setdefault(factor, f"f{len(stand_ins)}") for factor in others]
     swaps = {id(token): stand_ins[factor] for token, factor in zip(named, factors, strict=True)}
     real = {name: factor for factor, name in stand_ins.items()}
     try:

@@ -9,20 +9,13 @@ import pandas as pd
 from pandas.api import types
 
 from ..compute.partitions import is_dask
+from ..compute.threads import parallel_map
 from ..errors import InputError, listing, suggestion
-from .text import date_advice
-
-_NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
-_DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
+from .columns import for_pandas, is_dictionary, typed
 
 
 def _is_polars(data: Any) -> bool:
     return type(data).__module__.startswith("polars") and type(data).__name__ == "DataFrame"
-
-
-def _is_dictionary(dtype: Any) -> bool:
-    """Whether it is Arrow's kind of categorical."""
-    return isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary")
 
 
 def is_table(data: Any) -> bool:
@@ -41,7 +34,7 @@ def column_names(data: Any) -> list[str]:
 
 
 def select(data: Any, names: Sequence[str]) -> pd.DataFrame:
-    """The named columns, typed. Copy-on-write keeps the user's later edits out of the result."""
+    """The named columns, typed. They may share memory with the data: see `detached`."""
     present = column_names(data)
     counts = Counter(present)
     for name in names:
@@ -57,13 +50,28 @@ def select(data: Any, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=plain.index, copy=False).set_axis(data.index)
 
 
-def _from_polars(data: Any, names: Sequence[str]) -> pd.DataFrame:
-    def convert(series: Any) -> Any:
-        if type(series.dtype).__name__ == "Enum":  # the only polars type whose order of levels is meant
-            return pd.Categorical(series.to_list(), categories=series.dtype.categories.to_list())
-        return series.to_list() if series.dtype.is_nested() else series.to_numpy()
+def detached(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy for a model to keep. Copy-on-write is not enough: it cannot see edits to an array behind a frame."""
 
-    return pd.DataFrame({name: convert(data[name]) for name in names}, index=pd.RangeIndex(data.height))
+    def copied(index: pd.Index) -> pd.Index:
+        """Arrow's `copy` shares memory, and its `take` does not."""
+        if isinstance(index, pd.MultiIndex):
+            return index.copy(deep=True).set_levels([copied(level) for level in index.levels])
+        if isinstance(index.dtype, pd.ArrowDtype):
+            return pd.Index(index.array.take(np.arange(len(index))), name=index.name)
+        return index.copy(deep=True)
+
+    def own(values: pd.Series) -> Any:
+        array = values.array.copy()
+        return array.rename_categories(copied(array.categories)) if isinstance(array, pd.Categorical) else array
+
+    arrays = (parallel_map if frame.size > 1e6 else map)(own, [values for _, values in frame.items()])
+    columns = {name: pd.Series(array, copy=False) for name, array in zip(frame.columns, arrays, strict=True)}
+    return pd.DataFrame(columns, copy=False).set_axis(copied(frame.index))
+
+
+def _from_polars(data: Any, names: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame({name: for_pandas(data[name]) for name in names}, index=pd.RangeIndex(data.height))
 
 
 def _from_mapping(data: Mapping[Any, Any], names: Sequence[str]) -> pd.DataFrame:
@@ -71,58 +79,12 @@ def _from_mapping(data: Mapping[Any, Any], names: Sequence[str]) -> pd.DataFrame
     if not any(map(types.is_list_like, chosen.values())):
         chosen = {name: [value] for name, value in chosen.items()}
     try:
-        return pd.DataFrame(chosen)
+        return pd.DataFrame({name: for_pandas(values) for name, values in chosen.items()})
     except (TypeError, ValueError) as error:
         shapes = {name: np.array(values, object).shape for name, values in chosen.items()}
         raise InputError(
             f"The columns must be vectors of one length (Series: of one index), and have shapes {shapes}."
         ) from error
-
-
-def typed(values: pd.Series, name: str) -> pd.Series:
-    """Whole numbers and booleans with gaps stay nullable, so that their labels do not turn into floats."""
-    if _is_dictionary(values.dtype):
-        values = values.astype(object)
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        levels = values.cat.categories
-        simple = types.infer_dtype(levels) in ("floating", "integer", "boolean")
-        if simple:
-            return values
-        if (texts := pd.Index(map(str, levels), dtype="str")).is_unique:
-            return values.cat.rename_categories(texts)
-        values = values.astype(object)
-    if values.dtype == object and types.infer_dtype(values, skipna=False) == "string":
-        return _labels(values)
-    if values.dtype == object:
-        values = values.where(values.notna(), None)  # NaT or pd.NA among numbers would make them "mixed"
-    kind = types.infer_dtype(values, skipna=True)
-    if kind in _DATES:
-        advice = "Use .dt.total_seconds() or .dt.days." if "timedelta" in kind else date_advice(name)
-        raise InputError(f"{name} holds dates or durations, and a model needs a number. {advice}")
-    if kind == "boolean":
-        return values.astype("boolean" if values.hasnans else bool)
-    if kind in _NUMERIC:
-        return values if values.dtype in (np.float64, np.int64) else _numbers(values, name, kind == "integer")
-    if kind.startswith("mixed") and any(map(types.is_list_like, values.head(100))):
-        kind = "nested"
-    if kind not in ("string", "mixed", "mixed-integer", "categorical", "interval"):
-        raise InputError(f"{name} holds {kind} values ({listing(values.head(3))}), not numbers or labels.")
-    return _labels(values.astype("str"))
-
-
-def _labels(texts: pd.Series) -> pd.Series:
-    codes, levels = pd.factorize(texts, sort=True)
-    return pd.Series(pd.Categorical.from_codes(codes, levels.astype("str"), validate=False), index=texts.index)
-
-
-def _numbers(values: pd.Series, name: str, whole: bool) -> pd.Series:
-    try:
-        floats = values.to_numpy(float, na_value=np.nan)
-    except OverflowError:
-        raise InputError(f"{name} holds numbers that are too large for floating point. Rescale it.") from None
-    if whole and not (np.abs(floats) >= 2**63).any():
-        return values.astype("Int64" if values.hasnans else np.int64)
-    return pd.Series(floats, index=values.index)
 
 
 def declared_categories(data: Any) -> set[str]:
@@ -131,7 +93,7 @@ def declared_categories(data: Any) -> set[str]:
         dtypes = [getattr(values, "dtype", None) for values in data.values()]
     else:
         dtypes = list(data.dtypes)
-    kinds = ["Categorical" if _is_dictionary(dtype) else type(dtype).__name__ for dtype in dtypes]
+    kinds = ["Categorical" if is_dictionary(dtype) else type(dtype).__name__ for dtype in dtypes]
     named = zip(column_names(data), kinds, strict=True)
     return {name for name, kind in named if kind in ("CategoricalDtype", "Categorical", "Enum")}
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
+from .columns import for_pandas
 from .expression import column
 from .formula import Formula
 from .frames import column_names, is_table, select
@@ -37,7 +38,7 @@ def as_table(
             raise InputError(
                 f"{name} must have one value for each of X's {len(frame):,} rows, not shape {np.shape(values)}."
             )
-    columns = pd.DataFrame({name: getattr(values, "array", values) for name, values in vectors.items()})
+    columns = pd.DataFrame({name: for_pandas(getattr(values, "array", values)) for name, values in vectors.items()})
     frame = pd.concat([frame.set_axis(names, axis=1), columns.set_axis(frame.index)], axis=1)
 
     factors = [column(name) for name in names]

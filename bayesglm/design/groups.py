@@ -16,6 +16,7 @@ from ..errors import InputError, listing, warn
 from .encoder import Coding, Encoder
 from .evaluation import Evaluator
 from .formula import Bar, Formula, Term, term_label
+from .labels import as_known, kept_apart, plain, quoted
 from .text import near_duplicates, warn_of_odd_labels
 from .transforms import Basis
 
@@ -34,11 +35,22 @@ class Group:
 
     @property
     def name(self) -> str:
-        return term_label(self.bars[0].by)
+        return self.bars[0].name
 
     @property
+    def suffix(self) -> str:
+        """The name as it ends those of the group's variables."""
+        return self.bars[0].suffix
+
+    @cached_property
     def labels(self) -> list[Any]:
-        return [level[0] if len(level) == 1 else ":".join(map(str, level)) for level in self.levels]
+        """Joined labels that would coincide, as those of ('a:b', 'c') and ('a', 'b:c'), have quotes."""
+        if len(self.bars[0].by) == 1:
+            labels = [level[0] for level in self.levels]
+            too_long = any(isinstance(label, int) and not -(2**63) <= label < 2**64 for label in labels)  # for netCDF
+            return list(map(str, labels)) if too_long else labels
+        joined = [":".join(map(str, level)) for level in self.levels]
+        return kept_apart(joined, lambda j: ":".join(map(quoted, self.levels[j])))
 
     @cached_property
     def terms(self) -> list[str]:
@@ -58,8 +70,15 @@ class Group:
     def _position(self) -> dict[Level, int]:
         return {level: j for j, level in enumerate(self.levels)}
 
+    @cached_property
+    def _known(self) -> list[set[Any]]:
+        """The labels of each factor."""
+        return [set(labels) for labels in zip(*self.levels, strict=True)]
+
     def membership(self, frame: pd.DataFrame) -> Membership:
         rows, found = _levels_in(self.bars[0].by, self.encoders[0].evaluator, frame)
+        by_factor = zip(self.bars[0].by, zip(*found, strict=True), self._known, strict=False)  # none if no rows
+        found = list(zip(*(as_known(factor.label, new, known) for factor, new, known in by_factor), strict=True))
         if unseen := [level for level in found if level not in self._position]:
             self._check_unseen(unseen)
         codes = [self._position[level] if level in self._position else _unseen_code(level) for level in found]
@@ -69,7 +88,7 @@ class Group:
         """A known level in another guise must not pass for a new one."""
         columns = zip(self.bars[0].by, zip(*self.levels, strict=True), zip(*unseen, strict=True), strict=True)
         for factor, known, new in columns:
-            if isinstance(known[0], str) != isinstance(new[0], str):
+            if any(isinstance(known[0], str) != isinstance(label, str) for label in new):
                 raise InputError(
                     f"{factor.label} has {listing(dict.fromkeys(new))}, and the model's levels are "
                     f"{listing(dict.fromkeys(known))}. Convert the column, so that both are text or both numbers."
@@ -129,5 +148,5 @@ def learn_groups(
             raise InputError(f"The group {term_label(bars[0].by)} has only one level in the rows used. Remove it.")
         for factor, labels in zip(bars[0].by, zip(*levels, strict=True), strict=True):
             warn_of_odd_labels(factor.variables[0], dict.fromkeys(labels))
-        groups.append(group_of(bars, levels, codings, evaluator))
+        groups.append(group_of(bars, [tuple(map(plain, level)) for level in levels], codings, evaluator))
     return tuple(groups)

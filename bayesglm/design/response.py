@@ -13,6 +13,7 @@ from ..families import Family
 from .encoder import level_codes
 from .evaluation import Evaluator
 from .expression import Expression
+from .labels import plain
 from .outcome import Classes, kind_of_outcome
 from .survey import labels_in, merged_levels
 from .text import disguise
@@ -34,7 +35,7 @@ class Response:
         label = self.expression.label
         value = evaluator.value(self.expression, frame)
         if self.classes:
-            y = level_codes(value, self.coded).astype(float)
+            y = level_codes(label, value, self.coded).astype(float)
             bad, need = y < 0, f"one of {listing(self.classes)}"
         else:
             if isinstance(value, pd.Categorical) and not disguise(label, value):
@@ -71,6 +72,7 @@ def learn_response(
     parts, labelled = zip(*frames.map(look), strict=True)
     declared = parts[0][0]
     classes = kind.checked(expression.label, merged_levels(parts), declared, any(labelled), family)
+    classes = list(map(plain, classes))
     if reference is not None and (np.ndim(reference) or reference not in classes):
         raise InputError(f"{expression.label} has no level {reference!r}. {suggestion(reference, classes)}")
     return Response(expression, tuple(classes), classes[0 if reference is None else classes.index(reference)])

@@ -15,7 +15,8 @@ from .encoder import Coding, Encoder, categorical_options
 from .evaluation import Evaluator, Value
 from .expression import Expression
 from .formula import MOST_COLUMNS, Term, term_label
-from .text import disguise, warn_of_odd_labels
+from .labels import plain
+from .text import FEW_LABELS, disguise, warn_of_odd_labels
 from .transforms import Basis
 
 IDENTIFIER_LEVELS = 1000  # a factor with more levels than this, and under two rows to a level, is an ID
@@ -61,10 +62,13 @@ def learn_codings(
             return Coding(None, value.names, value.spans_intercept), [_few_values(x) for x in value.columns.T]
         if factor.function != "C" and not isinstance(value, pd.Categorical):
             return Coding(), [_few_values(value.astype(float, copy=False))]
-        undeclared = factor.is_column and factor.variables[0] not in declared
-        if undeclared and (problem := disguise(factor.variables[0], value)):
-            raise InputError(f"{problem} If it is meant as labels, write C({factor.label}).")
-        return None, labels_in(value)
+        labels = labels_in(value)
+        if not factor.is_column or factor.variables[0] in declared:
+            return None, (labels, None)
+        if len(labels[1]) > FEW_LABELS:
+            _refuse_disguised(factor, value)
+            return None, (labels, None)
+        return None, (labels, _sample(value))  # Few labels are judged with those of the other blocks.
 
     surveys = list(frames.map(lambda frame: [look(f, frame) for f in factors] if len(frame) else None))
     codings = {}
@@ -73,12 +77,27 @@ def learn_codings(
         if len(set(kinds)) > 1:
             raise InputError(f"{factor.label} holds numbers in some partitions and text in others.")
         if kinds[0] is None:
-            codings[factor.label] = Coding(_levels(factor, merged_levels(seen)), spans_intercept=True)
+            labels, samples = zip(*seen, strict=True)
+            if all(sample is not None for sample in samples):
+                _refuse_disguised(factor, pd.Categorical(np.concatenate(samples)))
+            codings[factor.label] = Coding(_levels(factor, merged_levels(labels)), spans_intercept=True)
         else:
             values = [set().union(*column) for column in zip(*seen, strict=True)]
             gaps = tuple(float(max(v) - min(v)) if len(v) == 2 else 0.0 for v in values)
             codings[factor.label] = Coding(None, kinds[0].fields, kinds[0].spans_intercept, gaps)
     return codings
+
+
+def _sample(values: Any) -> Array:
+    """The first row's label, and then every label in about its share of 1,000 rows."""
+    counts = np.bincount(values.codes[1:], minlength=len(values.categories))
+    kept = np.maximum(np.minimum(counts, 2), counts * 1000 // max(len(values), 1000))
+    return np.asarray(values.categories, object)[np.append(values.codes[0], np.repeat(np.arange(len(kept)), kept))]
+
+
+def _refuse_disguised(factor: Expression, values: Any) -> None:
+    if problem := disguise(factor.variables[0], values):
+        raise InputError(f"{problem} If it is meant as labels, write C({factor.as_typed}).")
 
 
 def _levels(factor: Expression, levels: list[Any]) -> tuple[Any, ...]:
@@ -89,7 +108,7 @@ def _levels(factor: Expression, levels: list[Any]) -> tuple[Any, ...]:
     if len(levels) < 2:
         raise InputError(f"{factor.label} has only one level, {listing(levels)}, in the rows used. Remove it.")
     warn_of_odd_labels(factor.variables[0], levels)
-    return tuple(levels)
+    return tuple(map(plain, levels))
 
 
 def checked_encoder(
@@ -117,8 +136,6 @@ def checked_encoder(
     for term, parts in encoder.layout:
         widths[term] += encoder.width(parts)
     _check_size(widths, held, copies)
-    if clashes := [name for name, count in Counter(encoder.names).items() if count > 1]:
-        raise InputError(f"Two columns of the design would both be called {listing(clashes)}. Rename one.")
     return encoder
 
 

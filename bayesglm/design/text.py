@@ -9,12 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing, warn
+from .labels import Spelt, is_rounded
 
 _NUMBER = re.compile(r"[-+−(]?\s*[$€£¥]?\s*[-+−]?[.,]?\d[\d\s.,'’_]*(?:[eE][-+]?\d+)?\s*[%$€£¥)-]?")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*([^\d\s]{1,8})")
 _DATE = re.compile(r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\w{1,3}\2(?:\d\d){1,2})(?:[ T].*)?|\d\d?:\d\d.*")
 _MISSING = ("", "?", "n/a", "#n/a", "nan", "null")
+_NO_VALUE = (*_MISSING, "na", "n.a.", "nd", "n.d.", "missing", "unknown", "inf", "-inf")
+_BAND = re.compile(r"\d+\s*(?:\+|(?:-|–|to)\s*\d+|(?:or|and) \w+)|(?:[<>]=?|[≤≥]|over|under|\w+ than)\s*\d+")
 _EXAMINED = 2000  # distinct values
+FEW_LABELS = 20  # A column with more distinct numbers is a measurement, whatever else it holds.
 
 
 def disguise(label: str, values: pd.Categorical) -> str | None:
@@ -28,6 +32,8 @@ def disguise(label: str, values: pd.Categorical) -> str | None:
         found = np.array([bool(match) for match in matches])
         return bool(found.any() and (found.mean() > 0.5 or np.average(found, weights=counts[chosen]) > 0.9))
 
+    if len(chosen) <= FEW_LABELS and _is_scale(label, texts, counts[chosen]):
+        return None
     if mostly([_DATE.fullmatch(text) for text in texts]):
         return f"{label} holds dates or times as text ({listing(texts, 3)}). {date_advice(label)}"
     units = Counter(match[1] for text in texts if (match := _WITH_UNIT.fullmatch(text)))
@@ -37,11 +43,30 @@ def disguise(label: str, values: pd.Categorical) -> str | None:
     odd = values.categories[pd.isna(pd.to_numeric(values.categories, errors="coerce")) & (counts > 0)]
     if label in odd:
         return f"{label} holds numbers that were read as text, because the header is repeated as a row. Drop that row."
-    cause = f"because of {listing(odd)}" if len(odd) else f"such as {listing(texts, 3)}"
+    # Beside a word, '1,5' is harmless: the reader would have taken it, given decimal=.
+    words = [text for text in odd if not _NUMBER.fullmatch(str(text).strip())]
+    cause = f"because of {listing(words or odd)}" if len(odd) else f"such as {listing(texts, 3)}"
+    first = values.codes[0]
+    if values.categories[first] in words and counts[first] == 1 and not measured:
+        cause = f"because of {listing(dict.fromkeys([values.categories[first], *words]))}"
+        cause += ". If the first row holds units, skip it with skiprows=[1]"
     return (
         f"{label} holds numbers that were read as text, {cause}. Convert it with pd.to_numeric, or read the "
         "file again with decimal=, thousands= or na_values=."
     )
+
+
+def _is_scale(label: str, texts: Iterable[str], counts: Iterable[int]) -> bool:
+    """Whether whole numbers stand beside labels that are meant, such as '3+' or 'none'."""
+
+    def meant(text: str, count: int) -> bool:
+        """A word that comes only once may be a unit or a slip."""
+        word = any(map(str.isalpha, text)) and text.casefold() not in _NO_VALUE and not text.startswith("#")
+        misread = text == label or _NUMBER.fullmatch(text) or _DATE.fullmatch(text)
+        return bool(_BAND.fullmatch(text.casefold()) or (word and count > 1 and not misread))
+
+    others = [(text, count) for text, count in zip(texts, counts, strict=True) if not re.fullmatch(r"-?\d+", text)]
+    return bool(others) and all(meant(*other) for other in others)
 
 
 def date_advice(label: str) -> str:
@@ -51,6 +76,11 @@ def date_advice(label: str) -> str:
 def refuse_text(label: str, values: pd.Categorical) -> NoReturn:
     """Refuse labels where numbers are needed."""
     shown = listing(values.categories)
+    if values.categories.dtype.kind in "iuf":
+        raise InputError(
+            f"{label} holds numbers as categories ({shown}), as a partition column of Parquet files does. Convert "
+            f"it with data[{label!r}].astype(float)."
+        )
     raise InputError(disguise(label, values) or f"{label} holds labels ({shown}), where numbers are needed.")
 
 
@@ -67,8 +97,22 @@ def tidy_advice(label: str) -> str:
     return f"If they are the same, use data[{label!r}].str.strip().str.lower()."
 
 
+def warn_of_mixed_kinds(label: str, levels: Iterable[Any]) -> None:
+    if twins := [level.value for level in levels if isinstance(level, Spelt) and level != str(level.value)]:
+        warn(
+            f"{label} has values that differ only in type, and are kept apart: {listing(twins, 8)}. If they are the "
+            f"same, use data[{label!r}].astype(str)."
+        )
+
+
 def warn_of_odd_labels(label: str, levels: Iterable[Any]) -> None:
     levels = list(levels)
+    warn_of_mixed_kinds(label, levels)
+    if rounded := list(filter(is_rounded, levels)):
+        warn(
+            f"{label} has labels too long for floating point ({listing(rounded, 3)}), so distinct ones may have "
+            "merged. Read the column as text or integers, with dtype='Int64' if some are missing."
+        )
     if alike := near_duplicates(levels):
         warn(f"{label} has labels that differ only in case or spaces: {listing(alike, 8)}. {tidy_advice(label)}")
     if blank := [v for v in levels if isinstance(v, str) and v.strip().casefold() in _MISSING]:

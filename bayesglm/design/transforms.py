@@ -177,8 +177,6 @@ def learn_cubic(
         check_choice("constraints", constraints, ["center"])
     spare = cyclic + (constraints is not None) - 2
     state = _spline_state(sample, lambda df: df + spare, True, df, knots, (lower_bound, upper_bound), extrapolation)
-    if not cyclic and not state["knots"]:
-        raise InputError("with no inner knot the spline is a straight line. Raise df.")
     state["cyclic"] = cyclic
     if constraints:
         means = _total(sample, lambda x: apply_cubic(x, state).columns) / _total(sample, np.ones_like)
@@ -201,7 +199,16 @@ def apply_bs(x: Array, state: State) -> Basis:
 
 
 def apply_cubic(x: Array, state: State) -> Basis:
-    return _numbered(_spline_columns(cubic_spline, x, state))
+    if state["knots"] or state["cyclic"]:
+        return _numbered(_spline_columns(cubic_spline, x, state))
+    # With no inner knot the spline is a straight line. formulaic needs one, so it gets one that lies on that line.
+    middle = (state["lower_bound"] + state["upper_bound"]) / 2
+    at_knots = _spline_columns(cubic_spline, x, state | {"knots": [middle], "constraints": None})
+    columns = at_knots @ np.array([[1, 0], [0.5, 0.5], [0, 1]])
+    if "constraints" in state:
+        ((left, right),) = state["constraints"]  # the columns' means
+        columns = columns @ np.array([[-right], [left]]) / np.hypot(left, right)
+    return _numbered(columns)
 
 
 TRANSFORMS: dict[str, tuple[Callable[..., State], Callable[[Array, State], Array | Basis]]] = {

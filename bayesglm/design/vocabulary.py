@@ -1,6 +1,7 @@
 """The allow-list: every function, operator and constant that a formula may use."""
 
 import ast
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -66,7 +67,20 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 
 # What to write in place of functions that people bring from R and pandas.
 REPLACEMENTS = {
-    "factor": "C(x)",
+    **dict.fromkeys(["factor", "as_factor", "character", "Categorical", "astype"], "C(x)"),
+    "ordered": "C(x, contr.poly)",
+    **dict.fromkeys(["numeric", "double", "integer", "logical"], "the column alone, converted in the data if need be"),
+    "na": "nothing: rows with a missing value are dropped. For an indicator, add data['x'].isna() as a column",
+    "interaction": "a:b",
+    "cut": "the bands into the data first, with pd.cut",
+    "pmin": "minimum(a, b)",
+    "pmax": "maximum(a, b)",
+    "ceiling": "ceil(x)",
+    "plogis": "expit(x)",
+    "qlogis": "logit(x)",
+    **{f"a{name}": f"arc{name}(x)" for name in ("sin", "cos", "tan", "sinh", "tanh")},
+    "rcs": "cr(x, df=4, constraints='center')",
+    "if_else": "where(condition, a, b)",
     "relevel": "C(x, contr.treatment('level'))",
     "ns": "cr(x, df=4, constraints='center')",
     "s": "bs(x, df=5)",
@@ -76,6 +90,29 @@ REPLACEMENTS = {
     "std": "scale(x)",
     "sd": "scale(x)",
 }
+
+# R's spellings that Python cannot read, or reads as something else, and what to write.
+R_SYNTAX = {
+    r"\b(TRUE|FALSE)\b|\w\s*=\s*[TF]\s*[,)]": "Write True and False.",
+    r"(?<![\w.])c\(": "Write a list as [1, 2] in place of c(1, 2).",
+    r"\w\$\w": "Write x in place of data$x.",
+    r"\w::\w": "Leave out the package and its ::.",
+    r"!(?!=)": "Write ~ in place of !, as in I(~(x > 0)).",
+    r"&&": "Write & in place of &&.",
+    r"%%": "Write % in place of %%.",
+    r"%/%": "Write // in place of %/%.",
+    r"%in%\s*(c\(|\[)": "In place of g %in% c('a', 'b'), write (g == 'a') | (g == 'b').",
+    r"(?<![\w.])log\([^()]*,": "For another base, write log2(x), log10(x) or I(log(x) / log(base)).",
+}
+
+
+def advice_on_r(code: str) -> str:
+    """What to write in place of the R in a formula that was refused, from which quoted text has been removed."""
+    calls = re.findall(r"(?<![\w.])((?:as|is)\.(\w+))\s*\(", code)
+    advice = [f"In place of {call}(), write {REPLACEMENTS[name]}." for call, name in calls if name in REPLACEMENTS]
+    advice += [instead for pattern, instead in R_SYNTAX.items() if re.search(pattern, code)]
+    return " ".join(dict.fromkeys(advice))
+
 
 OUTERMOST = ("C", "offset")  # these say what a whole factor is, so they cannot be nested
 KNOWN_FUNCTIONS = ("I", *OUTERMOST, *TRANSFORMS, *FUNCTIONS)

@@ -160,8 +160,7 @@ class GroupTerm(Penalised):
     # Names.
 
     def _named(self, prefix: str) -> str:
-        """A DataTree cannot hold a slash in a name."""
-        return f"{prefix}_{self.name.replace('/', '_')}"
+        return f"{prefix}_{self.group.suffix}"
 
     def _dims(self, *own: str) -> tuple[str, ...]:
         return (*map(self._named, own), *self.regression.axis.dims)
@@ -242,7 +241,8 @@ class GroupTerm(Penalised):
 
     def _read(self, posterior: xr.Dataset, prefix: str, *own: str) -> Array:
         values, dims, coords = posterior[self._named(prefix)], [self._named(dim) for dim in own], self.coords
-        reordered = {dim: coords[dim] for dim in dims if values[dim].to_numpy().tolist() != coords[dim]}
+        labelled = [dim for dim in dims if values.indexes[dim].is_unique]  # Format 1 could repeat a joined label.
+        reordered = {dim: coords[dim] for dim in labelled if values[dim].to_numpy().tolist() != coords[dim]}
         return self.regression.axis.read(values.sel(reordered), *dims)
 
     def read_sds(self, posterior: xr.Dataset) -> Array:
