@@ -22,7 +22,7 @@ from .priors import (
     Normal,
     StudentT,
 )
-from .results.loo import compare
+from .results.comparison import compare
 
 __version__ = "0.1.0"
 

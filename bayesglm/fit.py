@@ -8,9 +8,9 @@ import xarray as xr
 
 from .checks.result import Check
 from .compute.blocks import Blocks
-from .compute.partitions import is_dask, schema
+from .compute.partitions import schema
 from .compute.threads import numerics
-from .design.build import checked_blocks
+from .design.build import checked_blocks, used_columns
 from .design.frames import column_names
 from .errors import InputError
 from .posterior.specification import Specification
@@ -19,7 +19,7 @@ from .results.fitted import Fitted, parameters
 from .results.groups import group_effects
 from .results.labels import NewRows, for_rows, most_probable
 from .results.loo import Loo, loo
-from .results.summary import contrasts, summarise
+from .results.summary import contrasts, summarise, warn_unless_ratios
 from .samplers.sample import generator
 from .storage import file
 from .storage.model import describe_model
@@ -73,6 +73,8 @@ class Fit:
         `exponentiate` turns coefficients into odds or rate ratios, and `standardize` puts slopes per standard
         deviation of their columns.
         """
+        if exponentiate:
+            warn_unless_ratios(self._regression)
         return summarise(*parameters(self._description, self._posterior, exponentiate, standardize), prob)
 
     @numerics()
@@ -128,15 +130,18 @@ class Fit:
 
     @numerics()
     def predict_proba(self, new: Any = None, *, groups: bool = True, seed: Any = 0) -> pd.DataFrame:
-        """Each class's posterior predictive probability, rows by class."""
+        """Each class's posterior predictive probability, rows by class. For Dask, the column names are text."""
         rng = generator(seed)
         fitted, names = self._predicting("mean", groups, rng)
         return for_rows(self._frames(new, names), names, lambda rows, _: prediction.predict_proba(fitted, rows), rng)
 
+    @numerics()
     def predict_class(self, new: Any = None, *, groups: bool = True, seed: Any = 0) -> pd.Series:
         """Each row's most probable class."""
-        table: Any = self.predict_proba(new, groups=groups, seed=seed)
-        return table.map_partitions(most_probable, enforce_metadata=False) if is_dask(table) else most_probable(table)
+        rng = generator(seed)
+        fitted, names = self._predicting("mean", groups, rng)
+        frames = self._frames(new, names)
+        return for_rows(frames, names, lambda rows, _: most_probable(prediction.predict_proba(fitted, rows)), rng)
 
     @numerics()
     def log_predictive_density(self, new: Any) -> pd.Series:
@@ -163,12 +168,15 @@ class Fit:
         """Average marginal effects on the mean outcome: per unit of a number, and against a label's baseline.
 
         `by` averages within the groups of some columns, `at` first sets predictors to chosen values, and `data`
-        averages over other rows than the model's.
+        averages over other rows than the model's. A row counts by its weight times its trials.
         """
-        by, weights = effects.names_in(by), self._regression.weights
-        names = [*self._regression.predictors, *by]
-        names += [weights] if weights and (data is None or weights in column_names(schema(data))) else []
-        frames = self._frames(data, names).derive(lambda part: [f] if len(f := NewRows.of(part, names).frame) else [])
+        regression, by = self._regression, effects.names_in(by)
+        if data is None:
+            present = used_columns(regression.formula, regression.trials, regression.weights)
+        else:
+            present = column_names(schema(data))
+        names = effects.columns_to_average(regression, by, present, own_rows=data is None)
+        frames = effects.rows_to_average(regression, self._frames(data, names), names)
         return effects.effects(self._fitted, frames, variables, by, at, prob)
 
     @numerics()

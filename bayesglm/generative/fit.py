@@ -104,7 +104,9 @@ class ClassifierFit:
         own = np.arange(len(data.y)), data.y
         elpd, within = (self._classifier.log_probabilities(data.x, without)[own] for without in (data.y, None))
         observed = observations(self._features.regression.outcome.labels(data.y), 1.0, data.weights, self._frame.index)
-        return Loo(np.column_stack([elpd, within - elpd, np.full(len(elpd), np.nan)]), observed, None, discrete=True)
+        pointwise = np.column_stack([elpd, within - elpd, np.full(len(elpd), np.nan)])
+        predictors = self._frame[list(self._features.regression.predictors)]
+        return Loo(pointwise, observed, None, discrete=True, predictors=predictors)
 
     def save(self, path: file.PathLike, *, data: bool = True) -> None:
         """Write one NetCDF file, for `bayesglm.load` or ArviZ. `data=False` leaves the rows out."""

@@ -11,10 +11,11 @@ from ..compute.arrays import Array
 from ..design.build import Regression
 from ..design.formula import variables_of
 from ..errors import InputError, suggestion
-from ..results.changes import frequencies, levels_of, quantile, with_value
+from ..results.changes import has_steps, levels_of, with_value
 from ..results.fitted import Fitted
 from ..results.labels import NewRows
 from ..results.prediction import predict
+from ..results.weighting import cases, quantile
 from .style import GREY, MOST_POINTS, legend, panels, text
 
 MOST_CURVES = 10  # the colours in matplotlib's cycle
@@ -24,10 +25,11 @@ GRID_POINTS = 100  # enough for a curve to look smooth
 
 def _typical_row(regression: Regression, frame: pd.DataFrame) -> pd.DataFrame:
     """The median of each number, and the commonest of each label."""
-    row, weights = frame.iloc[:1].reset_index(drop=True), frequencies(regression, frame)
+    row, weights = frame.iloc[:1].reset_index(drop=True), cases(regression, frame)
     for name in regression.predictors:
         if levels_of(regression, frame, name) or frame[name].dtype == bool:
-            value = pd.Series(weights).groupby(frame[name].array, observed=True).sum().idxmax()
+            codes, values = pd.factorize(frame[name], sort=True)
+            value = values[np.bincount(codes, weights).argmax()]
         else:
             value = quantile(frame[name].to_numpy(float), weights, 0.5)
         row = with_value(row, name, value)
@@ -39,18 +41,29 @@ def _few_values(regression: Regression, frame: pd.DataFrame, name: str, most: in
     return values or (sorted(frame[name].unique().tolist()) if frame[name].nunique() <= most else None)
 
 
+def _grid(regression: Regression, frame: pd.DataFrame, name: str) -> Array:
+    """Values along a number. If it enters by steps they are values that occur, since others may be unseen levels."""
+    values = np.unique(frame[name].to_numpy(float))
+    even = np.linspace(values[0], values[-1], GRID_POINTS)
+    return values[np.unique(np.searchsorted(values, even))] if has_steps(regression, name) else even
+
+
 def plot_prediction(
     fitted: Fitted, frame: pd.DataFrame, x: str, by: str | None, prob: float, rng: np.random.Generator
 ) -> Figure:
     """The mean against `x`, with a curve for each value of `by` and a panel for each place on the outcome's axis."""
     whole = fitted.regression
-    for name in (x, by or x):
+    for option, name in (("x", x), ("by", x if by is None else by)):
+        if not isinstance(name, str):
+            raise InputError(f"{option}= takes the name of one predictor, not a {type(name).__name__}.")
         if name not in whole.predictors:
-            raise InputError(f"{name!r} is not a predictor of the model. {suggestion(name, whole.predictors)}")
+            hint = suggestion(name, whole.predictors)
+            raise InputError(f"{option}= names {name!r}, which is not a predictor of the model. {hint}")
+    by = None if by == x else by  # The axis already sets its values apart.
     fitted = fitted.with_groups(lambda group: set(variables_of(group.bars[0].by)) <= {x, by})
     regression, outcome = fitted.regression, fitted.regression.outcome
     ticks = _few_values(regression, frame, x, 2)
-    grid = np.arange(len(ticks)) if ticks else np.linspace(frame[x].min(), frame[x].max(), GRID_POINTS)
+    grid = np.arange(len(ticks)) if ticks else _grid(regression, frame, x)
     rows = _typical_row(regression, frame).iloc[[0] * len(grid)].reset_index(drop=True)
     rows[x] = pd.Categorical(ticks) if ticks and isinstance(ticks[0], str) else ticks or grid
     curves = _curves(regression, frame, by)
@@ -81,7 +94,7 @@ def plot_prediction(
         mean = predict(fitted, new, "mean", prob, rng).to_numpy().reshape(len(grid), count, -1)
         for j, axes in enumerate(grid_axes):
             line = _band(axes, place, mean[:, j], f"C{number}", bool(ticks), 0.35)
-        entries[f"mean, {prob:.0%}" if by is None else f"{value:.4g}" if isinstance(value, float) else value] = line
+        entries[f"mean, {prob:.0%}" if by is None else _curve_label(value, curves)] = line
         if by is None and not ticks and not outcome.is_probability:
             table = predict(fitted, new, "response", prob, rng)
             band = axes.fill_between(grid, table["lower"], table["upper"], color="C0", alpha=0.12, linewidth=0)
@@ -99,11 +112,18 @@ def _curves(regression: Regression, frame: pd.DataFrame, by: str | None) -> list
         return [None]
     values = _few_values(regression, frame, by, FEW_VALUES)
     if not values:
-        spread = quantile(frame[by].to_numpy(float), frequencies(regression, frame), [0.1, 0.5, 0.9])
+        spread = quantile(frame[by].to_numpy(float), cases(regression, frame), [0.1, 0.5, 0.9])
         return np.unique(spread).tolist()
     if len(values) > MOST_CURVES:
         raise InputError(f"{by} has {len(values)} levels, and a plot can tell {MOST_CURVES} apart.")
     return values
+
+
+def _curve_label(value: Any, curves: list[Any]) -> Any:
+    """A number is rounded, unless that would make two curves' labels the same, as it can for years and times."""
+    if not isinstance(value, float):
+        return value
+    return f"{value:.4g}" if len({f"{other:.4g}" for other in curves}) == len(curves) else f"{value:.15g}"
 
 
 def _held_fixed(whole: Regression, plotted: Regression, varied: set[str | None]) -> str:

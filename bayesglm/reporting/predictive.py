@@ -9,10 +9,10 @@ from scipy.stats import binom
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..design.build import Regression
-from ..results.changes import quantile
-from ..results.criticism import replicates
 from ..results.fitted import Fitted
 from ..results.prediction import means
+from ..results.replicates import replicates, to_simulate
+from ..results.weighting import quantile
 from .style import BLUE, GREY, INK, legend, panels, text
 
 BAND = "simulated from the model, 90%"
@@ -38,12 +38,12 @@ def plot_predictive_check(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Ge
 def _histograms(fitted: Fitted, frame: pd.DataFrame, edges: Array, rng: np.random.Generator) -> Array:
     """Counts in each bin: a first row for the data, and one for each simulation."""
 
-    def count(piece: Block, y: Array) -> Array:
+    def count(piece: Block, _: Array, y: Array, __: object) -> Array:
         bins = np.searchsorted(edges, y, side="right") + (len(edges) + 1) * np.arange(len(y))[:, None]
         counts = np.bincount(bins.ravel(), np.tile(piece.weights, len(y)), len(y) * (len(edges) + 1))
         return counts.reshape(len(y), -1)[:, 1:-1]
 
-    return sum(replicates(fitted, frame, count, rng), np.zeros(()))
+    return sum(replicates(*to_simulate(fitted, frame), count, rng), np.zeros(()))
 
 
 def _density(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng: np.random.Generator) -> Figure:

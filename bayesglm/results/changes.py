@@ -10,11 +10,13 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.moments import Moments
-from ..design.build import Regression, counts
+from ..design.build import Regression
 from ..design.encoder import categorical_options
 from ..design.expression import Column, Expression, column, function_name
 from ..design.formula import variables_of
 from ..design.survey import Labels, labels_in, merged_levels
+from .slopes import slopes
+from .weighting import cases, quantile
 
 STEP_FUNCTIONS = ("floor", "ceil", "round", "sign", "where")
 
@@ -28,29 +30,11 @@ class Change:
     sd: float = 1.0
     ends: tuple[float, float] = (-np.inf, np.inf)  # a difference stays inside them, where transforms are defined
 
-    def values(self, frame: pd.DataFrame) -> tuple[Any, Any]:
-        """The variable before and after, for each row."""
-        if self.before is not None:
-            return self.before, self.after
-        x = frame[self.variable].to_numpy(float)
-        step = 1e-4 * np.clip(np.abs(x), 1e-6 * self.sd, self.sd) + 4 * np.spacing(np.abs(x))
-        inside = (x >= self.ends[0]) & (x <= self.ends[1]) & (self.ends[0] < self.ends[1])
-        return tuple(np.where(inside, np.clip(moved, *self.ends), moved) for moved in (x - step, x + step))
-
 
 def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
     changed = frame.copy(deep=False)
     changed[name] = pd.Categorical.from_codes(np.zeros(len(frame), int), [value]) if isinstance(value, str) else value
     return changed
-
-
-def frequencies(regression: Regression, frame: pd.DataFrame) -> Array:
-    return counts(frame, regression.weights, "weights") if regression.weights in frame else np.ones(len(frame))
-
-
-def quantile(x: Array, weights: Array, q: Any) -> Any:
-    """Values that occur."""
-    return np.quantile(x, q, weights=weights, method="inverted_cdf")
 
 
 def _coded_levels(regression: Regression, name: str) -> list[Any] | None:
@@ -67,7 +51,7 @@ def levels_of(regression: Regression, frame: pd.DataFrame, name: str) -> list[An
     values = frame[name]
     if name in variables_of(regression.formula.groupers) and name not in variables_of(regression.formula.factors):
         values = values.astype("category")
-    return _coded_levels(regression, name) or Extent.of(values).levels
+    return _coded_levels(regression, name) or Extent.of(values, np.ones(len(values))).levels
 
 
 @dataclass(frozen=True)
@@ -81,12 +65,12 @@ class Extent:
     binary: bool = True
 
     @classmethod
-    def of(cls, values: pd.Series) -> "Extent":
+    def of(cls, values: pd.Series, weights: Array) -> "Extent":
         if values.dtype == "category":
             return cls((labels_in(values.array),))
         x = values.to_numpy(float)
         low, high = (0, 1) if values.dtype == bool else (x.min(), x.max())
-        return cls((), Moments.of(x, np.ones(len(x))), low, high, bool(np.all((x == 0) | (x == 1))))
+        return cls((), Moments.of(x, weights), low, high, bool(np.all((x == 0) | (x == 1))))
 
     def __add__(self, other: "Extent") -> "Extent":
         ends = min(self.low, other.low), max(self.high, other.high)
@@ -97,7 +81,7 @@ class Extent:
         return merged_levels(self.labels) if self.labels else None
 
 
-def _has_steps(regression: Regression, factor: Expression) -> bool:
+def _factor_has_steps(regression: Regression, factor: Expression) -> bool:
     def jumps(node: Any) -> bool:
         name = (function_name(node) or "").removeprefix("np.")
         return isinstance(node, ast.Compare | ast.FloorDiv | ast.Mod) or name in STEP_FUNCTIONS
@@ -110,16 +94,38 @@ def _has_steps(regression: Regression, factor: Expression) -> bool:
     )
 
 
-def changes_of(regression: Regression, frames: Blocks[pd.DataFrame], name: str, extent: Extent) -> list[Change]:
+def has_steps(regression: Regression, name: str) -> bool:
+    """Whether a number enters the model by jumps, as in `I(age > 40)` or `C(age // 10)`."""
+    return any(_factor_has_steps(regression, f) for f in regression.formula.factors if name in f.variables)
+
+
+def _has_infinite_slope(
+    regression: Regression, frames: Blocks[pd.DataFrame], name: str, ends: tuple[float, float]
+) -> bool:
+    """Whether some row is where a root rises vertically, which is looked for at zero and at the variable's ends."""
+    if all(factor.is_column for factor in regression.formula.factors if name in factor.variables):
+        return False
+
+    def in_frame(frame: pd.DataFrame) -> bool:
+        rows = frame[np.isin(frame[name].to_numpy(float), [0, *ends])]
+        return len(rows) > 0 and bool(slopes(regression, rows, name, ends).infinite.any())
+
+    return any(list(frames.map(in_frame)))
+
+
+def changes_of(
+    regression: Regression, frames: Blocks[pd.DataFrame], name: str, extent: Extent, is_set: bool = False
+) -> list[Change]:
+    """`is_set` says that the variable will be set to chosen values, so that the slope at its own is not needed."""
     label, ends = column(name).label, (extent.low, extent.high)
     if levels := _coded_levels(regression, name) or extent.levels:
         return [Change(f"{label}[T.{level}]", name, levels[0], level) for level in levels[1:]]
     if extent.binary and ends == (0, 1):
         return [Change(label, name, 0, 1)]
-    if any(_has_steps(regression, factor) for factor in regression.formula.factors if name in factor.variables):
-        # A derivative would miss the steps, so move between the quartiles.
+    if has_steps(regression, name) or (not is_set and _has_infinite_slope(regression, frames, name, ends)):
+        # An average derivative would miss the steps, or be infinite, so move between the quartiles.
         (frame,) = frames.gather(f"The effect of {name}, between its quartiles,", "Pass a pandas sample as data=.")
-        low, high = quantile(frame[name].to_numpy(float), frequencies(regression, frame), [0.25, 0.75])
+        low, high = quantile(frame[name].to_numpy(float), cases(regression, frame), [0.25, 0.75])
         low, high = (low, high) if low < high else ends
         return [Change(f"{label}[{low:g} to {high:g}]", name, low, high)]
     return [Change(label, name, sd=extent.moments.sd or abs(extent.low) or 1.0, ends=ends)]

@@ -1,7 +1,5 @@
 """Posterior predictive checks, and sensitivity to the priors."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -12,60 +10,65 @@ from scipy.special import softmax
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..posterior.specification import Specification
-from .changes import frequencies
 from .fitted import Fitted, parameters
+from .replicates import density, replicates, to_simulate, unsimulated_extreme
 from .summary import describe
 
-REPLICATES = 500
-MOST_COPIES = 1_000_000  # above this total weight, a weighted row's copies share one simulated response
 SENSITIVE = 0.05
 
 
-def copies(fitted: Fitted, frame: pd.DataFrame) -> tuple[Fitted, pd.DataFrame]:
-    """The same fit without weights, and each row written out as its copies."""
-    repeats = np.repeat(np.arange(len(frame)), frequencies(fitted.regression, frame).astype(int))
-    return replace(fitted, regression=replace(fitted.regression, weights=None)), frame.iloc[repeats]
-
-
-def replicates[R](
-    fitted: Fitted, frame: pd.DataFrame, function: Callable[[Block, Array], R], rng: np.random.Generator
-) -> Iterator[R]:
-    """`function(piece, y)` for each piece, where y[0] is observed and the other rows of y are simulated."""
-    fitted = fitted.thinned(REPLICATES)
-    if frequencies(fitted.regression, frame).sum() <= MOST_COPIES:
-        fitted, frame = copies(fitted, frame)
-
-    def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> R:
-        return function(
-            piece, np.vstack([piece.y, fitted.regression.family.random(rng, eta, fitted.aux, piece.trials)[0]])
-        )
-
-    return fitted.map(frame, of_piece, response=True, rng=rng)
-
-
 def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.random.Generator) -> pd.DataFrame:
+    fitted, frame = to_simulate(fitted, frame)
     regression = fitted.regression
     origin = regression.block(frame.iloc[:1]).y[0]
     shares = {f"share of {level}": code for code, level in enumerate(regression.response.coded)}
     shares = shares or ({"share of zeros": 0} if regression.family.discrete else {})
 
-    def sums(piece: Block, y: Array) -> Array:
-        parts = [np.ones_like(y), y - origin, (y - origin) ** 2, *(y == code for code in shares.values())]
-        return np.array([y.min(axis=1), y.max(axis=1), *(part @ piece.weights for part in parts)])
+    def sums(piece: Block, eta: Array, y: Array, rng: np.random.Generator) -> Array:
+        count = np.full(len(y), piece.weights.sum())
+        hits = (_hits(fitted, piece, eta, y, code, rng) for code in shares.values())
+        return np.array([y.min(axis=1), y.max(axis=1), count, *_power_sums(fitted, piece, eta, y, origin), *hits])
 
     def merge(a: Array, b: Array) -> Array:
         return np.vstack([np.minimum(a[0], b[0]), np.maximum(a[1], b[1]), a[2:] + b[2:]])
 
     low, high, count, first, second, *hits = reduce(merge, replicates(fitted, frame, sums, rng))
-    sd = np.sqrt((second - first**2 / count) / np.maximum(count - 1, 1))
-    statistics = (
-        {} if regression.response.classes else {"mean": origin + first / count, "sd": sd, "min": low, "max": high}
-    )
+    statistics = {}
+    if not regression.response.classes:
+        if count[0] > len(frame):
+            low[1:], high[1:] = [unsimulated_extreme(fitted, frame, (low[1:], high[1:]), side, rng) for side in (-1, 1)]
+        sd = np.sqrt((second - first**2 / count) / np.maximum(count - 1, 1))
+        statistics = {"mean": origin + first / count, "sd": sd, "min": low, "max": high}
     statistics |= {name: hit / count for name, hit in zip(shares, hits, strict=True)}
     values = np.array(list(statistics.values())).T
     table = describe(values[1:], pd.Index(statistics, name="statistic"), prob)[["mean", "lower", "upper"]]
     table.insert(0, "observed", values[0])
     return table.assign(p=((values[1:] > values[0]) + 0.5 * (values[1:] == values[0])).mean(axis=0))
+
+
+def _hits(fitted: Fitted, piece: Block, eta: Array, y: Array, value: int, rng: np.random.Generator) -> Array:
+    """How many copies have this value, in each data set. Among those not simulated, the number is binomial."""
+    hits = (y == value) @ piece.weights
+    if (others := piece.weights.astype(np.int64) - 1).any():
+        chance = np.minimum(density(fitted, piece, eta, np.full(len(piece), float(value))), 1)
+        hits[1:] = ((y[1:] == value) + rng.binomial(others, chance)).sum(axis=1)
+    return hits
+
+
+def _power_sums(fitted: Fitted, piece: Block, eta: Array, y: Array, origin: float) -> Array:
+    """The sums over all copies of y − origin and of its square, in each data set.
+
+    Where one simulated value f stands for w copies, w E[f] + √w (f − E[f]) has the mean and variance of their sum.
+    """
+    family, w = fitted.regression.family, piece.weights
+    powers = np.array([y - origin, (y - origin) ** 2])
+    sums = powers @ w
+    if (w > 1).any() and not fitted.regression.response.classes:
+        mean = family.mean(eta, fitted.aux)
+        centre = piece.trials * mean[0] - origin
+        variance = piece.trials * family.response_variance(mean, fitted.aux)[0]
+        sums[:, 1:] = powers[:, 1:] @ np.sqrt(w) + np.array([centre, centre**2 + variance]) @ (w - np.sqrt(w))
+    return sums
 
 
 def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, posterior: xr.Dataset) -> pd.DataFrame:

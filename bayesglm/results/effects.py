@@ -16,9 +16,12 @@ from ..design.build import Regression
 from ..design.formula import variables_of
 from ..design.frames import select
 from ..errors import InputError, rows_named, suggestion
-from .changes import Change, Extent, changes_of, frequencies, with_value
+from .changes import Change, Extent, changes_of, with_value
 from .fitted import Fitted
+from .labels import NewRows
+from .slopes import slopes
 from .summary import describe
+from .weighting import cases, uncounted
 
 MOST_GROUPS = 200
 CHUNK = 2**22  # numbers held in the changed designs at once
@@ -31,8 +34,36 @@ def names_in(value: Any) -> list[str]:
     return [] if value is None else [value] if not is_list_like(value) else list(value)
 
 
+def columns_to_average(regression: Regression, by: Sequence[Any], present: Sequence[str], own_rows: bool) -> list[str]:
+    """The columns that an average reads, from those `present` in the model's own rows or in the user's."""
+    for name in by:
+        if not isinstance(name, str):
+            raise InputError(f"by= takes the names of columns, as in by='sex', not {name!r}.")
+        if name not in present:
+            where = "a column that the model uses" if own_rows else "a column of data="
+            remedy = " To group by another column, pass its frame as data=." if own_rows else ""
+            raise InputError(f"by= names {name!r}, which is not {where}. {suggestion(name, present)}{remedy}")
+    counters = [name for name in (regression.weights, regression.trials) if name and name in present]
+    return [*regression.predictors, *by, *counters]
+
+
+def rows_to_average(regression: Regression, parts: Blocks[Any], names: Sequence[str]) -> Blocks[pd.DataFrame]:
+    """The complete rows that count for something."""
+
+    def counted(part: Any) -> list[pd.DataFrame]:
+        frame = NewRows.of(part, names).frame
+        counts = cases(regression, frame) > 0
+        return [frame if counts.all() else frame[counts]] if counts.any() else []
+
+    return parts.derive(counted)
+
+
 def chosen_changes(
-    regression: Regression, frames: Blocks[pd.DataFrame], variables: Any, by: Sequence[str] = ()
+    regression: Regression,
+    frames: Blocks[pd.DataFrame],
+    variables: Any,
+    by: Sequence[str] = (),
+    at: Sequence[str] = (),
 ) -> tuple[list[Change], list[Extent]]:
     """With the extents of `by`, which the same pass finds."""
     known = variables_of(regression.formula.factors)
@@ -40,11 +71,18 @@ def chosen_changes(
         if name not in known:
             raise InputError(f"{name!r} is not a predictor of the model. {suggestion(name, known)}")
     names = names_in(variables) or known
-    if not (parts := list(frames.map(lambda frame: tuple(Extent.of(frame[name]) for name in [*names, *by])))):
-        raise InputError("There are no complete rows to average over.")
+
+    def extents_in(frame: pd.DataFrame) -> tuple[Extent, ...]:
+        weights = cases(regression, frame)
+        return tuple(Extent.of(frame[name], weights) for name in [*names, *by])
+
+    if not (parts := list(frames.map(extents_in))):
+        raise InputError("There are no rows to average over: each is incomplete, or has no weight or no trials.")
     extents = reduce(add, parts)
     changes = [
-        c for name, extent in zip(names, extents, strict=False) for c in changes_of(regression, frames, name, extent)
+        change
+        for name, extent in zip(names, extents, strict=False)
+        for change in changes_of(regression, frames, name, extent, is_set=name in at)
     ]
     return changes, list(extents[len(names) :])
 
@@ -54,7 +92,7 @@ def effects(
 ) -> pd.DataFrame:
     regression, at = fitted.regression, {} if at is None else at
     settings = _settings(regression, at)
-    changes, extents = chosen_changes(regression, frames, variables, by)
+    changes, extents = chosen_changes(regression, frames, variables, by, list(at))
 
     def of_frame(frame: pd.DataFrame) -> Sums:
         groups = frame.groupby([frame[name].values for name in by], observed=True) if by else [((), frame)]
@@ -98,26 +136,34 @@ def _sums(
     fitted: Fitted, frame: pd.DataFrame, changes: list[Change], names: list[str], settings: list[tuple[Any, ...]]
 ) -> tuple[Array, float]:
     totals, size = [], max(CHUNK // (2 * len(fitted.regression.terms) * max(len(changes), 1)), fitted.height)
+    weights = cases(fitted.regression, frame)  # before any change, since weights or trials may be predictors too
+    chunks = [slice(top, top + size) for top in range(0, len(frame), size)]
     for values in settings:
         for name, value in zip(names, values, strict=True):
             frame = with_value(frame, name, select({name: [value]}, [name])[name].iloc[0])
-        totals.append(sum(_total(fitted, frame.iloc[top : top + size], changes) for top in range(0, len(frame), size)))
-    return np.array(totals), frequencies(fitted.regression, frame).sum()
+        totals.append(sum(_total(fitted, frame.iloc[rows], weights[rows], changes) for rows in chunks))
+    return np.array(totals), weights.sum()
 
 
-def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
+def _designs(regression: Regression, frame: pd.DataFrame, block: Block, change: Change) -> tuple[Block, ...]:
+    """The rows before and after a change; or, for a derivative, only the slope of the design's columns."""
+    if change.before is not None:
+        frames = (with_value(frame, change.variable, value) for value in (change.before, change.after))
+        return tuple(regression.block(changed, response=False).in_levels_of(block) for changed in frames)
+    found = slopes(regression, frame, change.variable, change.ends)
+    if found.infinite.any():
+        raise InputError(
+            f"The slope along {change.variable} is infinite in {rows_named(frame.index[found.infinite])}, as that of "
+            f"a root is at zero. Choose other values of {change.variable} with at=."
+        )
+    return (found.block,)
+
+
+def _total(fitted: Fitted, frame: pd.DataFrame, weights: Array, changes: list[Change]) -> Array:
     """The weighted total of each change's effect over the rows, shaped (changes, the outcome's axis, draws)."""
-    regression, family, outcome = fitted.regression, fitted.regression.family, fitted.regression.outcome
+    regression, family, outcome = uncounted(fitted.regression), fitted.regression.family, fitted.regression.outcome
     block = regression.block(frame, response=False)
-    pairs: list[tuple[Block, ...]] = []
-    for change in changes:
-        values = change.values(frame)
-        changed = (regression.block(with_value(frame, change.variable, v), response=False) for v in values)
-        before, after = (side.in_levels_of(block) for side in changed)
-        if change.before is None:  # A derivative needs only the slope of the design's columns.
-            pairs.append((after.slope_from(before, values[1] - values[0]),))
-        else:
-            pairs.append((before, after))
+    pairs = [_designs(regression, frame, block, change) for change in changes]
 
     def predictor(piece: Block, rows: slice) -> Array:
         eta = fitted.predictor(piece)
@@ -138,22 +184,25 @@ def _total(fitted: Fitted, frame: pd.DataFrame, changes: list[Change]) -> Array:
             else:
                 before, after = (family.mean(predictor(side[rows], rows), fitted.aux) for side in pair)
                 effect = after - before
-            totals[j] = outcome.arranged(effect @ block.weights[rows])
+            totals[j] = outcome.arranged(effect @ weights[rows])
         return totals
 
     return sum(parallel_map(of_piece, range(0, len(block), fitted.height)), np.zeros(()))
 
 
 def r_squared(fitted: Fitted, frame: pd.DataFrame, prob: float) -> pd.Series:
-    """For each draw, the variance of the means over that plus the mean variance (Gelman et al. 2019)."""
+    """For each draw, the variance of the means over that plus the mean variance (Gelman et al. 2019).
+
+    It is of single trials, so a table of counts gives what its cases give one to a row.
+    """
     family = fitted.regression.family
     # Means are measured from the first row's, so that their squares keep their digits.
     first_row = fitted.regression.block(frame.iloc[:1])
     origin = family.mean(fitted.predictor(first_row), fitted.aux)
 
     def sums(piece: Block, eta: Array, _: object) -> tuple[Array, ...]:
-        mean, w = family.mean(eta, fitted.aux), piece.weights
-        noise = family.response_variance(mean, fitted.aux) @ (w / piece.trials)
+        mean, w = family.mean(eta, fitted.aux), piece.weights * piece.trials
+        noise = family.response_variance(mean, fitted.aux) @ w
         return w.sum(), (mean - origin) @ w, (mean - origin) ** 2 @ w, noise
 
     count, first, second, noise = reduce(add, fitted.map(frame, sums))

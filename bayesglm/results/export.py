@@ -7,10 +7,10 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..posterior.specification import Specification
 from ..samplers.sample import draws_dataset
-from .criticism import copies
 from .fitted import Fitted
 from .prediction import check_fits_in_memory, raw_draws
 from .prior import prior_draws
+from .replicates import copies
 
 
 def to_arviz(

@@ -58,13 +58,17 @@ class NewRows:
 def for_rows(
     frames: Blocks[Any], names: Sequence[str], function: Callable[[NewRows, Generator], Any], rng: Generator
 ) -> Any:
-    """A result by row. Of a Dask frame it is lazy, with `category` as a column, since Dask has no MultiIndex."""
+    """A result by row. Of a Dask frame it is lazy.
+
+    It then has `category` as a column, since Dask has no MultiIndex, and text for column names, as Parquet demands.
+    """
     if not isinstance(frames, Partitions):
         return function(NewRows.of(frames.gather("")[0], names), rng)
     key = int(rng.integers(2**63))
 
     def of_partition(frame: pd.DataFrame, number: int) -> Any:
         result = function(NewRows.of(frame, names), np.random.default_rng([key, number]))
+        result = result.rename(columns=str) if isinstance(result, pd.DataFrame) else result
         return result.reset_index(-1) if result.index.nlevels > frame.index.nlevels else result
 
     return frames.lazily(of_partition)

@@ -1,6 +1,7 @@
 """Predictions: the linear predictor, the mean, or a new response."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,9 @@ def _predicted(
 ) -> list[Array]:
     """Apply `reduce` to each piece's draws, shaped (axis, draws, rows). A response that is a class is its code."""
     family = fitted.regression.family
+    # Weights and trials that are also predictors need be counts only where they are used as counts.
+    trials = fitted.regression.trials if kind == "response" else None
+    unweighted = replace(fitted, regression=replace(fitted.regression, weights=None, trials=trials))
 
     def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         outside = np.zeros(len(piece), bool)
@@ -48,7 +52,7 @@ def _predicted(
         values = means(fitted, eta) if kind == "mean" else family.random(rng, eta, fitted.aux, piece.trials)
         return reduce(np.where(outside, np.nan, values) if outside.any() else values), outside
 
-    parts, outside = zip(*fitted.map(frame, of_piece, rng=rng), strict=True)
+    parts, outside = zip(*unweighted.map(frame, of_piece, rng=rng), strict=True)
     if len(rows := frame.index[np.concatenate(outside)]):
         warn(
             f"In {rows_named(rows)} some draws of the mean are outside the range of {family}, so the prediction "

@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..errors import InputError, suggestion
+from ..design.build import Regression
+from ..errors import InputError, suggestion, warn
 from ..samplers.diagnostics import diagnose, mean_error
+
+RATIO_LINKS = ("log", "logit", "softmax", "cloglog")  # whose exponents are ratios of means, odds, odds and hazards
+RATIO_RESPONSES = ("log", "np.log", "log1p", "np.log1p", "logit")  # which do the same under the identity link
 
 
 def tails(prob: Any) -> tuple[float, float]:
@@ -30,6 +34,17 @@ def describe(draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
 def summarise(draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
     """The same with diagnostics, for draws shaped (chains, draws, quantities)."""
     return describe(draws, index, prob).assign(mcse=mean_error(draws), **vars(diagnose(draws)))
+
+
+def warn_unless_ratios(regression: Regression) -> None:
+    """Warn if the exponent of a coefficient is not a ratio of anything."""
+    family, link = regression.family, regression.family.link.name
+    logged = family.name == "lognormal" or regression.response.expression.function in RATIO_RESPONSES
+    if link not in RATIO_LINKS and not (link == "identity" and logged):
+        warn(
+            f"Under the {link} link the exponent of a coefficient is not an odds ratio or a rate ratio. Leave out "
+            "exponentiate=True and use effects(), or fit with a logit or log link."
+        )
 
 
 BY_ROW = ["mean", "sd", "lower", "upper"]

@@ -78,3 +78,14 @@ def test_r2_follows_its_definition():
     fit = bg.Model("y ~ x + g", data, weights="w", **options).fit(seed=1)
     mu = fit.predict_draws(data.loc[data.index.repeat(data.w)]).to_numpy()
     assert_allclose(fit.r2()["mean"], np.mean(mu.var(axis=-1, ddof=1) / (mu.var(axis=-1, ddof=1) + mu.mean(axis=-1))))
+
+
+def test_an_unknown_by_is_explained():
+    data, _ = simulate("gaussian", "identity", n=40)
+    fit = bg.Model("y ~ x", data).fit(seed=1)
+    with pytest.raises(bg.InputError, match=r"by= names 'g', which is not a column that the model uses.*data="):
+        fit.effects(by="g")
+    with pytest.raises(bg.InputError, match=r"by= names 'gg'.*Did you mean 'g'"):
+        fit.effects(by="gg", data=data)
+    with pytest.raises(bg.InputError, match="by= names 'g', which is not a predictor"):
+        fit.plot_prediction("x", by="g")

@@ -122,3 +122,17 @@ def test_prior_predictions_have_the_priors_variance():
     assert abs(draws.var() - (9 + 16 + 16)) < 4.5 * stats.sem((draws - 7) ** 2)
     with pytest.raises(bg.InputError, match="Flat"):
         bg.Model("y ~ x", data, prior=bg.Flat()).prior_predictive()
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [False, True], ["no", "yes"]])
+def test_lazy_classes_go_to_parquet(labels, tmp_path):
+    import dask.dataframe as dd
+
+    data, options = simulate("bernoulli", "logit", n=60)
+    fit = bg.Model("y ~ x", data.assign(y=np.array(labels)[data.y]), **options).fit(seed=1)
+    lazy = dd.from_pandas(data, npartitions=2)
+    fit.predict_proba(lazy).to_parquet(tmp_path / "p")
+    written = pd.read_parquet(tmp_path / "p").rename_axis(None)
+    pd.testing.assert_frame_equal(written, fit.predict_proba().rename(columns=str))
+    fit.predict_class(lazy).to_frame().to_parquet(tmp_path / "c")
+    assert pd.read_parquet(tmp_path / "c")["class"].tolist() == fit.predict_class().tolist()

@@ -1,0 +1,134 @@
+"""Ranking fits by LOO. The error of a difference is taken row by row, so each row must meet itself in the other fit."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..compute.arrays import Array
+from ..errors import DataWarning, InputError, listing, rows_named, warn
+from .loo import Loo, total_and_error
+
+SAME_ELPD = 1e-9  # Identical rows differ by no more than this, which is rounding.
+REMEDIES = {
+    "responses": "To compare log(y) with y, use family='lognormal' in place of log(y).",
+    "trials": "Fit both to the same table, with the same trials=.",
+    "weights": "Fit both with the same weights=.",
+}
+
+
+def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
+    """Rank fits of the same rows and response by LOO, the best first.
+
+    `elpd_diff` is each one's shortfall from the best, and `dse` its standard error; a difference under two of
+    those, or under 4, is small. `influential` counts the rows for which LOO is unreliable.
+    """
+    if not isinstance(fits, Mapping) or len(fits) < 2 or not all(hasattr(fit, "loo") for fit in fits.values()):
+        raise InputError("compare takes a dict of two or more fits, as in compare({'small': a, 'large': b}).")
+    results = {name: _named_loo(name, fit) for name, fit in fits.items()}
+    results = dict(sorted(results.items(), key=lambda pair: -pair[1].elpd))
+    best_name, best = next(iter(results.items()))
+    rows: list[tuple[float, ...]] = []
+    for name, result in results.items():
+        order = _pairing(best, result, listing([best_name, name]))
+        gaps = result.pointwise["elpd"].to_numpy()[order] - best.pointwise["elpd"].to_numpy()
+        difference = total_and_error(gaps, best._observed["weights"].to_numpy())
+        rows.append((len(rows), result.elpd, result.se, result.p, *difference, len(result.influential)))
+    if len({result._discrete for result in results.values()}) > 1:
+        warn("Some of these fits give probabilities and others densities, so the comparison is only rough.")
+    columns = ["rank", "elpd", "se", "p", "elpd_diff", "dse", "influential"]
+    return pd.DataFrame(rows, pd.Index(list(results), name="model", tupleize_cols=False), columns)
+
+
+def _named_loo(name: Any, fit: Any) -> Loo:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Pareto k is over", DataWarning)
+        result = fit.loo()
+    if len(result.influential):
+        warn(f"In the model {listing([name])}: {result._caution}")
+    return result
+
+
+def _pairing(ours: Loo, theirs: Loo, names: str) -> Array:
+    """The position of each of our rows among theirs: by the index if the values bear it out, else by the values."""
+    shared = [name for name in ours._predictors if name in theirs._predictors]
+    order = _by_index(ours._observed.index, theirs._observed.index)
+    objection = None if order is None else _objection(ours, theirs, order, shared)
+    if order is not None and objection is None:
+        return order
+    if len(ours._observed) == len(theirs._observed):
+        for with_index in (True, False):
+            if (order := _by_values(ours, theirs, shared, with_index)) is not None:
+                return order
+    raise InputError(
+        f"The fits {names} {objection}"
+        if objection
+        else f"The fits {names} use different rows ({len(ours._observed):,} and {len(theirs._observed):,}), or rows "
+        "that their indexes cannot pair. Drop the rows that are missing in any of the models first, and fit them all "
+        "to what is left."
+    )
+
+
+def _by_index(ours: pd.Index, theirs: pd.Index) -> Array | None:
+    if ours.equals(theirs):
+        return np.arange(len(ours))
+    if len(ours) != len(theirs) or not (ours.is_unique and theirs.is_unique):
+        return None
+    order = theirs.to_flat_index().get_indexer(ours.to_flat_index())
+    return order if order.min() >= 0 else None
+
+
+def _objection(ours: Loo, theirs: Loo, order: Array, shared: list[str]) -> str | None:
+    """What shows that rows paired in this order are not the same rows, as the rest of a sentence."""
+    index = ours._observed.index
+    for name, remedy in REMEDIES.items():
+        differs = ours._observed[name].to_numpy(object) != theirs._observed[name].to_numpy(object)[order]
+        if differs.any():
+            return (
+                f"have different {name} in {rows_named(index[differs])}, so their densities are of different things. "
+                f"If the rows were reordered, keep their index. {remedy}"
+            )
+    for name in shared:
+        a, b = ours._predictors[name], theirs._predictors[name].iloc[order]
+        if (differs := a.to_numpy(object) != b.to_numpy(object)).any() and not _is_recoding(a, b):
+            return (
+                f"use different rows: {name} differs in {rows_named(index[differs])}. Fit both to one frame. If the "
+                f"rows are the same and {name} was changed on purpose, give the changed column a new name."
+            )
+    return None
+
+
+def _is_recoding(a: pd.Series, b: pd.Series) -> bool:
+    """Whether one column is the other under new labels, or on another scale that keeps its order."""
+    if "category" in (a.dtype.name, b.dtype.name):
+        renamed = set(a) != set(b)  # The same labels on other rows are a shuffle.
+        return renamed and np.array_equal(pd.factorize(a)[0], pd.factorize(b)[0])
+    x, y = a.to_numpy(float), b.to_numpy(float)
+    return bool(np.all(np.diff(y[np.lexsort((y, x))]) >= 0))
+
+
+def _by_values(ours: Loo, theirs: Loo, shared: list[str], with_index: bool) -> Array | None:
+    """Pair rows that are alike in all that both fits know of them. None if that fails, or leaves a choice."""
+
+    def columns(result: Loo) -> list[Array]:
+        known = [*(result._observed[name] for name in REMEDIES), *(result._predictors[name] for name in shared)]
+        labels = [result._observed.index.to_flat_index()] if with_index else []
+        return [values.to_numpy(object) for values in (*known, *labels)]
+
+    codes = [pd.factorize(np.concatenate(pair))[0] for pair in zip(columns(ours), columns(theirs), strict=True)]
+    our_kinds, their_kinds = np.split(np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1], 2)
+    if not np.array_equal(np.sort(our_kinds), np.sort(their_kinds)):
+        return None
+    # Rows of one kind may be paired in any order, so long as one of the fits cannot tell them apart.
+    if (_tells_apart(ours, our_kinds) & _tells_apart(theirs, their_kinds)).any():
+        return None
+    order = np.empty(len(our_kinds), int)
+    order[np.argsort(our_kinds)] = np.argsort(their_kinds)
+    return order
+
+
+def _tells_apart(result: Loo, kinds: Array) -> Array:
+    elpd = result.pointwise["elpd"].groupby(kinds)
+    return (elpd.max() - elpd.min()).to_numpy() > SAME_ELPD
