@@ -33,8 +33,10 @@ def test_effects_are_averages_of_changed_predictions(family, link):
     data, options = simulate(family, link)
     fit = bg.Model("y ~ x*g + I(x**2)", data, weights="w", **options).fit(seed=1)
 
+    cases = data.w * (data.m if family == "binomial" else 1)
+
     def average(**changed):
-        return np.average(fit.predict(data.assign(**changed))["mean"].to_numpy().reshape(300, -1), 0, data.w)
+        return np.average(fit.predict(data.assign(**changed))["mean"].to_numpy().reshape(300, -1), 0, cases)
 
     expected = [
         (average(x=data.x + 1e-5) - average(x=data.x - 1e-5)) / 2e-5,
