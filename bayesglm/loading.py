@@ -27,7 +27,7 @@ def load(path: file.PathLike, *, functions: Any = None, family: Any = None, link
         description = read_model(saved, functions, family, link)
     except InputError:
         raise
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise InputError(f"{str(path)!r} is damaged: its description of the model is not valid ({error!r}).") from error
     spec = None
     if saved.frame is not None:

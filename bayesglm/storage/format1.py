@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import pandas as pd
+
+from ..compute.arrays import Array
+
 
 def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     """The description of the model as format 2 has it. A classifier's is the same in both."""
@@ -23,3 +27,24 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
         "extras": [{"prior": {"prior": model["prior_aux"]}}] if model["prior_aux"] else [],
         "penalised": groups,
     }
+
+
+def unpack_frame(rows: dict[str, Any], arrays: dict[str, Array]) -> pd.DataFrame:
+    """Labels were saved as JSON has them, or else as their text, beside the name of their dtype."""
+
+    def unpack(entry: dict[str, Any]) -> pd.Index:
+        values = arrays[entry["array"]]
+        if "levels" not in entry:
+            return pd.Index(values, name=entry["name"])
+        levels = pd.Index([tuple(v) if isinstance(v, list) else v for v in entry["levels"]], tupleize_cols=False)
+        labels = pd.Index(pd.Categorical.from_codes(values, levels), name=entry["name"])
+        if entry["dtype"] == "category":
+            return labels
+        try:
+            return labels.astype(object).astype(entry["dtype"])
+        except (TypeError, ValueError, NotImplementedError):  # Not every dtype can be rebuilt from text.
+            return labels.astype(levels.dtype)
+
+    levels = [unpack(entry) for entry in rows["index"]]
+    index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+    return pd.DataFrame({entry["name"]: unpack(entry).array for entry in rows["columns"]}).set_axis(index)

@@ -12,6 +12,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import bayesglm as bg
+from bayesglm.storage import file as storage
 from tests.simulate import DEFAULT_PAIRS, simulate
 
 
@@ -111,9 +112,9 @@ def test_a_fit_from_many_arrays(path):
 
 def test_a_formula_in_a_file_cannot_run_code(fit, path, tmp_path):
     fit.save(path)
-    with h5py.File(path, "a") as file:
-        model = json.loads(file.attrs["bayesglm_model"])
-        file.attrs["bayesglm_model"] = json.dumps(model | {"formula": f"y ~ I(open('{tmp_path}/ran', 'w')) + g"})
+    saved = storage.read(path)
+    saved.model["formula"] = f"y ~ I(open('{tmp_path}/ran', 'w')) + g"
+    storage.write(path, saved)
     with pytest.raises(bg.InputError, match="not allowed"):
         bg.load(path)
     assert not (tmp_path / "ran").exists()
