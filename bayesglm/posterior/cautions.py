@@ -8,14 +8,11 @@ from ..classical.marginal import Mode
 from ..classical.newton import ROUGH
 from ..classical.table import separation_notice
 from ..compute.arrays import Array
-from ..compute.blocks import Block
 from ..errors import listing
+from .dispersion import dispersion_cautions
 from .specification import Specification
 
 MOST_ALIASES_NAMED = 5
-LEAST_OVERDISPERSION = 1.5  # below this, intervals are too narrow by less than a fifth
-OVERDISPERSION_ERRORS = 3.5  # standard errors of Pearson's statistic, for about one false alarm in 4,000 fits
-LEAST_VARIANCE = 0.01  # rows with tinier expected counts would make that error too large for any alarm
 NOTABLE_SHIFT = 2.0  # standard errors by which a default prior must move a coefficient to be mentioned
 
 
@@ -27,7 +24,7 @@ def design_cautions(spec: Specification) -> list[str]:
 
 
 def fit_cautions(spec: Specification, mode: Mode) -> list[str]:
-    return [*_separation(spec), *_overdispersion(spec), *_default_priors(spec, mode)]
+    return [*_separation(spec), *dispersion_cautions(spec, mode), *_default_priors(spec, mode)]
 
 
 def _aliasing(spec: Specification) -> Iterator[str]:
@@ -51,27 +48,6 @@ def _aliasing(spec: Specification) -> Iterator[str]:
 def _separation(spec: Specification) -> Iterator[str]:
     if notice := separation_notice(spec.estimate):
         yield f"{notice} The posterior is finite, but its size there comes from the prior."
-
-
-def _overdispersion(spec: Specification) -> Iterator[str]:
-    """Pearson's statistic is that of the fit without effects, so it says nothing of a model that has some."""
-    family, found = spec.regression.family, spec.estimate
-    if spec.layout.penalised or not family.overdispersion_remedy or found.residual_df < 1:
-        return
-    dispersion = found.pearson / found.residual_df
-    if dispersion < LEAST_OVERDISPERSION:
-        return
-
-    def variance(block: Block) -> float:
-        """Of Pearson's statistic, if the family is right: it exceeds a chi-squared's where counts are small."""
-        variances = block.trials * family.variance(family.mean(found.predictor(block)[0]))
-        return block.weights @ (2 + 1 / np.maximum(variances, LEAST_VARIANCE))
-
-    if found.pearson - found.residual_df > OVERDISPERSION_ERRORS * np.sqrt(spec.basis.rows.sum(variance)):
-        yield (
-            f"The counts are overdispersed: the Pearson dispersion is {dispersion:.3g}, "
-            f"where family={family.name!r} assumes 1, so intervals are too narrow. {family.overdispersion_remedy}"
-        )
 
 
 def _default_priors(spec: Specification, mode: Mode) -> Iterator[str]:
