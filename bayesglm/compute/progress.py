@@ -1,9 +1,12 @@
 """Progress bars, and whether to show them."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
+
+NOTEBOOK_STREAMS = ("ipykernel.", "marimo.")  # the packages whose stderr is shown under a cell
 
 _wanted: ContextVar[bool | None] = ContextVar("progress", default=None)
 
@@ -18,5 +21,13 @@ def showing(progress: bool | None) -> Iterator[None]:
 
 
 def bar_options(unit: str) -> dict[str, Any]:
-    """For tqdm. Unless it is asked for, a bar appears only once the work has lasted two seconds."""
-    return {"unit": f" {unit}", "leave": False, "disable": _wanted.get() is False, "delay": 0 if _wanted.get() else 2}
+    """For tqdm. Unless it is asked for, a bar appears only where someone can see it, and after two seconds."""
+    wanted = _wanted.get()
+    shown = _watched() if wanted is None else wanted
+    return {"unit": f" {unit}", "leave": False, "disable": not shown, "delay": 0 if wanted else 2}
+
+
+def _watched() -> bool:
+    """Tell whether stderr is a terminal or a notebook's cell, and not a file or a pipe."""
+    in_notebook = type(sys.stderr).__module__.startswith(NOTEBOOK_STREAMS)
+    return in_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())

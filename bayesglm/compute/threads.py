@@ -8,14 +8,13 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
-from threadpoolctl import ThreadpoolController
 
 from ..errors import InputError
+from . import blas
 from .allocator import reused_memory
 from .arrays import Array
+from .limits import usable_cores
 
-_controller = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
@@ -32,11 +31,11 @@ def numerics() -> Iterator[None]:
     global _holders
     with _lock:
         if not _holders:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _limit.enter_context(blas.limited_in_the_process())
             _limit.enter_context(reused_memory())
         _holders += 1
     try:
-        with np.errstate(all="ignore"):
+        with blas.limited_in_this_thread(), np.errstate(all="ignore"):
             yield
     finally:
         with _lock:
@@ -51,17 +50,40 @@ def thread_count() -> int:
         if not setting.isdecimal() or int(setting) < 1:
             raise InputError(f"BAYESGLM_THREADS must be a whole number, 1 or more, not {setting!r}.")
         return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _cores(os.getpid())
 
 
 @cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """One pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(threads, "bayesglm", initializer=_start_worker)
+def _cores(process: int) -> int:
+    """Found once for each process, because it takes several files to tell."""
+    return usable_cores()
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor | None:
+    """One pool for each process, because threads do not survive a fork. None if there can be only one thread.
+
+    All its threads start now, so that where `ulimit -u` or a container forbids so many, it can make do with half.
+    """
+    if threads < 2:
+        return None
+    pool, started = ThreadPoolExecutor(threads, "bayesglm", initializer=_start_worker), threading.Event()
+    try:
+        for _ in range(threads):
+            pool.submit(started.wait)
+        return pool
+    except RuntimeError:  # can't start new thread
+        started.set()
+        pool.shutdown()
+        return _pool(threads // 2, process)
+    finally:
+        started.set()
 
 
 def _start_worker() -> None:
+    """These settings belong to the pool's own thread."""
     np.seterr(all="ignore")
+    blas.limit_this_thread()
     _thread.in_pool = True
 
 
@@ -82,6 +104,7 @@ def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterat
     Work that is already on the pool stays in its own thread, because waiting for the others could deadlock.
     """
     threads = thread_count()
-    if threads == 1 or len(items) < 2 or getattr(_thread, "in_pool", False):
+    if len(items) < 2 or getattr(_thread, "in_pool", False):
         return map(function, items)
-    return _pool(threads, os.getpid()).map(function, items)
+    pool = _pool(threads, os.getpid())
+    return pool.map(function, items) if pool else map(function, items)
