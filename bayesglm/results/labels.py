@@ -77,5 +77,5 @@ def for_rows(
 def most_probable(probabilities: pd.DataFrame) -> pd.Series:
     values = probabilities.to_numpy()
     codes = np.where(np.isnan(values).any(axis=1), -1, values.argmax(axis=1))
-    labels = pd.Series(probabilities.columns.to_numpy()[codes], probabilities.index, name="class")
+    labels = pd.Series(probabilities.columns.take(codes), probabilities.index, name="class")
     return labels.where(codes >= 0)
