@@ -4,19 +4,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..classical.marginal import Mode
 from ..classical.newton import Optimum
 from ..compute.arrays import Array
 from ..linalg.factor import Factor
-from ..posterior.mode import modes
 from ..posterior.pymc_density import PymcDensity
+from ..posterior.region import Region
+from ..posterior.search import has_one_mode, regions
 from ..posterior.specification import Specification
 from ..samplers.coordinates import joint
+from ..samplers.reach import MOST_MISSED, reach
+from ..terms.constant import MOST_LOG
 from ..terms.penalty import Penalty
 from .against_draws import convergence_row, draws_row
 from .against_pymc import density_row, mode_row, newton_row
 from .partitioned import PartitionedPymc
-from .result import Check, Row, not_applicable
+from .result import Check, Row, compared, not_applicable
 
 COMPILE_ABOVE = 20_000  # rows; with fewer, compiling PyMC's density costs more than it saves
 DRAWS_WORK = 1e12  # operations spent on the gradients at the draws, which are thinned to fit
@@ -29,14 +31,15 @@ type Pymc = PymcDensity | PartitionedPymc
 def check(spec: Specification, idata: xr.DataTree) -> Check:
     rng, posterior = np.random.default_rng(0), idata["posterior"].to_dataset()
     layout, density, pymc = spec.layout, spec.density, _pymc_density(spec)
-    points, found = layout.read(posterior), modes(spec)
+    points, found = layout.read(posterior), regions(spec, thorough=True)
     theta = np.median(layout.split(points)[1], axis=(0, 1))
-    mode = density.conditional_mode(theta, found[0].b)
+    mode = density.conditional_mode(theta, found[0].mode.b)
     rows = {
         "density": density_row(density.log_density, pymc.log_density, points.reshape(-1, density.dim), rng),
         "flat-prior mode": _flat_mode_row(spec, pymc, rng),
         "mode": _mode_row(spec, pymc, theta, mode, rng),
-        "draws": _draws_row(spec, found, points, rng),
+        "draws": _draws_row(spec, found[0], points, rng),
+        "reach": _reach_row(spec, found, points),
         "convergence": convergence_row(layout.read_summarised(posterior), divergences(idata)),
     }
     return Check(rows, _coefficients(spec, density.split(mode.point)[0], posterior))
@@ -61,13 +64,26 @@ def _coefficients(spec: Specification, scaled_mode: Array, posterior: xr.Dataset
     return pd.DataFrame({name: common.in_index_order(values) for name, values in columns.items()}, common.index)
 
 
-def _draws_row(spec: Specification, found: list[Mode], points: Array, rng: np.random.Generator) -> Row:
+def _draws_row(spec: Specification, region: Region, points: Array, rng: np.random.Generator) -> Row:
     """The identities are tested where the sampler worked, since long tails and funnels would hide a fault."""
-    coordinates, (chains, draws, _) = joint(spec, found), points.shape
+    if np.abs(spec.layout.split(points)[1]).max(initial=0) > MOST_LOG - 1:
+        return not_applicable("a variance runs beyond the range that is recorded")
+    coordinates, (chains, draws, _) = joint(spec, region), points.shape
     affordable = max(DRAWS_WORK / coordinates.target.cost, LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN * chains)
     y = coordinates.y(points[:, :: max(int(chains * draws // affordable), 1)])
     walled = spec.density.bounded or bool(spec.estimate.unbounded.size)
-    return draws_row(coordinates.target, y, coordinates.whitenings[0], walled, rng)
+    return draws_row(coordinates.target, y, coordinates.whitening, walled, rng)
+
+
+def _reach_row(spec: Specification, found: list[Region], points: Array) -> Row:
+    result = reach(spec, found, points)
+    if result.doubt:
+        note = f"of the mass lies where the draws never went, {result.where}"
+    elif has_one_mode(spec):
+        note = "of the mass was missed; the posterior is log-concave, so it has one mode"
+    else:
+        note = f"of the mass was missed; a search found it in {len(found)} place{'s' if len(found) > 1 else ''}"
+    return compared(result.missed, MOST_MISSED, note)
 
 
 def _flat_mode_row(spec: Specification, pymc: Pymc, rng: np.random.Generator) -> Row:

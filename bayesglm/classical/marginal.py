@@ -6,6 +6,7 @@ funnel, where some variance is zero.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from ..compute.threads import in_batches
 from ..linalg.factor import DenseFactor, Factor
 from .newton import Optimum, Quadratic, cautious_factor, maximise
 from .penalised import PenalisedLikelihood
-from .working import Conditional, WorkingModel
+from .working import WorkingModel
 
 CURVATURE_STEP = 1e-3  # of differences between gradients in θ
 BATCH_ENTRIES = 2**17  # in the factors that are worked on at once, so that they stay in a core's cache
@@ -54,18 +55,24 @@ class Marginal(ABC):
     @abstractmethod
     def conditional_mode(self, theta: Array) -> Optimum[Factor]: ...
 
-    def mode(self, start: Array, tolerance: float) -> Mode:
-        """Climb by Newton's method. θ is short, so its curvature comes from differences between gradients."""
+    def mode(self, start: Array, tolerance: float, held: Sequence[int] = ()) -> Mode:
+        """Climb by Newton's method. θ is short, so its curvature comes from differences between gradients.
+
+        The `held` elements stay as they start, and are given a curvature of 1.
+        """
         if not self.dim:
             conditional = self.conditional_mode(start)
             value = conditional.local.value - conditional.local.factor.log_determinant[0]
             return Mode(Optimum(start, Quadratic(value, start, DenseFactor(np.eye(0))), True), conditional)
-        nudges = CURVATURE_STEP * np.eye(self.dim + 1, self.dim, k=-1)  # the first is none
+        free = np.setdiff1d(np.arange(self.dim), held)
+        nudges = CURVATURE_STEP * np.vstack([np.zeros(self.dim), np.eye(self.dim)[free]])
 
         def expand(theta: Array) -> Quadratic[DenseFactor]:
             values, gradients = self.value_and_gradient(theta + nudges)
-            curvature = (gradients[0] - gradients[1:]) / CURVATURE_STEP
-            return Quadratic(values[0], gradients[0], cautious_factor(curvature, gradients[0]))
+            gradient, curvature = np.zeros(self.dim), np.eye(self.dim)
+            gradient[free] = gradients[0, free]
+            curvature[np.ix_(free, free)] = (gradients[0, free] - gradients[1:, free]) / CURVATURE_STEP
+            return Quadratic(values[0], gradient, cautious_factor(curvature, gradient))
 
         found = maximise(expand, start, tolerance)
         return Mode(found, self.conditional_mode(found.point))
@@ -94,19 +101,14 @@ class ExactMarginal(Marginal):
         )
         return value + objective.prior.log_density(common) + objective.theta_log_prior(theta), in_extras
 
-    @staticmethod
-    def _gain(given: Conditional) -> Array:
-        """What integrating over b adds to the log density at the origin."""
-        return 0.5 * np.vecdot(given.centre, given.centre) - given.factor.log_determinant + given.penalty.log_volume
-
     def log_density(self, points: Array) -> Array:
-        gain = in_batches(lambda theta: self._gain(self.working_model.given(theta)), points, self.batch)
+        gain = in_batches(lambda theta: self.working_model.given(theta).gain, points, self.batch)
         return finite_or_impossible(self._at_origin(points)[0] + gain)
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
         def of_batch(theta: Array) -> Array:
             given = self.working_model.given(theta)
-            return np.column_stack([self._gain(given), given.theta_gradient(given.centre, 0.0, [])])
+            return np.column_stack([given.gain, given.theta_gradient(given.centre, 0.0, [])])
 
         gain, (value, in_extras) = in_batches(of_batch, points, self.batch), self._at_origin(points)
         gradient = gain[:, 1:] + self.objective.in_theta(in_extras) + self.objective.theta_prior_gradient(points)

@@ -35,6 +35,15 @@ class WorkingModel:
         local = objective.likelihood.expansion(gamma, objective.layout.extra_values(theta))
         return cls(objective, theta, common, local.score, local.information)
 
+    @classmethod
+    def about(cls, objective: PenalisedLikelihood, theta: Array, b: Array) -> "WorkingModel":
+        """The one that matches the likelihood at b, whose effects need not be zero."""
+        likelihood, common, gamma = objective.likelihood, objective.split(b)[0], objective.gamma(b)
+        local = likelihood.expansion(gamma, objective.layout.extra_values(theta))
+        from_effects = gamma - objective.gamma(objective.with_zero_effects(common))
+        score = local.score + likelihood.columns.times_effects(local.information, from_effects)
+        return cls(objective, theta, common, score, local.information)
+
     def given(self, theta: Array) -> "Conditional":
         """For a batch of values of θ."""
         penalty = Penalty(self.objective.layout, theta)
@@ -53,6 +62,11 @@ class Conditional:
     tau: Array
     factor: SparseFactor  # U
     centre: Array
+
+    @property
+    def gain(self) -> Array:
+        """What integrating over b adds to the log density at the origin."""
+        return 0.5 * np.vecdot(self.centre, self.centre) - self.factor.log_determinant + self.penalty.log_volume
 
     def b(self, u: Array | float) -> Array:
         return self.model.origin + self.factor.solve(self.centre + u)

@@ -34,6 +34,7 @@ class Family(ABC):
 
     name: ClassVar[str]
     links: ClassVar[tuple[str, ...]]  # the default comes first
+    concave_links: ClassVar[tuple[str, ...]] = ()  # under which the log likelihood is concave in eta
     support: ClassVar[str] = "finite numbers"  # completes "the response must be ..."
     means: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     discrete: ClassVar[bool] = False
@@ -274,6 +275,12 @@ class Family(ABC):
         else:
             down, up = (form.certain_in_the_limit(self, block.y, side, block.trials) for side in (-1, 1))
         return np.vstack([block.X[up], -block.X[down]]), block.X[~(up | down)]
+
+    @property
+    def concave(self) -> bool:
+        """Whether the log likelihood is known to be concave in eta. A subclass may have changed it."""
+        built_in = all(type(part).__module__.startswith("bayesglm.") for part in (self, self.link))
+        return built_in and self.link.name in self.concave_links
 
     @property
     def plateau(self) -> int | None:

@@ -16,6 +16,7 @@ class Binomial(Family):
 
     name = "binomial"
     links = ("logit", "probit", "cloglog", "log")
+    concave_links = links
     support = "whole numbers of successes from 0 to the trials (multiply a proportion by its trials)"
     means = (0, 1)
     discrete = True

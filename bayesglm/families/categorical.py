@@ -18,6 +18,7 @@ class Categorical(Family):
 
     name = "categorical"
     links = ("softmax",)
+    concave_links = links
     support = "labels"
     discrete = True
     most_classes = np.inf

@@ -15,6 +15,7 @@ class Gamma(Family):
 
     name = "gamma"
     links = ("inverse", "log", "identity")
+    concave_links = ("inverse", "log")
     support = "above zero"
     means = (0, np.inf)
     aux_name = "shape"

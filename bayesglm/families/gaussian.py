@@ -15,6 +15,7 @@ class Gaussian(Family):
 
     name = "gaussian"
     links: ClassVar[tuple[str, ...]] = ("identity", "log", "inverse")
+    concave_links = ("identity",)
     aux_name = "sigma"
     dispersion_power = 2
 

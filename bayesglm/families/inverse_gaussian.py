@@ -14,6 +14,7 @@ class InverseGaussian(Family):
 
     name = "inverse_gaussian"
     links = ("inverse_squared", "log", "inverse", "identity")
+    concave_links = ("inverse_squared", "inverse")
     support = "above zero"
     means = (0, np.inf)
     aux_name = "shape"

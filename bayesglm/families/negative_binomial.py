@@ -23,6 +23,7 @@ class NegativeBinomial(Family):
 
     name = "negative_binomial"
     links = ("log",)
+    concave_links = links
     support = Poisson.support
     means = (0, np.inf)
     discrete = True

@@ -16,6 +16,7 @@ class Poisson(Family):
 
     name = "poisson"
     links = ("log", "identity", "sqrt")
+    concave_links = links
     support = "whole numbers, 0 or more (for a rate, model the count with offset(log(exposure)))"
     means = (0, np.inf)
     discrete = True

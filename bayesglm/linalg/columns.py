@@ -77,6 +77,13 @@ class Columns:
         """AᵀWA, for weights shaped (predictors, predictors, rows)."""
         return Symmetric(weighted_gram(block.X, weights), np.zeros((0, self.n_common)))
 
+    def times_effects(self, matrix: Symmetric, vector: Array) -> Array:
+        """The matrix times a vector whose common coefficients are zero."""
+        effects, (left, right) = vector[self.n_common :], self.effect_pairs
+        mirrored = matrix.among_effects * (left != right)
+        among = np.bincount(left, matrix.among_effects * effects[right], len(effects))
+        return np.append(effects @ matrix.mixed, among + np.bincount(right, mirrored * effects[left], len(effects)))
+
     def predictor_covariances(self, block: Block, covariance: Symmetric) -> Array:
         """The covariance of each row's linear predictors, from that of the coefficients."""
         k = self.predictors

@@ -48,6 +48,11 @@ class LocationScale(Prior):
 class Positive(Prior):
     """A prior for a positive parameter. Densities are those of u = log x, up to a constant."""
 
+    @property
+    def log_mode(self) -> float:
+        """The mode of u. Every one of these densities is log-concave in u."""
+        raise NotImplementedError
+
     def log_density(self, u: Array) -> Array:
         raise NotImplementedError
 
@@ -108,6 +113,10 @@ class Flat(LocationScale, Positive):
     def t(self) -> tuple[float, Any, float]:
         return np.inf, 0.0, np.inf
 
+    @property
+    def log_mode(self) -> float:
+        return np.inf
+
     def log_density(self, u: Array) -> Array:
         return u
 
@@ -126,6 +135,10 @@ class Exponential(Positive):
 
     rate: float
 
+    @property
+    def log_mode(self) -> float:
+        return -np.log(self.rate)
+
     def log_density(self, u: Array) -> Array:
         return u - self.rate * np.exp(u)
 
@@ -141,6 +154,10 @@ class HalfNormal(Positive):
     """The size of a normal variable with mean zero."""
 
     scale: float
+
+    @property
+    def log_mode(self) -> float:
+        return np.log(self.scale)
 
     def log_density(self, u: Array) -> Array:
         return u - 0.5 * (np.exp(u) / self.scale) ** 2
@@ -159,6 +176,10 @@ class HalfStudentT(Positive):
     df: float
     scale: float
 
+    @property
+    def log_mode(self) -> float:
+        return np.log(self.scale)
+
     def log_density(self, u: Array) -> Array:
         return u - 0.5 * (self.df + 1) * np.logaddexp(0, 2 * u - np.log(self.df * self.scale**2))
 
@@ -174,6 +195,10 @@ class HalfCauchy(Positive):
     """The size of a Cauchy variable centred on zero."""
 
     scale: float
+
+    @property
+    def log_mode(self) -> float:
+        return np.log(self.scale)
 
     def log_density(self, u: Array) -> Array:
         return HalfStudentT(1, self.scale).log_density(u)
@@ -192,6 +217,10 @@ class Gamma(Positive):
     shape: float
     rate: float
 
+    @property
+    def log_mode(self) -> float:
+        return np.log(self.shape / self.rate)
+
     def log_density(self, u: Array) -> Array:
         return self.shape * u - self.rate * np.exp(u)
 
@@ -208,6 +237,10 @@ class InverseGamma(Positive):
 
     shape: float
     scale: float
+
+    @property
+    def log_mode(self) -> float:
+        return np.log(self.scale / self.shape)
 
     def log_density(self, u: Array) -> Array:
         return -self.shape * u - self.scale * np.exp(-u)
@@ -226,6 +259,10 @@ class LogNormal(Positive):
     loc: float
     scale: float
 
+    @property
+    def log_mode(self) -> float:
+        return self.loc
+
     def log_density(self, u: Array) -> Array:
         return -0.5 * ((u - self.loc) / self.scale) ** 2
 
@@ -242,6 +279,10 @@ class ExponentialCV(Positive):
 
     rate: float
     unit: float = 1.0
+
+    @property
+    def log_mode(self) -> float:
+        return np.log(self.unit * self.rate**2)
 
     def log_density(self, u: Array) -> Array:
         return -0.5 * u - self.rate * np.sqrt(self.unit) * np.exp(-0.5 * u)

@@ -29,15 +29,20 @@ class StudentPriors:
     def flat(self) -> Array:
         return np.isinf(self.scale)
 
-    def made_normal(self, chosen: Array, scale: Array | float) -> "StudentPriors":
-        """These priors with the chosen ones replaced by normal ones of another scale, about the same locations."""
-        return StudentPriors(np.where(chosen, np.inf, self.df), self.loc, np.where(chosen, scale, self.scale))
+    def made_normal(self, chosen: Array, scale: Array | float, loc: Array | None = None) -> "StudentPriors":
+        """These priors with the chosen ones replaced by normal ones, by default about the same locations."""
+        locs = self.loc if loc is None else np.where(chosen, loc, self.loc)
+        return StudentPriors(np.where(chosen, np.inf, self.df), locs, np.where(chosen, scale, self.scale))
+
+    def log_terms(self, x: Array) -> Array:
+        """Each coefficient's log density, less its value at the peak."""
+        terms, heavy = ((x - self.loc) / self.scale) ** 2, self.heavy
+        terms[..., heavy] = (self.df[heavy] + 1) * np.log1p(terms[..., heavy] / self.df[heavy])
+        return -0.5 * terms
 
     def log_density(self, x: Array) -> Array:
         """Up to a constant."""
-        terms, heavy = ((x - self.loc) / self.scale) ** 2, self.heavy
-        terms[..., heavy] = (self.df[heavy] + 1) * np.log1p(terms[..., heavy] / self.df[heavy])
-        return -0.5 * terms.sum(axis=-1)
+        return self.log_terms(x).sum(axis=-1)
 
     def precision(self, x: Array) -> Array:
         """The precision of the normal prior that has the same gradient at x: the ridge penalty in IRLS."""

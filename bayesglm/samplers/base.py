@@ -39,6 +39,9 @@ class Warp(Protocol):
     def forward(self, y: Array) -> Array:
         """Return the points that have the coordinates y."""
 
+    def backward(self, points: Array) -> Array:
+        """Invert `forward`."""
+
     def log_jacobian(self, y: Array) -> Array:
         """Return log |det ∂point/∂y|."""
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import cycle, islice
 
 import numpy as np
+from scipy.special import softmax
 
-from ..classical.marginal import Mode
+from ..classical.marginal import ExactMarginal
 from ..errors import InputError, SamplingWarning, warn
 from ..posterior.pymc_density import PymcDensity
+from ..posterior.region import Region
 from ..posterior.specification import Specification
 from . import coordinates
 from .base import Sampler
@@ -30,6 +33,9 @@ LEAST_USEFUL_ACCEPTANCE = 0.05  # a pilot that accepts less has learnt too littl
 # than this, and more than so many passes over the rows.
 MOST_FACTOR_WORK, MOST_FACTOR_PASSES = 3e8, 5
 
+# Each region that is folded in adds the cost of one more density. Those that are left out can still be reached.
+MOST_FOLDED, UNFOLDED_SHARE = 32, 2e-4
+
 NUTS_ACCEPTANCE, CAUTIOUS_NUTS_ACCEPTANCE = 0.85, 0.99
 LONG_NUTS_PATH = 64  # steps; if paths are this long already, smaller steps cost too much
 
@@ -42,9 +48,10 @@ MANY_PASSES = (
 
 class Choice:
     def __init__(
-        self, spec: Specification, modes: list[Mode], method: str, chains: int | None, rng: np.random.Generator
+        self, spec: Specification, regions: list[Region], method: str, chains: int | None, rng: np.random.Generator
     ) -> None:
-        self._spec, self._modes, self._method, self._chains, self._rng = spec, modes, method, chains, rng
+        self._spec, self._method, self._chains, self._rng = spec, method, chains, rng
+        self._regions = _worth_folding(regions)
         self._forced, self._in_memory = method != "auto", spec.design.rows.in_memory
         self._collapsed = bool(spec.layout.penalised and spec.layout.n_theta and spec.density.conjugate)
 
@@ -79,26 +86,33 @@ class Choice:
         return possible
 
     @cached_property
-    def _coordinates(self) -> Coordinates:
-        """The methods share these, so that each starts from the whitenings that the last one has refitted."""
+    def _of_each_region(self) -> list[Coordinates]:
+        spec, heaviest = self._spec, self._regions[0].mode
         if self._collapsed:
-            found = coordinates.collapsed(self._spec, self._modes, self._rng)
+            marginal = ExactMarginal(spec.density, heaviest.theta, heaviest.b)
+            each = [coordinates.collapsed(spec, region, marginal, self._rng) for region in self._regions]
         else:
-            found = coordinates.joint(self._spec, self._modes)
-        if self._collapsed or not self._spec.layout.penalised:  # a transported posterior has too many dimensions
-            found.whitenings = [refined(found.target, whitening, self._rng) for whitening in found.whitenings]
-        return found
+            each = [coordinates.joint(spec, region) for region in self._regions]
+        # A transported posterior has too many dimensions to refine, and one region might be refined into another.
+        if len(each) == 1 and (self._collapsed or not spec.layout.penalised):
+            each[0].whitening = refined(each[0].target, each[0].whitening, self._rng)
+        return each
+
+    @cached_property
+    def _coordinates(self) -> Coordinates:
+        """The methods share these, so that each starts from the whitening that the last one has refitted."""
+        return coordinates.folded(self._spec, self._regions, self._of_each_region, self._rng)
 
     def _of_the_posterior(self, sampler: Sampler) -> Sampler:
         return self._coordinates.of_the_posterior(sampler, f"collapsed {sampler.name}" if self._collapsed else None)
 
     def _direct(self) -> Iterator[Sampler]:
-        yield Direct(self._spec.density, self._modes[0].theta, self._chains or CHAINS, self._rng)
+        yield Direct(self._spec.density, self._regions[0].mode.theta, self._chains or CHAINS, self._rng)
 
     def _independence(self) -> Iterator[Sampler]:
-        target, whitenings = self._coordinates.target, self._coordinates.whitenings
+        target = self._coordinates.target
         batch = BATCH if self._in_memory else DASK_BATCH
-        pilot = first_pilot(target, whitenings, self._rng)
+        pilot = first_pilot(target, self._coordinates.whitening, self._rng)
         for thorough in [False, True] if is_cheap(target) else [False]:
             pilot = improved(target, pilot, self._rng, thorough)
             if self._forced or promising(pilot, target):
@@ -106,29 +120,38 @@ class Choice:
             elif target.dim > FEW:  # a longer search helps only where it can fit a mixture
                 break
         if pilot.acceptance > LEAST_USEFUL_ACCEPTANCE:
-            self._coordinates.whitenings = pilot.proposal.whitenings[: len(whitenings)]
+            self._coordinates.whitening = pilot.proposal.whitenings[0]
 
     def _gibbs(self) -> Iterator[Sampler]:
-        found = self._coordinates
-        starts = starts_in(found.target, found.whitenings, self._chains or CHAINS, self._rng)
-        yield Gibbs(self._spec.density, found.warp.forward(starts), self._rng)
+        """Its chains start in the regions by turns, so that R-hat shows if they cannot pass from one to another."""
+        chosen = islice(cycle(self._of_each_region), self._chains or CHAINS)
+        starts = [own.warp.forward(starts_in(own.target, own.whitening, 1, self._rng)) for own in chosen]
+        yield Gibbs(self._spec.density, np.vstack(starts), self._rng)
 
     def _hmc(self) -> Iterator[Sampler]:
         if not self._in_memory and not self._spec.regression.family.least_squares:
             warn(MANY_PASSES if self._forced else f"{UNSUITED} {MANY_PASSES}", SamplingWarning)
         found = self._coordinates
-        hmc = SplitHMC(found.target, found.whitenings, self._chains or LOCK_STEP_CHAINS, self._rng)
+        hmc = SplitHMC(found.target, found.whitening, self._chains or LOCK_STEP_CHAINS, self._rng)
         yield self._of_the_posterior(hmc)
         while hmc.doubt() and hmc.slow_down():
             yield self._of_the_posterior(hmc)
 
     def _nuts(self) -> Iterator[Sampler]:
-        found = coordinates.plain(self._spec, self._modes, PymcDensity(self._spec, compiled=True))
-        whitenings = found.whitenings if self._spec.layout.penalised else self._coordinates.whitenings
+        density = PymcDensity(self._spec, compiled=True)
+        each = [coordinates.plain(self._spec, region, density) for region in self._regions]
+        found = coordinates.folded(self._spec, self._regions, each, self._rng)
+        whitening = found.whitening if self._spec.layout.penalised else self._coordinates.whitening
         target, chains = found.target, self._chains or CHAINS
-        nuts = NUTS(target, whitenings, chains, self._rng, NUTS_ACCEPTANCE)
+        nuts = NUTS(target, whitening, chains, self._rng, NUTS_ACCEPTANCE)
         yield found.of_the_posterior(nuts)
         if (
             nuts.doubt() and not target.bounded and nuts.mean_steps < LONG_NUTS_PATH
         ):  # at a wall no step is small enough
-            yield found.of_the_posterior(NUTS(target, whitenings, chains, self._rng, CAUTIOUS_NUTS_ACCEPTANCE))
+            yield found.of_the_posterior(NUTS(target, whitening, chains, self._rng, CAUTIOUS_NUTS_ACCEPTANCE))
+
+
+def _worth_folding(regions: list[Region]) -> list[Region]:
+    """The heaviest, until those that are left hold next to nothing."""
+    from_here_on = np.cumsum(softmax([region.log_mass for region in regions])[::-1])[::-1]
+    return regions[: min(int(np.sum(from_here_on > UNFOLDED_SHARE)), MOST_FOLDED)]

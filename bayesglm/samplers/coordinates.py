@@ -10,13 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..classical.marginal import ExactMarginal, Mode
+from ..classical.marginal import ExactMarginal
 from ..compute.arrays import Array
 from ..compute.threads import in_batches
-from ..posterior.mode import open_directions, theta_spread
+from ..posterior.region import Region
 from ..posterior.specification import Specification
-from .base import Draws, Sampler, Target, Tick
-from .stretch import Stretch, Unstretched, stretch_along, stretched
+from .approximation import Partition, approximation
+from .base import Draws, Sampler, Target, Tick, Warp
+from .fold import Folded, Location, Part
+from .stretch import Composed, Stretch, Unstretched, stretched
 from .transport import Transported, smoothed_working_model
 from .variance_scale import VarianceScale
 from .whitening import LeadingWhitening, Whitening
@@ -31,8 +33,9 @@ def _unchanged(points: Array) -> Array:
 @dataclass
 class Coordinates:
     unwarped: Target
-    warp: Stretch | VarianceScale
-    whitenings: list[Whitening]  # of y, one for each mode
+    warp: Warp
+    whitening: Whitening  # of y
+    location: Location
     complete: Callable[[Array], Array] = _unchanged  # from the points of `unwarped` to the posterior's
     reduce: Callable[[Array], Array] = _unchanged  # and back
 
@@ -62,34 +65,36 @@ class _Completed:
         return Draws(points.reshape(self.chains, count, -1), draws.stats)
 
 
-def joint(spec: Specification, modes: list[Mode]) -> Coordinates:
-    """Coordinates for the whole posterior."""
-    return _transported(spec, modes[0]) if spec.layout.penalised else plain(spec, modes, spec.density)
+def joint(spec: Specification, region: Region) -> Coordinates:
+    """Coordinates for the whole posterior, which suit one region of it."""
+    return _transported(spec, region) if spec.layout.penalised else plain(spec, region, spec.density)
 
 
-def plain(spec: Specification, modes: list[Mode], target: Target) -> Coordinates:
+def plain(spec: Specification, region: Region, target: Target) -> Coordinates:
     """The posterior's own, for its density in NumPy or in PyMC. Any z starts near zero, and is taken as white."""
-    kind = LeadingWhitening if spec.layout.penalised else Whitening
-    centres = [np.append(spec.density.split(mode.b)[0], mode.theta) for mode in modes]
-    scales = [block_diag(mode.factor.common_spread, theta_spread(mode)) for mode in modes]
-    prior = spec.density.prior
-    stretch = stretch_along(open_directions(spec), prior.scale, prior.heavy, Whitening(centres[0], scales[0]))
-    zero_effects = np.zeros(spec.layout.n_effects)
-    warped = [stretch.backward(np.append(centre, zero_effects))[: len(centre)] for centre in centres]
-    return Coordinates(target, stretch, [kind(centre, scale) for centre, scale in zip(warped, scales, strict=True)])
+    found, kind = approximation(spec, region), LeadingWhitening if spec.layout.penalised else Whitening
+    leading = slice(len(region.centre))
+    location = Location(lambda points: points[:, leading], leading, leading)
+    whitening = kind(found.whitening.centre, found.whitening.scale)
+    return Coordinates(target, found.stretch.padded(target.dim), whitening, location)
 
 
-def _transported(spec: Specification, mode: Mode) -> Coordinates:
-    target = Transported(spec.density, smoothed_working_model(spec.density, mode, spec.null.link_scale))
-    count = min(spec.layout.n_common, MOST_WHITENED_COEFFICIENTS)
-    whitening = LeadingWhitening(np.append(mode.theta, np.zeros(count)), block_diag(theta_spread(mode), np.eye(count)))
-    scale = VarianceScale.around(whitening, spec.layout.log_sds)
-    return Coordinates(target, scale, [scale.whitening(whitening)], target.forward, target.backward)
+def _transported(spec: Specification, region: Region) -> Coordinates:
+    layout = spec.layout
+    target = Transported(spec.density, smoothed_working_model(spec.density, region.mode, spec.null.link_scale))
+    warp, of_theta = _for_theta(spec, region, target.dim)
+    count = min(layout.n_common, MOST_WHITENED_COEFFICIENTS)
+    whitening = LeadingWhitening(np.append(of_theta.centre, np.zeros(count)), block_diag(of_theta.scale, np.eye(count)))
+    location = Location(
+        lambda points: target.forward(points)[:, : len(region.centre)],
+        own=slice(layout.n_theta),
+        theirs=slice(layout.n_common, None),
+    )
+    return Coordinates(target, warp, whitening, location, target.forward, target.backward)
 
 
-def collapsed(spec: Specification, modes: list[Mode], rng: np.random.Generator) -> Coordinates:
+def collapsed(spec: Specification, region: Region, marginal: ExactMarginal, rng: np.random.Generator) -> Coordinates:
     """Coordinates for θ alone, where the coefficients can be integrated out, and then drawn directly given θ."""
-    marginal = ExactMarginal(spec.density, modes[0].theta, modes[0].b)
 
     def with_coefficients(theta: Array) -> Array:
         key = rng.integers(2**63)  # each batch has a stream of its own, so that threads change no draw
@@ -100,6 +105,35 @@ def collapsed(spec: Specification, modes: list[Mode], rng: np.random.Generator) 
 
         return in_batches(of_batch, np.arange(len(theta)), marginal.batch)
 
-    whitenings = [Whitening(mode.theta, theta_spread(mode)) for mode in modes]
-    scale = VarianceScale.around(whitenings[0], spec.layout.log_sds)
-    return Coordinates(marginal, scale, list(map(scale.whitening, whitenings)), with_coefficients)
+    location = Location(_unchanged, slice(None), slice(None), theta_only=True)
+    return Coordinates(marginal, *_for_theta(spec, region, marginal.dim), location, with_coefficients)
+
+
+def _for_theta(spec: Specification, region: Region, dim: int) -> tuple[Warp, Whitening]:
+    """A warp of points that begin with θ, and the whitening of that part. A log sd is stretched or else softened."""
+    found = approximation(spec, region, theta_only=True)
+    scale = VarianceScale.around(found.whitening, np.setdiff1d(spec.layout.log_sds, found.stretch.pivots))
+    warp = Composed(scale, found.stretch.padded(dim)) if len(found.stretch.pivots) else scale
+    return warp, scale.whitening(found.whitening)
+
+
+def folded(
+    spec: Specification, regions: list[Region], each: list[Coordinates], rng: np.random.Generator
+) -> Coordinates:
+    """Coordinates that suit all the regions at once, from those that suit each."""
+    if len(each) == 1:
+        return each[0]
+    partition = Partition(spec, regions, each[0].location.theta_only)
+    parts = [stretched(Part(own.unwarped, partition, k, own.location), own.warp) for k, own in enumerate(each)]
+    target = Folded(parts, [own.whitening for own in each])
+
+    def unfolded(z: Array) -> Array:
+        chosen, points = target.chosen_parts(z, rng), np.empty((len(z), spec.layout.dim))
+        for k in np.unique(chosen):
+            own = each[k]
+            points[chosen == k] = own.complete(own.warp.forward(own.whitening.points(z[chosen == k])))
+        return points
+
+    leading = len(each[0].whitening.centre)
+    standard = type(each[0].whitening)(np.zeros(leading), np.eye(leading))
+    return Coordinates(target, Stretch.none(target.dim), standard, each[0].location, unfolded)

@@ -64,18 +64,18 @@ class State:
 
 
 class SplitHMC:
-    """Chains that start around all the modes, and share the first mode's whitening. They warm up when created."""
+    """Chains that share a whitening. They warm up when created."""
 
     name = "hmc"
 
-    def __init__(self, target: Target, whitenings: list[Whitening], chains: int, rng: np.random.Generator) -> None:
+    def __init__(self, target: Target, whitening: Whitening, chains: int, rng: np.random.Generator) -> None:
         self.chains = chains
         self.steps = FIRST_STEPS
         self._target = target
         self._rng = rng
-        self._whitening = whitenings[0]
+        self._whitening = whitening
         self._divergences = 0
-        self._state = self._state_at(self._whitening.whiten(starts_in(target, whitenings, chains, rng)))
+        self._state = self._state_at(self._whitening.whiten(starts_in(target, whitening, chains, rng)))
         self._warm_up()
 
     def draw(self, count: int, tick: Tick) -> Draws:

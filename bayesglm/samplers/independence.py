@@ -7,7 +7,7 @@ importance ratio, a chain at x moves to the proposal x′ with probability
 
 That is the Metropolis–Hastings rule, so the chain leaves p invariant whatever q is. The proposal is fitted beforehand
 (`pilot.py`) and is fixed here. A poor one shows as repeated draws, or as a heavy tail in w, which `doubt` reports.
-A mode that q never reaches shows in neither, so q must start from every mode.
+A mode that q never reaches shows in neither, so the modes are first folded into one (`fold.py`).
 
 No proposal depends on the chain's state, so thousands are drawn at once, and their likelihoods are one matrix product.
 """

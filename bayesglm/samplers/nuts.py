@@ -31,16 +31,16 @@ class NUTS:
     name = "nuts"
 
     def __init__(
-        self, target: Target, whitenings: list[Whitening], chains: int, rng: np.random.Generator, acceptance: float
+        self, target: Target, whitening: Whitening, chains: int, rng: np.random.Generator, acceptance: float
     ) -> None:
         self.chains = chains
         self.mean_steps = 0.0  # in a trajectory, over the latest draws
         self._target = target
         self._rng = rng
-        self._whitening = whitenings[0]
+        self._whitening = whitening
         self._acceptance = acceptance
         self._divergences = 0
-        self._starts = self._whitening.whiten(starts_in(target, whitenings, chains, rng))
+        self._starts = self._whitening.whiten(starts_in(target, whitening, chains, rng))
 
     def draw(self, count: int, tick: Tick) -> Draws:
         """Continue each chain from its last draw, after tuning it afresh.

@@ -35,7 +35,7 @@ REFIT_SIZE_PER_SQUARED_DIM = 5
 MOST_REFIT_SIZE = 20_000  # A larger pilot would cost several times what the draws do, so none is run.
 QUICK_PILOT_WORK, QUICK_REFITS = 2e9, 12  # A pilot of fewer operations can be repeated until it stops helping.
 SMALL_REFIT_SIZE, SLOW_REFITS = 4000, 2  # A slower one is repeated only if it costs no more than the default draws.
-LEAST_CAREFUL_REFITS = 3  # A mixture's shares start out equal, and take a few refits to become the modes' masses.
+LEAST_THOROUGH_REFITS = 3  # After one failure, a high acceptance rate may mislead.
 
 # The acceptance rates at which refitting stops. The goal is higher where pilots are cheap, and lower once they stall.
 GOAL, GOAL_IF_CHEAP, GOAL_IF_STALLED = 0.55, 0.75, 0.45
@@ -74,12 +74,11 @@ class Pilot:
         return float(weights @ pairs / len(weights))
 
 
-def first_pilot(target: Target, whitenings: list[Whitening], rng: np.random.Generator) -> Pilot:
-    """Try a proposal that has a multivariate t at each mode, in equal shares."""
-    shares = np.full(len(whitenings), 1 / len(whitenings))
+def first_pilot(target: Target, whitening: Whitening, rng: np.random.Generator) -> Pilot:
+    """Try a multivariate t that has this whitening."""
     df = max(LEAST_FIRST_DF, FIRST_DF_PER_DIM * target.dim)
     size = FIRST_SIZE_IF_CHEAP if is_cheap(target) else FIRST_SIZE
-    return _run_pilot(target, Proposal(whitenings, shares, df), size, rng)
+    return _run_pilot(target, Proposal([whitening], np.ones(1), df), size, rng)
 
 
 def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: bool = False) -> Pilot:
@@ -88,7 +87,7 @@ def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: b
     A `thorough` search is the second attempt, after the first has failed. It has larger pilots, and more of them.
     """
     size = _refit_size(target, thorough)
-    least_refits = _least_refits(pilot, thorough)
+    least_refits = LEAST_THOROUGH_REFITS if thorough else 0
     best = latest = pilot
     stalls = 0
     for refits in range(_most_refits(target, size)):
@@ -142,12 +141,6 @@ def _run_pilot(target: Target, proposal: Proposal, size: int, rng: np.random.Gen
 def _refit_size(target: Target, thorough: bool) -> int:
     least = THOROUGH_REFIT_SIZE if thorough else REFIT_SIZE
     return max(least, REFIT_SIZE_PER_SQUARED_DIM * target.dim**2)
-
-
-def _least_refits(pilot: Pilot, thorough: bool) -> int:
-    """Insist on a few refits where a high acceptance rate may mislead: after a failure, or with several modes."""
-    several_modes = len(pilot.proposal.whitenings) > 1
-    return LEAST_CAREFUL_REFITS if thorough or several_modes else 0
 
 
 def _most_refits(target: Target, size: int) -> int:

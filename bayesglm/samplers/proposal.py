@@ -1,4 +1,4 @@
-"""The independence sampler's proposal: a mixture of multivariate t distributions, at first one for each mode.
+"""The independence sampler's proposal: a mixture of multivariate t distributions, at first only one.
 
 Component k has a whitening, with centre m_k and scale S_k, and a share π_k. With z_k = S_k⁻¹(x − m_k),
 

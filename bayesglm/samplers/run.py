@@ -22,6 +22,9 @@ DEFAULT_DRAWS = 4000  # in all chains together, as in Stan and PyMC with four ch
 MOST_DRAWS = 32_000  # After three doublings, another sampler is a better hope than more draws.
 LEAST_DRAWS_PER_CHAIN = 100  # However many chains there are, each must be long enough to show its autocorrelation.
 
+type Watched = Callable[[Array], Array]  # from points to the parameters whose diagnostics must be healthy
+type Missed = Callable[[Array], str | None]  # from points to words about any mass that they have not reached
+
 
 @dataclass(frozen=True)
 class Run:
@@ -33,22 +36,21 @@ class Run:
     doubt: str | None
 
 
-def run(samplers: Iterable[Sampler], watched: Callable[[Array], Array], draws: int | None) -> Run:
+def run(samplers: Iterable[Sampler], watched: Watched, missed: Missed, draws: int | None) -> Run:
     """Return the first acceptable run, or else the last.
 
-    `watched` maps a sampler's points to the parameters whose diagnostics must be healthy. `draws` is the length of
-    each chain, or None to let the diagnostics decide.
+    `draws` is the length of each chain, or None to let the diagnostics decide.
     """
     with tqdm(**bar_options("draws")) as bar:
         for sampler in samplers:
-            result = _run_one(sampler, watched, draws, bar)
+            result = _run_one(sampler, watched, missed, draws, bar)
             if _acceptable(result, sampler.chains, draws):
                 break
     _warn_unless_healthy(result)
     return result
 
 
-def _run_one(sampler: Sampler, watched: Callable[[Array], Array], draws: int | None, bar: Any) -> Run:
+def _run_one(sampler: Sampler, watched: Watched, missed: Missed, draws: int | None, bar: Any) -> Run:
     def draw(count: int) -> Draws:
         bar.total = bar.n + count * sampler.chains
         bar.set_description(sampler.name, refresh=False)
@@ -56,7 +58,8 @@ def _run_one(sampler: Sampler, watched: Callable[[Array], Array], draws: int | N
 
     so_far = draw(draws or _default_length(sampler.chains))
     while True:
-        result = Run(sampler.name, so_far, diagnose(watched(so_far.points)), sampler.doubt())
+        doubt = sampler.doubt() or missed(so_far.points)
+        result = Run(sampler.name, so_far, diagnose(watched(so_far.points)), doubt)
         if draws or not _worth_doubling(result):
             return result
         so_far = so_far.then(draw(so_far.points.shape[1]))

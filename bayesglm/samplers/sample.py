@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..classical.marginal import Mode
+from ..compute.arrays import Array
 from ..errors import InputError, check_choice, warn
 from ..posterior.cautions import design_cautions, fit_cautions
-from ..posterior.mode import modes
+from ..posterior.conflict import conflicts
 from ..posterior.propriety import refuse_exact_fit_by_effects, refuse_improper
+from ..posterior.region import Region
+from ..posterior.search import regions
 from ..posterior.specification import Specification
 from ..terms.base import Variables
 from .choice import METHODS, Choice
+from .reach import reach
 from .run import run
 from .size import check_draws
 
@@ -31,10 +34,14 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
         spec.design.rows.gather("NUTS", "Use sampler='auto'.")
     rng = generator(seed)
     refuse_improper(spec)
-    found = _checked_modes(spec)
-    for caution in fit_cautions(spec, found[0]):
+    found = _checked_regions(spec)
+    for caution in _fit_cautions(spec, found):
         warn(caution)
-    result = run(Choice(spec, found, method, chains, rng).samplers(), spec.layout.watched, draws)
+
+    def missed(points: Array) -> str | None:
+        return reach(spec, found, points).doubt if len(found) > 1 else None
+
+    result = run(Choice(spec, found, method, chains, rng).samplers(), spec.layout.watched, missed, draws)
     variables, stats = spec.layout.variables(result.draws.points), result.draws.stats
     groups = {
         "posterior": draws_dataset(variables, spec.layout.coords, sampler=result.sampler),
@@ -47,17 +54,21 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
     return xr.DataTree.from_dict(groups)
 
 
-def _checked_modes(spec: Specification) -> list[Mode]:
-    found = modes(spec)
-    refuse_exact_fit_by_effects(spec, found[0])
-    if not found[0].conditional.local.finite:
+def _checked_regions(spec: Specification) -> list[Region]:
+    found = regions(spec)
+    refuse_exact_fit_by_effects(spec, found[0].mode)
+    if not found[0].mode.conditional.local.finite:
         raise InputError("The posterior density overflows at its starting point. Check the offset and priors.")
     return found
 
 
+def _fit_cautions(spec: Specification, found: list[Region]) -> list[str]:
+    return [*fit_cautions(spec, found[0].mode), *conflicts(spec, found)]
+
+
 def cautions_about(spec: Specification) -> list[str]:
     """Every warning that `Model` and `fit` give about the data and the priors."""
-    return [*design_cautions(spec), *fit_cautions(spec, modes(spec)[0])]
+    return [*design_cautions(spec), *_fit_cautions(spec, regions(spec))]
 
 
 def draws_dataset(variables: Variables, coords: dict[str, Any], **attrs: str) -> xr.Dataset:

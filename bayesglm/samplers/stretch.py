@@ -1,7 +1,7 @@
 """A change of variables that makes heavy tails light, and the wrappers that apply any such change.
 
-Where the likelihood is flat in some direction (separation, aliasing) the posterior keeps a Student prior's
-polynomial tail, which no normal or t approximation covers. Let u be the sampler's standardised distance along that
+Where the likelihood is flat in some direction (separation, aliasing, a plateau) the posterior keeps its prior's
+long tail, which no normal or t approximation covers. Let u be the sampler's standardised distance along that
 direction. Placing the point at sinh u gives u an exponential tail, and changes little near the centre:
 
     point = y + directions @ (scale × (sinh u − u)),    u = (y[pivots] − centre) / scale.
@@ -10,14 +10,13 @@ Each direction is measured by one coordinate, its pivot, and directions[pivots] 
 determinant is Π cosh u. The sampler's density in y includes it, which makes the points exact posterior draws.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import qr
 
 from ..compute.arrays import Array
 from .base import Draws, Sampler, Target, Tick, Warp
-from .whitening import Whitening
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,10 @@ class Stretch:
     pivots: Array  # the index of the coordinate that measures each direction
     centre: Array  # of the pivots, under the Laplace approximation
     scale: Array  # their standard deviations under it
+
+    @classmethod
+    def none(cls, dim: int) -> "Stretch":
+        return cls(np.zeros((dim, 0)), np.zeros(0, int), np.zeros(0), np.zeros(0))
 
     def _standardised(self, values: Array) -> Array:
         return (values[..., self.pivots] - self.centre) / self.scale
@@ -52,30 +55,53 @@ class Stretch:
         result[:, self.pivots] += from_density + from_jacobian
         return result
 
+    def backward_chain_rule(self, y: Array, in_y: Array) -> Array:
+        """Turn a log density's gradient in y into the gradient in the points of log density − log Jacobian."""
+        u = self._standardised(y)
+        result = in_y.copy()
+        result[:, self.pivots] -= np.tanh(u) / self.scale
+        result[:, self.pivots] -= (result @ self.directions) * (1 - 1 / np.cosh(u))
+        return result
 
-def stretch_along(directions: Array, prior_scale: Array, heavy: Array, whitening: Whitening) -> Stretch:
-    """Build the stretch for those flat directions of the likelihood that only a heavy-tailed prior restrains.
+    def padded(self, dim: int) -> "Stretch":
+        """The same for points that have further coordinates, which it leaves alone."""
+        return replace(self, directions=np.pad(self.directions, [(0, dim - len(self.directions)), (0, 0)]))
 
-    The columns of `directions` span the flat directions. For each coefficient, `prior_scale` is its prior's scale and
-    `heavy` says whether that prior has heavy tails.
+
+def restrained_pivots(directions: Array, prior_scale: Array) -> tuple[Array, Array]:
+    """Choose, by pivoted QR, a coordinate for each direction: the one that moves most in units of its prior's scale.
+
+    Also return the basis of the same span in which each direction moves its own pivot by 1, and leaves the others.
     """
-    if directions.size and heavy.any():
-        pivots = _most_restrained_coordinates(directions[: len(heavy)], prior_scale)
-        # In this basis of the same span, each direction moves its own pivot by 1 and leaves the other pivots.
-        directions = np.linalg.solve(directions[pivots].T, directions.T).T
-        heavy_pivot = heavy[pivots]
-        directions, pivots = directions[:, heavy_pivot], pivots[heavy_pivot]
-    else:
-        directions, pivots = directions[:, :0], np.zeros(0, int)
-    sds = np.linalg.norm(whitening.scale[pivots], axis=1)
-    return Stretch(directions, pivots, whitening.centre[pivots], sds)
-
-
-def _most_restrained_coordinates(directions: Array, prior_scale: Array) -> Array:
-    """Choose, by pivoted QR, a coordinate for each direction: the one that moves most in units of its prior's scale."""
+    if not directions.size:
+        return np.zeros(0, int), directions
     basis = np.linalg.qr(directions / prior_scale[:, None])[0]
-    order = qr(basis.T, pivoting=True, mode="r")[1]
-    return order[: directions.shape[1]]
+    pivots = qr(basis.T, pivoting=True, mode="r")[1][: directions.shape[1]]
+    return pivots, np.linalg.solve(directions[pivots].T, directions.T).T
+
+
+@dataclass(frozen=True)
+class Composed:
+    """One warp and then another, as a `Warp`."""
+
+    first: Warp
+    second: Warp
+
+    @property
+    def pivots(self) -> Array:
+        return np.union1d(self.first.pivots, self.second.pivots)
+
+    def forward(self, y: Array) -> Array:
+        return self.second.forward(self.first.forward(y))
+
+    def backward(self, points: Array) -> Array:
+        return self.first.backward(self.second.backward(points))
+
+    def log_jacobian(self, y: Array) -> Array:
+        return self.first.log_jacobian(y) + self.second.log_jacobian(self.first.forward(y))
+
+    def chain_rule(self, y: Array, gradient: Array) -> Array:
+        return self.first.chain_rule(y, self.second.chain_rule(self.first.forward(y), gradient))
 
 
 class Stretched:

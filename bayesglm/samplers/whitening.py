@@ -111,18 +111,17 @@ def _antithetic_points(dim: int, rng: np.random.Generator) -> Array:
     return np.vstack([z, -z])
 
 
-def starts_in(target: Target, whitenings: list[Whitening], chains: int, rng: np.random.Generator) -> Array:
-    """Draw a start for each chain from the whitenings' normal distributions, which take turns.
+def starts_in(target: Target, whitening: Whitening, chains: int, rng: np.random.Generator) -> Array:
+    """Draw a start for each chain from the whitening's normal distribution.
 
-    A start where the density is very low, zero or NaN is moved halfway to its centre, as often as it takes.
+    A start where the density is very low, zero or NaN is moved halfway to the centre, as often as it takes.
     """
-    by_chain = [whitenings[chain % len(whitenings)] for chain in range(chains)]
-    centres = np.array([whitening.points(np.zeros(target.dim)) for whitening in by_chain])
-    points = np.array([whitening.points(rng.standard_normal(target.dim)) for whitening in by_chain])
-    least_log_density = target.log_density(centres) - START_DROP_PER_DIM * target.dim - START_DROP_MARGIN
+    centre = whitening.points(np.zeros((1, target.dim)))
+    points = whitening.points(rng.standard_normal((chains, target.dim)))
+    least_log_density = target.log_density(centre) - START_DROP_PER_DIM * target.dim - START_DROP_MARGIN
     for _ in range(MOST_HALVINGS):
         plausible = target.log_density(points) > least_log_density
         if plausible.all():
             break
-        points = np.where(plausible[:, None], points, (points + centres) / 2)
+        points = np.where(plausible[:, None], points, (points + centre) / 2)
     return points

@@ -19,6 +19,7 @@ from ..design.build import Regression
 from ..linalg.columns import LevelColumns
 from ..linalg.qr import Factored
 from ..priors import Prior
+from ..priors.distributions import Positive
 from .requested import Request
 
 type Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its dims after chain and draw
@@ -55,6 +56,11 @@ class Term(ABC):
     def prior_notes(self) -> dict[str, str]:
         """What a reader must know to understand some of those priors."""
         return {}
+
+    @property
+    def theta_priors(self) -> list[Positive | None]:
+        """For each element of its part of θ, the prior of the parameter whose log it is; None if it is no log."""
+        return []
 
     def log_prior(self, theta: Array) -> Array:
         """The log density of its part of θ, with the Jacobian and up to a constant."""

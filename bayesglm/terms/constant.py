@@ -17,6 +17,14 @@ from ..priors import Fixed, Prior
 from ..priors.distributions import Positive
 from .base import Term, Variables, no_values
 
+# A vague prior can send a shape up, or a group's sd down, beyond what a float holds. No likelihood changes once the log
+# is past this size, so such a value is used and recorded as if it were there. Its prior still sees the true log.
+MOST_LOG = 300.0
+
+
+def parameter_values(theta: Array) -> Array:
+    return np.exp(np.minimum(theta, MOST_LOG))
+
 
 @dataclass(frozen=True)
 class Constant(Term):
@@ -38,6 +46,10 @@ class Constant(Term):
     def priors(self) -> dict[str, Prior]:
         return {self.name: self.prior}
 
+    @property
+    def theta_priors(self) -> list[Positive | None]:
+        return [self.prior]
+
     def log_prior(self, theta: Array) -> Array:
         return self.prior.log_density(theta[..., 0])
 
@@ -53,7 +65,7 @@ class Constant(Term):
         return no_values(theta), theta
 
     def reported(self, coefficients: Array, theta: Array) -> Variables:
-        return {self.name: ((), np.exp(theta[..., 0]))}
+        return {self.name: ((), parameter_values(theta[..., 0]))}
 
     def free(self, coefficients: Array, theta: Array) -> Variables:
         return self.reported(coefficients, theta)
@@ -73,7 +85,7 @@ class Constant(Term):
         return self.axis.padded(pd.Index([self.name], name="term"))
 
     def summarised(self, coefficients: Array, theta: Array) -> Array:
-        return np.exp(theta)
+        return parameter_values(theta)
 
     def read_summarised(self, posterior: xr.Dataset) -> Array:
         return posterior[self.name].transpose("chain", "draw").to_numpy()[..., None]

@@ -15,6 +15,7 @@ import numpy as np
 from ..compute.arrays import Array
 from ..priors import LKJ, Fixed
 from ..priors.distributions import Positive
+from .constant import MOST_LOG
 
 MOST_LOGIT = 60  # beyond this, a partial correlation is ±1 to 26 digits
 
@@ -63,7 +64,7 @@ class Covariance:
     # From θ.
 
     def sds(self, theta: Array) -> Array:
-        unknown = np.exp(self.log_sds(theta))
+        unknown = np.exp(np.maximum(self.log_sds(theta), -MOST_LOG))
         if len(self.free) == len(self.sd_priors):
             return unknown
         sds = np.empty((*theta.shape[:-1], len(self.sd_priors)))
@@ -100,7 +101,7 @@ class Covariance:
     def chain_rule(self, theta: Array, in_root: Array) -> Array:
         """A function's gradient in θ, from its gradient in Λ."""
         in_log_entries = in_root * self.root(theta)
-        in_log_sds = in_log_entries.sum(axis=-1)[..., list(self.free)]
+        in_log_sds = in_log_entries.sum(axis=-1)[..., list(self.free)] * (self.log_sds(theta) > -MOST_LOG)
         if not self.pairs:
             return in_log_sds
         # A partial correlation sets its own entry of Λ, and shrinks all those to its right.

@@ -123,6 +123,10 @@ class GroupTerm(Penalised):
             priors[f"cor_{self.name}"] = self.cor_prior
         return priors
 
+    @property
+    def theta_priors(self) -> list[Positive | None]:
+        return [*self.covariance.free.values(), *[None] * len(self.covariance.pairs)] * self._predictors
+
     def log_prior(self, theta: Array) -> Array:
         return self.covariance.log_prior(self._by_predictor(theta)).sum(axis=-1)
 

@@ -17,9 +17,10 @@ import xarray as xr
 
 from ..compute.arrays import Array
 from ..priors import Prior
+from ..priors.distributions import Positive
 from .base import Penalised, Term, Variables
 from .common import Common
-from .constant import Constant, Known
+from .constant import Constant, Known, parameter_values
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Layout:
 
     def extra_values(self, theta: Array) -> Array:
         """The value of every extra parameter, known or not, along the last axis."""
-        return self.with_known(np.exp(theta[..., : len(self.constants)]))
+        return self.with_known(parameter_values(theta[..., : len(self.constants)]))
 
     def with_known(self, unknown: Array) -> Array:
         """The same, from the values of the unknown ones."""
@@ -133,6 +134,10 @@ class Layout:
     def _with_theta(self) -> list[tuple[Term, slice]]:
         return [(term, where) for term, where in zip(self.terms, self._theta_slices, strict=True) if term.n_theta]
 
+    @cached_property
+    def theta_priors(self) -> list[Positive | None]:
+        return [prior for term in self.terms for prior in term.theta_priors]
+
     def theta_log_prior(self, theta: Array) -> Array:
         return sum((term.log_prior(theta[:, where]) for term, where in self._with_theta), np.zeros(len(theta)))
 
@@ -157,6 +162,15 @@ class Layout:
     def index(self) -> pd.Index:
         """The rows of a summary."""
         return self.common.index.append([term.index for term in self.terms[1:]])
+
+    @cached_property
+    def leading_labels(self) -> list[str]:
+        """A name for each of the common coefficients and each element of θ, in their order in a point."""
+        labels = []
+        for term in self.terms:
+            by_predictor = 1 if isinstance(term, Constant) else self.common.shape[0]
+            labels += [label for k in range(by_predictor) for label in term.index.get_level_values(0)[k::by_predictor]]
+        return labels
 
     def summarised(self, points: Array) -> Array:
         return np.concatenate([term.summarised(*own) for term, *own in self.each(points)], axis=-1)

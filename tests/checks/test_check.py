@@ -7,7 +7,7 @@ import bayesglm as bg
 from bayesglm.checks.against_draws import draws_row
 from bayesglm.compute.blocks import joined
 from bayesglm.families import links
-from bayesglm.posterior.mode import modes
+from bayesglm.posterior.search import regions
 from bayesglm.priors.student import StudentPriors
 from bayesglm.samplers.coordinates import joint
 from tests.simulate import DEFAULT_PAIRS, PAIRS, simulate
@@ -30,7 +30,7 @@ def fit():
 def test_every_row_passes_for_every_family_and_link(family, link):
     data, options = simulate(family, link)
     check = bg.Model("y ~ I(1e4 * x + 1e6) + g", data, weights="w", **options).fit(seed=1).check()
-    assert check.table.status.tolist() == ["passed"] * 5, check
+    assert check.table.status.tolist() == ["passed"] * 6, check
     assert "not that the model fits" in str(check)
 
 
@@ -102,7 +102,7 @@ def test_false_alarms_are_under_one_in_a_hundred():
         model = bg.Model("y ~ x + g", data, **options)
         spec, posterior = model._spec, model.fit(seed=seed).idata["posterior"].to_dataset()
         with np.errstate(all="ignore"):
-            points, frame = spec.layout.read(posterior), joint(spec, modes(spec)).whitenings[0]
+            points, frame = spec.layout.read(posterior), joint(spec, regions(spec)[0]).whitening
             statuses.append(
                 draws_row(spec.density, points, frame, spec.density.bounded, np.random.default_rng(0)).status
             )

@@ -2,30 +2,11 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_less
 from scipy import special, stats
 
 import bayesglm as bg
+from tests.quadrature import PROBS, assert_matches_grid, assert_quantiles
 from tests.simulate import assert_same_posterior, simulate
-
-PROBS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
-
-
-def assert_quantiles(fit, name, quantiles):
-    posterior = fit.idata.posterior
-    draws = (posterior[name] if name in posterior else posterior["beta"].sel(term=name)).to_numpy().ravel()
-    ess = fit.summary().loc[name, ["ess_bulk", "ess_tail"]].min()
-    assert_array_less(
-        np.abs((draws[:, None] < quantiles).mean(axis=0) - PROBS), 4.5 * np.sqrt(PROBS * (1 - PROBS) / ess)
-    )
-
-
-def assert_matches_grid(fit, names, grids, log_density):
-    a, b = np.meshgrid(*grids, indexing="ij")
-    mass = special.softmax(log_density(a, b)) * np.outer(*map(np.gradient, grids))
-    for axis, (name, grid) in enumerate(zip(names, grids, strict=True)):
-        marginal = mass.sum(axis=1 - axis) / mass.sum()
-        assert_quantiles(fit, name, np.interp(PROBS, np.cumsum(marginal) - marginal / 2, grid))
 
 
 @pytest.mark.parametrize("sampler", ["direct", "independence", "gibbs", "hmc", "nuts"])
@@ -44,7 +25,8 @@ def test_flat_priors_give_students_t(sampler):
 )
 def test_a_prior_at_odds_with_the_data_gives_two_modes(prior, law):
     y = np.array([9.9, 10.1, 10.2, 9.8, 10.0])
-    fit = bg.Model("y ~ 1", {"y": y}, prior_intercept=prior, prior_aux=bg.HalfCauchy(5)).fit(seed=1, draws=5000)
+    with pytest.warns(bg.DataWarning, match="conflict"), pytest.warns(bg.DataWarning, match="more than one mode"):
+        fit = bg.Model("y ~ 1", {"y": y}, prior_intercept=prior, prior_aux=bg.HalfCauchy(5)).fit(seed=1, draws=5000)
     assert 0.03 < (fit.idata.posterior["sigma"] > 2).mean() < 0.97
     assert_matches_grid(
         fit,
