@@ -72,8 +72,8 @@ def column(name: str) -> Expression:
 class Reader:
     """Reads the factors of one formula, against the columns and the user's functions that exist."""
 
-    def __init__(self, columns: Collection[str], functions: Collection[str]) -> None:
-        self.columns, self.functions = columns, functions
+    def __init__(self, columns: Collection[str], functions: Collection[str], in_as_r: bool = True) -> None:
+        self.columns, self.functions, self.in_as_r = columns, functions, in_as_r
         self._quoted: dict[str, str] = {}
         self.named: set[str] = set()
         self.computed: set[str] = set()  # the labels of factors that are not plain columns

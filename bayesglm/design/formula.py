@@ -5,7 +5,9 @@ import copy
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise
+from operator import mul
 from typing import Any
 
 from formulaic.errors import FormulaicError
@@ -20,6 +22,7 @@ from .vocabulary import advice_on_r
 
 MOST_COLUMNS = 20_000
 MOST_CHARACTERS = 100_000
+IN_PRECEDENCE = 250  # As in R, %in% binds less tightly than : (300 in formulaic) and more than * and / (200).
 
 type Term = tuple[Expression, ...]  # the factors that are multiplied; none for the intercept
 
@@ -43,6 +46,7 @@ class Formula:
     offsets: tuple[Expression, ...]
     columns: tuple[str, ...]  # those that the text names or a dot stands for: enough to read it again
     bars: tuple[Bar, ...] = ()
+    in_as_r: bool = True  # False in fits of format 1, where `b %in% a` was `a/b`
 
     @property
     def intercept(self) -> bool:
@@ -82,14 +86,16 @@ def term_label(term: Term) -> str:
     return ":".join(factor.label for factor in term) or "Intercept"
 
 
-def parse(text: str, columns: Sequence[str], functions: Collection[str], spoken_for: Collection[Any]) -> Formula:
+def parse(
+    text: str, columns: Sequence[str], functions: Collection[str], spoken_for: Collection[Any], in_as_r: bool = True
+) -> Formula:
     """Read a formula. A `.` stands for every column that is not the response, a group or `spoken_for`."""
     if not isinstance(text, str):
         raise InputError(f"The formula must be text such as 'y ~ x', not {type(text).__name__}.")
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"The formula has over {MOST_CHARACTERS:,} characters. Use 'y ~ .' or from_arrays.")
     try:
-        return _parse(text, Reader(dict.fromkeys(columns), functions), columns, spoken_for)
+        return _parse(text, Reader(dict.fromkeys(columns), functions, in_as_r), columns, spoken_for)
     except InputError as error:
         if advice := advice_on_r(re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "_", text)):
             raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
@@ -118,7 +124,7 @@ def _parse(text: str, reader: Reader, columns: Sequence[str], spoken_for: Collec
     if not terms:
         raise InputError(f"The formula {text!r} has no coefficient to estimate{' outside its groups' * bool(bars)}.")
     named = tuple(name for name in columns if name in reader.named)
-    return Formula(text, response, tuple(terms), tuple(term[0] for term in offsets), named, tuple(bars))
+    return Formula(text, response, tuple(terms), tuple(term[0] for term in offsets), named, tuple(bars), reader.in_as_r)
 
 
 def _right_side(
@@ -235,7 +241,7 @@ def _terms(text: str, reader: Reader, rest: Sequence[str]) -> list[Term]:
     swaps = {id(token): stand_ins[factor] for token, factor in zip(named, factors, strict=True)}
     real = {name: factor for factor, name in stand_ins.items()}
     try:
-        expanded = DefaultFormulaParser(operator_resolver=_BoundedResolver(real)).get_terms(
+        expanded = DefaultFormulaParser(operator_resolver=_BoundedResolver(real, reader.in_as_r)).get_terms(
             " ".join(swaps.get(id(token), "%in%" if token.token == "in" else token.token) for token in tokens),
             context={"__formulaic_variables_available__": dot},
         )
@@ -252,9 +258,9 @@ def _terms(text: str, reader: Reader, rest: Sequence[str]) -> list[Term]:
 class _BoundedResolver(DefaultOperatorResolver):
     """formulaic's operators, which here refuse a product that is too large before forming it."""
 
-    def __init__(self, real: dict[str, Expression]) -> None:
+    def __init__(self, real: dict[str, Expression], in_as_r: bool) -> None:
         super().__init__()
-        self._real = real
+        self._real, self._in_as_r = real, in_as_r
         self._formed = 0  # over the whole formula, so that many large products cannot add up
 
     @property
@@ -266,6 +272,9 @@ class _BoundedResolver(DefaultOperatorResolver):
                 operator._to_terms = self._bounded(copy.copy(operator).to_terms)
             elif operator.symbol in ("**", "^"):
                 operator._to_terms = lambda terms, power: self._power(product, terms, power)
+            elif operator.symbol == "in" and self._in_as_r:
+                operator._to_terms = lambda inner, outer: product(inner, [reduce(mul, outer)] if outer else [])
+                operator.precedence = IN_PRECEDENCE
         return table
 
     def _bounded(self, multiply: Callable[..., Any]) -> Callable[..., Any]:

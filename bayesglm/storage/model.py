@@ -34,6 +34,7 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
     return {
         "formula": regression.formula.text,
         "columns": regression.formula.columns,
+        "in_as_r": regression.formula.in_as_r,
         "functions": [name for name in regression.evaluator.functions if name in regression.formula.functions],
         "family": family.name,
         "link": family.link.name,
@@ -67,7 +68,8 @@ def read_regression(
     family = with_known_parameter(family, extra_priors)
 
     functions = {name: functions[name] for name in saved["functions"]}
-    formula = parse(saved["formula"], saved["columns"], functions, (saved["trials"], saved["weights"]))
+    in_as_r = saved.get("in_as_r", False)  # Format 1 has no such key.
+    formula = parse(saved["formula"], saved["columns"], functions, (saved["trials"], saved["weights"]), in_as_r)
     codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
     encoder = checked_encoder(formula.terms, codings, Evaluator(functions, saved["states"]), rows=2**62, held=0)
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])

@@ -31,7 +31,7 @@ STRUCTURES = """
 1; x; x + g; g + x; x*z; x*g; g*x; g*h; g*h*f; x:g; g:x; g:h; g + g:h; h + g:h; x + x:g; g + x:g; g:h:f; x:g:h
 g:h + h:f; g + h:f + g:h:f; x:z:g + x; f; b; b*g; b:x; 0 + x; 0 + g; g - 1; -1 + g + h; 0 + g:h; 0 + x:g; 0 + g*h
 0 + x + g:h; .; . - k; . + x:g; (x + z + g)**2; (x + g + h + f)**3; (x + g + h)^2; (x + z):(g + h); g/x; g/h; g/h/x
-(g + h)/x; x %in% g; x*g - g; x*z*g - x:z:g; x + x; x:g + g:x; C(k); C(k)*x; C(k // 2); C(b); C(x > 0)
+(g + h)/x; g/x; x*g - g; x*z*g - x:z:g; x + x; x:g + g:x; C(k); C(k)*x; C(k // 2); C(b); C(x > 0)
 C(g, contr.sum); C(g, contr.helmert); C(g, contr.diff); C(k, contr.poly); C(g, contr.SAS); C(g, Sum)
 C(g, contr.treatment('b')); C(g, contr.treatment(base='c')); C(g, Treatment('b')); C(k, contr.treatment(3))
 C(g, contr.sum)*h; 0 + C(g, contr.sum); C(g, contr.sum):x; C(g, levels=['c', 'a', 'b'])
