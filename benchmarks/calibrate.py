@@ -34,7 +34,8 @@ PLANS += [(family, sampler) for family in ("gaussian", "lognormal") for sampler 
 
 
 GROUP_PLANS = [("gaussian", "groups"), ("bernoulli", "groups"), ("categorical", "groups")]
-PLANS += GROUP_PLANS
+SPIKE_PLANS = [("gaussian", "spikes"), ("bernoulli", "spikes"), ("gaussian", "vague groups")]
+PLANS += GROUP_PLANS + SPIKE_PLANS
 
 
 def predictors(family):
@@ -74,10 +75,33 @@ def group_simulation(family, rng):
     return truth, np.dstack([posterior[name].to_numpy().reshape(8, 75, -1) for name in names])
 
 
+def spike_simulation(family, rng):
+    """Narrow Cauchy priors, from whose tails a slope sometimes comes. A posterior may then have a mode at each."""
+    X, beta, sigma = rng.normal(size=(ROWS, 2)), 0.03 * rng.standard_cauchy(2), rng.lognormal(-0.5, 0.5)
+    y, noisy = responses(family, X @ beta[:, None], sigma, rng), family == "gaussian"
+    options = {"prior": bg.Cauchy(0, 0.03), "prior_aux": bg.LogNormal(-0.5, 0.5) if noisy else None}
+    model = bg.Model.from_arrays(X, y, intercept=False, family=family, **options)
+    posterior = model.fit(draws=150, chains=8, seed=rng, progress=False).idata.posterior
+    return np.append(beta, [sigma] * noisy), np.dstack([posterior[name] for name in ["beta", *["sigma"] * noisy]])
+
+
+def vague_simulation(rng):
+    """A gamma prior under which the sd is often all but zero."""
+    g, intercept, sd = np.repeat(np.arange(5), 5), rng.normal(0, 3), rng.gamma(0.1, 10)
+    data = {"y": intercept + sd * rng.normal(size=5)[g] + rng.normal(size=len(g)), "g": g}
+    options = {"prior_intercept": bg.Normal(0, 3), "prior_group": bg.Gamma(0.1, 0.1), "prior_aux": bg.Fixed(1)}
+    posterior = bg.Model("y ~ 1 + (1 | g)", data, **options).fit(draws=150, chains=8, seed=rng).idata.posterior
+    return np.array([intercept, sd]), np.dstack([posterior["beta"], posterior["sd_g"]])
+
+
 def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
     if sampler == "groups":
         return group_simulation(family, rng)
+    if sampler == "spikes":
+        return spike_simulation(family, rng)
+    if sampler == "vague groups":
+        return vague_simulation(rng)
     link, k = LAWS[family][0], predictors(family)
     x = rng.normal(size=ROWS) + 0.5
     heavy = sampler == "gibbs"  # which is for Student priors

@@ -45,16 +45,23 @@ def restricted_estimate(
     gamma, effects = objective.split(mode.b)
     beta = gamma.reshape(len(plain.beta), -1) @ basis.inverse.T
     se = np.linalg.norm(plain.to_beta @ mode.factor.common_spread, axis=1).reshape(beta.shape)
-    theta_spread = mode.marginal.local.factor.common_spread.copy()
-    theta_spread[np.linalg.norm(theta_spread, axis=1) > UNINFORMED] = np.nan
     return RestrictedEstimate(
         beta=beta,
         coef=np.where(plain.estimable, beta, np.nan),
         se=np.where(plain.estimable, se, np.nan),
         effects=effects,
         theta=mode.theta,
-        theta_spread=theta_spread,
+        theta_spread=_theta_spread(mode.marginal.local.factor.root),
         factor=mode.factor,
         converged=mode.conditional.converged and mode.marginal.local.decrement < ROUGH,
         obstacle=None if mode.conditional.converged else "the maximum is on a boundary, or does not exist",
     )
+
+
+def _theta_spread(root: Array) -> Array:
+    """Elements that the likelihood is level in get NaN, and count as known, lest their noise swamp the others."""
+    informed = np.linalg.norm(root, axis=0) > 1 / UNINFORMED
+    spread = np.zeros(root.shape)
+    spread[np.ix_(informed, informed)] = DenseFactor.of(root[:, informed].T @ root[:, informed]).common_spread
+    spread[~informed | (np.linalg.norm(spread, axis=1) > UNINFORMED)] = np.nan
+    return spread

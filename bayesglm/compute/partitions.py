@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from ..errors import InputError
 from .blocks import Blocks
 from .hive import with_written_types
-from .progress import bar_options
+from .progress import Bar, bar_options
 from .threads import numerics
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio: odd, so that multiplying by it loses nothing
@@ -106,13 +105,13 @@ def _computed(tasks: list[Any], options: dict[str, Any]) -> Iterator[Any]:
         from distributed import as_completed
 
         futures = client.compute(tasks)[::-1]
-        for future in tqdm(as_completed(futures, loop=client.loop), total=len(tasks), **options):
+        for future in Bar(as_completed(futures, loop=client.loop), total=len(tasks), **options):
             if future.status != "finished":  # so that bad input is reported without waiting for the rest
                 break
         while futures:
             yield futures.pop().result()
     else:
-        with TqdmCallback(tqdm_class=tqdm, **options | {"unit": " tasks"}):
+        with TqdmCallback(tqdm_class=Bar, **options | {"unit": " tasks"}):
             results = dask.compute(*tasks)
         yield from results
 

@@ -1,14 +1,26 @@
 """Progress bars, and whether to show them."""
 
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from tqdm import tqdm
+
 NOTEBOOK_STREAMS = ("ipykernel.", "marimo.")  # the packages whose stderr is shown under a cell
 
 _wanted: ContextVar[bool | None] = ContextVar("progress", default=None)
+
+
+class Bar(tqdm):
+    """tqdm's own lock would fix multiprocessing's start method for the user, and its monitor would leave a thread."""
+
+    monitor_interval = 0
+
+
+Bar.set_lock(threading.RLock())
 
 
 @contextmanager
@@ -21,7 +33,7 @@ def showing(progress: bool | None) -> Iterator[None]:
 
 
 def bar_options(unit: str) -> dict[str, Any]:
-    """For tqdm. Unless it is asked for, a bar appears only where someone can see it, and after two seconds."""
+    """For a `Bar`. Unless it is asked for, a bar appears only where someone can see it, and after two seconds."""
     wanted = _wanted.get()
     shown = _watched() if wanted is None else wanted
     return {"unit": f" {unit}", "leave": False, "disable": not shown, "delay": 0 if wanted else 2}

@@ -59,7 +59,7 @@ class Binomial(Family):
 
     def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
         if not self._sums_apart(block, eta):
-            return super().log_likelihood(block, eta, aux)
+            return self._kernel(block.y, eta, block.trials)[0] @ block.weights  # without log b, as below
         inner = eta[0] @ (block.weights * block.y)
         odds = np.exp(eta, out=eta)
         odds += 1

@@ -75,17 +75,19 @@ def _suspect_coefficients(spec: Specification, region: Region, thorough: bool) -
 
 def _walk(spec: Specification, region: Region, index: int, side: int, least_log_mass: float) -> Iterator[Region]:
     """Yield each step as a narrow plateau, until the prior further out could not make up for the likelihood."""
-    origin, unit = region.centre[index], region.sds[index]
+    origin, unit, n_common = region.centre[index], region.sds[index], spec.layout.n_common
     distances = side * unit * DISTANCES
     prior_masses = _log_prior(spec, index, origin + distances) + np.log(DISTANCES)
-    last, direction = region, region.regression_on(index)
+    last, direction = region, np.eye(len(region.centre))[index]
     for i, distance in enumerate(distances):
         plateau = Plateau(index, origin, unit, distance, STEP_LOG_SD, direction)
         step = region_uphill(spec, last.mode.theta, last.mode.b, (*region.plateaus, plateau))
         if not np.isfinite(step.log_mass):
             return
-        moved = step.centre - last.centre
-        yield replace(step, plateaus=(*region.plateaus, replace(plateau, direction=moved / moved[index])))
+        if index < n_common:  # Other coefficients may follow it in a line, while variances level off.
+            moved = step.centre - last.centre
+            direction = np.append(moved[:n_common] / moved[index], direction[n_common:])
+        yield replace(step, plateaus=(*region.plateaus, replace(plateau, direction=direction)))
         if step.log_mass + prior_masses[i:].max() - prior_masses[i] < least_log_mass:
             return
         last = step
@@ -112,13 +114,14 @@ def _known(step: Region, found: list[Region]) -> bool:
 
 
 def _as_one_region(spec: Specification, steps: list[Region]) -> Region:
-    """Match a lognormal distance to the masses of the steps."""
+    """Match a lognormal distance to the masses of the steps. The direction is the one that the walk ended in."""
     log_masses = np.array([step.log_mass for step in steps])
     heaviest = steps[int(np.argmax(log_masses))]
     *earlier, plateau = heaviest.plateaus
     shares, log_distances = softmax(log_masses), np.log([abs(step.plateaus[-1].distance) for step in steps])
     mean = shares @ log_distances
     log_sd = max(np.sqrt(shares @ (log_distances - mean) ** 2), LEAST_LOG_SD)
-    plateau = replace(plateau, distance=np.copysign(np.exp(mean), plateau.distance), log_sd=log_sd)
+    distance, farthest = np.copysign(np.exp(mean), plateau.distance), steps[-1].plateaus[-1]
+    plateau = replace(plateau, distance=distance, log_sd=log_sd, direction=farthest.direction)
     region = region_uphill(spec, heaviest.mode.theta, heaviest.mode.b, (*earlier, plateau))
     return replace(region, log_mass=logsumexp(log_masses))

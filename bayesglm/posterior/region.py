@@ -47,7 +47,7 @@ class Region:
     centre: Array
     log_mass: float
     plateaus: tuple[Plateau, ...] = ()
-    long_tails: tuple[int, ...] = ()  # the coordinates along which it runs out into another region's plateau
+    long_tails: tuple[Plateau, ...] = ()  # the other regions' plateaus, into which it runs out
 
     @cached_property
     def spread(self) -> Array:

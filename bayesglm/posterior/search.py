@@ -57,5 +57,5 @@ def _weighty(found: list[Region]) -> list[Region]:
 
 
 def _with_long_tails(region: Region, kept: list[Region]) -> Region:
-    of_all = {plateau.index for other in kept for plateau in other.plateaus}
-    return replace(region, long_tails=tuple(sorted(of_all - {plateau.index for plateau in region.plateaus})))
+    own = {plateau.index for plateau in region.plateaus}
+    return replace(region, long_tails=tuple(p for other in kept for p in other.plateaus if p.index not in own))

@@ -34,7 +34,7 @@ class NewRows:
         if self.complete.all():
             return values
         values = np.moveaxis(values, axis, 0)
-        numeric = values.dtype.kind in "fiu"
+        numeric = values.dtype.kind == "f" or (values.dtype.kind in "iu" and _exact_as_floats(values))
         full = np.full((len(self.index), *values.shape[1:]), np.nan if numeric else None)
         full[self.complete] = values
         return np.moveaxis(full, 0, axis)
@@ -78,4 +78,10 @@ def most_probable(probabilities: pd.DataFrame) -> pd.Series:
     values = probabilities.to_numpy()
     codes = np.where(np.isnan(values).any(axis=1), -1, values.argmax(axis=1))
     labels = pd.Series(probabilities.columns.take(codes), probabilities.index, name="class")
+    if labels.dtype.kind in "iu" and np.any(codes < 0) and not _exact_as_floats(labels.to_numpy()):
+        labels = labels.astype(object)
     return labels.where(codes >= 0)
+
+
+def _exact_as_floats(integers: Array) -> bool:
+    return bool(np.all(np.abs(integers) <= 2**53))

@@ -20,8 +20,9 @@ from ..posterior.specification import Specification
 from .stretch import Stretch, restrained_pivots
 from .whitening import Whitening
 
-DF = 10  # q is a Student t, so that its tails reach a little further than a normal's would
+DF = 30  # q is a Student t, so that its tails reach a little further than a normal's would
 PRIOR_DOMINATES = 0.8  # the share of a coefficient's precision above which its prior's tail is its own, for a while
+SPIKE_WIDTH = 1.7  # Once stretched, a Cauchy or similar spike is about this much wider than its curvature suggests.
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,9 @@ class Approximation:
 def approximation(spec: Specification, region: Region, theta_only: bool = False) -> Approximation:
     """For the leading coordinates of a point, which are the common coefficients and θ, or for θ alone."""
     skipped = spec.layout.n_common if theta_only else 0
-    directions = {j: region.regression_on(j) for j in region.long_tails}
-    if not theta_only:
-        directions |= _heavy_tails(spec, region)
+    directions = {tail.index: tail.direction for tail in region.long_tails}
+    spikes = {} if theta_only else _spikes(spec, region)
+    directions |= spikes | ({} if theta_only else _open_directions(spec))
     directions |= {plateau.index: plateau.direction for plateau in region.plateaus}
     origins, units = region.centre.copy(), region.sds.copy()
     for plateau in region.plateaus:
@@ -58,23 +59,33 @@ def approximation(spec: Specification, region: Region, theta_only: bool = False)
     columns = np.array([directions[j] for j in pivots]).reshape(len(pivots), len(origins)).T
     columns[pivots] = np.eye(len(pivots))
     stretch = Stretch(columns[skipped:], pivots - skipped, origins[pivots], units[pivots])
-    spread = region.spread[skipped:]
+    spread = region.spread
+    for j, direction in spikes.items():
+        spread = spread + (SPIKE_WIDTH - 1) * np.outer(direction, spread[j])
+    spread = spread[skipped:]
     scale = np.linalg.qr(spread.T, mode="r").T if region.plateaus else spread[:, skipped:]
     return Approximation(stretch, Whitening(stretch.backward(region.centre[skipped:]), scale))
 
 
-def _heavy_tails(spec: Specification, region: Region) -> dict[int, Array]:
-    """The directions, by pivot, in which the likelihood is flat or weak, and only a Student prior holds the point."""
-    prior, n_common = spec.density.prior, spec.layout.n_common
+def _open_directions(spec: Specification) -> dict[int, Array]:
+    """The directions, by pivot, in which the likelihood is flat, and only a Student prior holds the point."""
+    prior = spec.density.prior
     if not prior.heavy.any():
         return {}
-    flat = open_directions(spec)
-    pivots, directions = restrained_pivots(flat, prior.scale)
+    pivots, directions = restrained_pivots(open_directions(spec), prior.scale)
     padded = np.vstack([directions, np.zeros((spec.layout.n_theta, len(pivots)))])
-    found = {j: direction for j, direction in zip(pivots.tolist(), padded.T, strict=True) if prior.heavy[j]}
+    return {j: direction for j, direction in zip(pivots.tolist(), padded.T, strict=True) if prior.heavy[j]}
+
+
+def _spikes(spec: Specification, region: Region) -> dict[int, Array]:
+    """The same for coefficients at the peak of a Student prior that is much narrower than their likelihood."""
+    prior, n_common = spec.density.prior, spec.layout.n_common
     share_of_precision = prior.precision(region.centre[:n_common]) * region.sds[:n_common] ** 2
-    dominated = prior.heavy & (share_of_precision > PRIOR_DOMINATES) & ~flat.any(axis=1)
-    return found | {j: region.regression_on(j) for j in np.flatnonzero(dominated).tolist()}
+    dominated = prior.heavy & (share_of_precision > PRIOR_DOMINATES)
+    dominated[[plateau.index for plateau in region.plateaus if plateau.index < n_common]] = False
+    if not dominated.any():
+        return {}
+    return {j: region.regression_on(j) for j in np.flatnonzero(dominated & ~open_directions(spec).any(axis=1)).tolist()}
 
 
 class Partition:

@@ -14,6 +14,7 @@ from .approximation import Partition, approximation
 
 MOST_MISSED = 0.01  # of the posterior's mass
 LAPLACE_ERROR = 10  # A region counts as reached if its share of the draws is within this factor of its estimated mass.
+LEAST_DRAWS_DUE = 20  # A short run may by chance miss mass that was due fewer draws than this.
 BULK_SDS = 5  # beyond the typical distance from a region's centre, within which a draw is in that region at all
 
 
@@ -36,8 +37,16 @@ def reach(spec: Specification, regions: list[Region], points: Array) -> Reach:
     if len(regions) == 1:  # It has every draw, however far away, so the draws must show that they have been near it.
         shares = shares * _any_near(spec, regions[0], leading)
     visits = np.nanmean(shares, axis=1)
-    missed = np.maximum(softmax([region.log_mass for region in regions]) - LAPLACE_ERROR * visits, 0)
+    masses = softmax([region.log_mass for region in regions])
+    missed = np.maximum(masses - LAPLACE_ERROR * visits, 0)
+    if missed.sum() * len(leading) < LEAST_DRAWS_DUE:
+        missed[:] = 0
     return Reach(float(missed.sum()), _whereabouts(spec, regions[np.argmax(missed)], regions[np.argmax(visits)]))
+
+
+def difficulty(spec: Specification, regions: list[Region]) -> str:
+    """A sentence for the warning about unhealthy draws, if the posterior lies in several regions."""
+    return f" Some of the posterior lies {_whereabouts(spec, regions[1], regions[0])}." if len(regions) > 1 else ""
 
 
 def _any_near(spec: Specification, region: Region, leading: Array) -> bool:

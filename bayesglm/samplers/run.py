@@ -10,10 +10,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tqdm import tqdm
-
 from ..compute.arrays import Array
-from ..compute.progress import bar_options
+from ..compute.progress import Bar, bar_options
 from ..errors import SamplingWarning, warn
 from .base import Draws, Sampler
 from .diagnostics import LEAST_ESS, MOST_R_HAT, Diagnostics, diagnose
@@ -41,12 +39,11 @@ def run(samplers: Iterable[Sampler], watched: Watched, missed: Missed, draws: in
 
     `draws` is the length of each chain, or None to let the diagnostics decide.
     """
-    with tqdm(**bar_options("draws")) as bar:
+    with Bar(**bar_options("draws")) as bar:
         for sampler in samplers:
             result = _run_one(sampler, watched, missed, draws, bar)
             if _acceptable(result, sampler.chains, draws):
                 break
-    _warn_unless_healthy(result)
     return result
 
 
@@ -85,7 +82,8 @@ def _acceptable(result: Run, chains: int, draws: int | None) -> bool:
     return result.diagnostics.healthy or too_short_to_judge
 
 
-def _warn_unless_healthy(result: Run) -> None:
+def warn_unless_healthy(result: Run, difficulty: str) -> None:
+    """`difficulty` holds any sentences on why the posterior is hard to sample."""
     faults = _faults(result)
     if not faults:
         return
@@ -93,7 +91,8 @@ def _warn_unless_healthy(result: Run) -> None:
         remedy = "Use sampler='auto', narrower or lighter-tailed priors, or a link that covers the mean's range."
     else:
         remedy = "Ask for more draws, or leave draws= out; if that fails, use narrower priors or fewer terms."
-    warn(f"The {result.sampler} sampler's draws may be unreliable: {'; '.join(faults)}. {remedy}", SamplingWarning)
+    complaint = f"The {result.sampler} sampler's draws may be unreliable: {'; '.join(faults)}."
+    warn(f"{complaint}{difficulty} {remedy}", SamplingWarning)
 
 
 def _faults(result: Run) -> list[str]:

@@ -15,8 +15,8 @@ from ..posterior.search import regions
 from ..posterior.specification import Specification
 from ..terms.base import Variables
 from .choice import METHODS, Choice
-from .reach import reach
-from .run import run
+from .reach import difficulty, reach
+from .run import run, warn_unless_healthy
 from .size import check_draws
 
 
@@ -42,6 +42,7 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
         return reach(spec, found, points).doubt if len(found) > 1 else None
 
     result = run(Choice(spec, found, method, chains, rng).samplers(), spec.layout.watched, missed, draws)
+    warn_unless_healthy(result, difficulty(spec, found))
     variables, stats = spec.layout.variables(result.draws.points), result.draws.stats
     groups = {
         "posterior": draws_dataset(variables, spec.layout.coords, sampler=result.sampler),

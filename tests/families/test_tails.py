@@ -133,3 +133,14 @@ def test_softmax(far, gap):
     assert_allclose(family.log_density(y, eta)[0, 0], log_p, rtol=1e-14, atol=rounding)
     assert_allclose(family.score(y, eta)[:, 0], np.eye(3)[1:] - p[:, None], atol=rounding)
     assert_allclose(family.information(eta)[:, :, 0, 0], np.diag(p) - np.outer(p, p), atol=rounding)
+
+
+@pytest.mark.parametrize(("name", "link"), PAIRS)
+def test_a_far_draw_does_not_change_the_likelihood_of_the_others_in_its_batch(name, link):
+    family = FAMILIES[name](link).with_classes(3) if name == "categorical" else FAMILIES[name](link)
+    block = Block(np.ones((2, 1)), np.ones(2), np.ones(2), np.full(2, TRIALS if family.has_trials else 1), np.zeros(2))
+    near = -0.5 if name in ("bernoulli", "binomial") else 0.5
+    eta = np.tile(np.array([near, 900.0])[:, None], (family.predictors, 1, 2))
+    with np.errstate(all="ignore"):
+        together = family.log_likelihood(block, eta.copy(), np.full((2, 1), AUX))
+    assert_allclose(together[0], family.log_likelihood(block, eta[:, :1].copy(), np.full((1, 1), AUX))[0])

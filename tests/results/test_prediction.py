@@ -136,3 +136,10 @@ def test_lazy_classes_go_to_parquet(labels, tmp_path):
     pd.testing.assert_frame_equal(written, fit.predict_proba().rename(columns=str))
     fit.predict_class(lazy).to_frame().to_parquet(tmp_path / "c")
     assert pd.read_parquet(tmp_path / "c")["class"].tolist() == fit.predict_class().tolist()
+
+
+def test_huge_classes_stay_exact_beside_a_missing_row(tmp_path):
+    classes = [2**60 + 1, 2**60 + 3]
+    fit = bg.Model("y ~ x", {"x": [0, 1, 2, 3, 4, 5], "y": np.array(classes)[[0, 0, 1, 0, 1, 1]]}, family="categorical")
+    fit.fit(seed=1).save(tmp_path / "fit.nc")
+    assert bg.load(tmp_path / "fit.nc").predict_class({"x": [-9, 9, None]}).tolist()[:2] == classes

@@ -1,4 +1,4 @@
-"""Posteriors with a second mode or a plateau, against quadrature. Calibration never draws priors so far from the data."""
+"""Posteriors with a second mode or a plateau, against quadrature. Calibration never draws priors so far off."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,6 @@ from scipy import special, stats
 
 import bayesglm as bg
 from bayesglm.posterior import search
-from bayesglm.samplers import choice
 from tests.quadrature import assert_matches_grid, assert_quantiles, quantiles_of
 from tests.simulate import DEFAULT_PAIRS, simulate
 
@@ -32,7 +31,7 @@ def level_means_density(data, intercept, sd):
 
 @pytest.fixture(scope="module")
 def absorbing():
-    data = one_way(8, 10, 17, 0.4)
+    data = one_way(8, 10, 16, 0.4)
     priors = {"prior_intercept": bg.Normal(0, 2.2), "prior_group": bg.HalfCauchy(2.5), "prior_aux": bg.Fixed(1)}
     return data, bg.Model("y ~ 1 + (1 | g)", data, **priors)
 
@@ -101,7 +100,7 @@ def test_a_tight_prior_on_an_sd_leaves_the_variance_to_sigma():
 
 @pytest.fixture(scope="module")
 def vague():
-    data = one_way(6, 10, 0, 0.9, seed=5)
+    data = one_way(6, 10, 0, 0.55, seed=5)
     priors = {"prior_intercept": bg.Normal(0, 2), "prior_group": bg.Gamma(0.02, 0.02), "prior_aux": bg.Fixed(1)}
     return data, bg.Model("y ~ 1 + (1 | g)", data, **priors)
 
@@ -253,11 +252,10 @@ def test_draws_from_a_mode_of_no_weight_fail_reach():
     assert "reach" in failed(fit)
 
 
-def test_a_sampler_that_cannot_reach_a_mode_gives_a_warning(absorbing, monkeypatch):
-    monkeypatch.setattr(choice, "MOST_FOLDED", 1)
-    monkeypatch.setattr(choice, "is_cheap", lambda target: False)
+def test_a_sampler_that_cannot_reach_a_mode_gives_a_warning():
+    priors = {"prior_intercept": bg.Cauchy(0, 1e-12), "prior_aux": bg.Fixed(0.1)}
     with pytest.warns(bg.SamplingWarning, match=r"miss about \d+% of the posterior.*another mode.*'Intercept'"):
-        absorbing[1].fit(seed=1, sampler="hmc")
+        bg.Model("y ~ 1", {"y": [0.76]}, **priors).fit(seed=1, sampler="gibbs", chains=1, draws=1000)
 
 
 def test_a_conflict_is_put_in_words():

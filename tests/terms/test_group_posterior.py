@@ -1,5 +1,7 @@
 """Posteriors with groups against NUTS, quadrature and lme4, and the check with its planted faults."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -133,10 +135,9 @@ def test_the_check_sees_spoilt_draws(sleep, name):
 def test_the_check_sees_a_wrong_group_design(sleep, monkeypatch):
     original = SparseColumns.__init__
 
-    def faulty(self, *arguments, **options):
-        original(self, *arguments, **options)
-        self.Z.data[:40] *= 1.2
-        self.Zt = self.Z.T.tocsr()
+    def faulty(self, predictors, rank, terms):
+        scales = np.where(np.arange(len(SLEEP)) < 20, 1.2, 1)[:, None]
+        original(self, predictors, rank, [replace(term, values=scales * term.values) for term in terms])
 
     monkeypatch.setattr(SparseColumns, "__init__", faulty)
     assert failed(bg.Model(sleep.formula, SLEEP).fit(seed=1)) == {"density", "flat-prior mode", "mode"}

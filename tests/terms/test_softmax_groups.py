@@ -44,6 +44,7 @@ def test_two_classes_give_the_logistic_model():
     two = DATA[DATA.y != "c"]
     softmax, logistic = (bg.Model("y ~ x + (x || g)", two, family=f).mle() for f in ("categorical", "bernoulli"))
     assert_allclose(softmax.table, logistic.table, atol=1e-4)
+    assert logistic.table.se["sd_g[Intercept]"] < logistic.table.estimate["sd_g[Intercept]"]
 
 
 def test_predictions_for_known_and_new_levels(fit):
