@@ -139,7 +139,8 @@ class Model:
                 sample size is 400 and every R-hat under 1.01.
             chains: By default 4, or 8 for Hamiltonian Monte Carlo.
             seed: Fixes the draws.
-            sampler: "auto" picks the fastest that suits; or "direct", "independence", "gibbs", "hmc" or "nuts".
+            sampler: "auto" picks the fastest that suits; or "direct", "subsampled", "independence", "gibbs", "hmc"
+                or "nuts".
             progress: Whether to show a bar; by default only after two seconds, in a terminal or notebook.
         """
         with showing(progress):

@@ -31,6 +31,18 @@ CASES = {
 }
 
 
+def awkward_data(rows: int, columns: int, family: str, level: float = -0.5) -> pd.DataFrame:
+    """A third of the columns are lognormal, and a third are indicators, of one row in 10 down to one in 10,000."""
+    rng, third = np.random.default_rng(1), columns // 3
+    X = rng.standard_normal((columns, rows))
+    X[:third] = np.exp(X[:third])
+    X[-third:] = rng.random((third, rows)) < np.geomspace(0.1, 1e-4, third)[:, None]
+    slopes = rng.normal(0, np.repeat([0.03, 0.2, 0.5], [third, columns - 2 * third, third]))
+    eta = slopes @ X + level
+    y = rng.poisson(np.exp(eta)) if family == "poisson" else (eta + rng.logistic(size=rows) > 0).astype(int)
+    return pd.DataFrame(X.T, columns=[f"x{j}" for j in range(columns)], copy=False).assign(y=y)
+
+
 def logistic_data(rows: int, columns: int, part: int = 0) -> pd.DataFrame:
     """Parts have different rows and the same coefficients."""
     rng = np.random.default_rng(part + 1)

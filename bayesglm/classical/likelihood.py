@@ -58,7 +58,7 @@ class Likelihood:
         return likelihood_of(self.family, self.basis, self.n_rows) if self.columns.terms else self
 
     @cached_property
-    def _distinct(self) -> tuple[Rows, int]:
+    def distinct(self) -> tuple[Rows, int]:
         """The rows that a sampler sums over, and their number."""
         if self.columns.terms or not self.rows.in_memory:
             return self.rows, self.n_rows
@@ -68,7 +68,7 @@ class Likelihood:
     @cached_property
     def cost(self) -> float:
         """Roughly, the floating-point operations in one value."""
-        return self._distinct[1] * self.family.predictors * self.columns.cost
+        return self.distinct[1] * self.family.predictors * self.columns.cost
 
     def _tiles(self, block: Block, gamma: Array) -> Iterator[tuple[Block, slice, Array]]:
         """Pieces of the block, each with a slice of the draws and their linear predictors."""
@@ -95,15 +95,16 @@ class Likelihood:
 
     def value(self, gamma: Array, extras: Array) -> Array:
         """Up to a constant; −inf where a mean is outside the family's range."""
+        threaded = self.cost * len(gamma) > THREADED_WORK
+        return self.distinct[0].sum(lambda block: self.block_value(block, gamma, extras), threaded)
 
-        def of_block(block: Block) -> Array:
-            total = np.zeros(len(gamma))
-            for piece, draws, eta in self._tiles(block, gamma):
-                outside, aux = self._outside(eta), self.family.as_aux(extras[draws])
-                total[draws] += np.where(outside, -np.inf, self.family.log_likelihood(piece, eta, aux))
-            return total
-
-        return self._distinct[0].sum(of_block, self.cost * len(gamma) > THREADED_WORK)
+    def block_value(self, block: Block, gamma: Array, extras: Array) -> Array:
+        """One block's part of `value`. There may be no rows, or no draws."""
+        total = np.zeros(len(gamma))
+        for piece, draws, eta in self._tiles(block, gamma) if len(gamma) else ():
+            outside, aux = self._outside(eta), self.family.as_aux(extras[draws])
+            total[draws] += np.where(outside, -np.inf, self.family.log_likelihood(piece, eta, aux))
+        return total
 
     def value_and_scores(self, gamma: Array, extras: Array, in_extras: bool) -> tuple[Array, Array, Array]:
         """The value, its gradient in gamma, and, if that is asked for, its gradient in the extra parameters."""
@@ -119,7 +120,7 @@ class Likelihood:
                 score[draws] += self.columns.summed(piece, slope * piece.weights)
             return total, score, extra_scores
 
-        return self._distinct[0].sum(of_block, 2 * self.cost * len(gamma) > THREADED_WORK)
+        return self.distinct[0].sum(of_block, 2 * self.cost * len(gamma) > THREADED_WORK)
 
     def extra_scores(self, block: Block, eta: Array, aux: Any) -> Array:
         """Of one block, shaped (draws, extra parameters)."""

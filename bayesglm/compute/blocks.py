@@ -91,6 +91,10 @@ class Blocks[T]:
         """The sum over blocks of a number, an array or a tuple of them."""
         return self.reduce(function, add, threaded)
 
+    def sum_by_place[R](self, function: Callable[[T, tuple[int, ...]], R]) -> R:
+        """`sum`, where the function also gets numbers that no other block has, with which to seed a generator."""
+        return Blocks(enumerate(self._items)).sum(lambda pair: function(pair[1], (pair[0],)))
+
     def derive[U](self, function: Callable[[T], list[U]]) -> "Blocks[U]":
         """New blocks, any number of them from each of these."""
         return Blocks(item for items in self.map(function) for item in items)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .blocks import Blocks
+from .blocks import Blocks, add
 from .hive import with_written_types
 from .progress import Bar, bar_options
 from .threads import numerics
@@ -55,16 +55,25 @@ class Partitions[T](Blocks[T]):
         return Partitions(self.source, lambda part: [new for item in steps(part) for new in function(item)])
 
     def map[R](self, function: Callable[[T], R], threaded: bool = True) -> Iterator[R]:
-        return self.derive(lambda item: [function(item)])._pass()
+        steps = self._steps
+        return self._pass(lambda part, _: [function(item) for item in steps(part)])
 
     def reduce[R](self, function: Callable[[T], R], merge: Callable[[R, R], R], threaded: bool = True) -> R:
+        return self._reduce_by_place(lambda item, _: function(item), merge)
+
+    def sum_by_place[R](self, function: Callable[[T, tuple[int, ...]], R]) -> R:
+        return self._reduce_by_place(function, add)
+
+    def _reduce_by_place[R](self, function: Callable[[T, tuple[int, ...]], R], merge: Callable[[R, R], R]) -> R:
         """Each partition's blocks are merged where they are, so that one result comes back from it."""
         steps = self._steps
 
-        def merged(part: pd.DataFrame) -> list[R]:
-            return [reduce(merge, map(function, items))] if (items := steps(part)) else []
+        def merged(part: pd.DataFrame, number: int) -> list[R]:
+            items = steps(part)
+            results = (function(item, (number, position)) for position, item in enumerate(items))
+            return [reduce(merge, results)] if items else []
 
-        return reduce(merge, Partitions(self.source, merged)._pass())
+        return reduce(merge, self._pass(merged))
 
     def gather(self, purpose: str, remedy: str = "") -> list[T]:
         raise InputError(
@@ -72,13 +81,13 @@ class Partitions[T](Blocks[T]):
             f"{remedy or 'Use a pandas frame, such as data.sample(frac=0.01).compute().'}"
         )
 
-    def _pass(self) -> Iterator[T]:
-        """Every block, in the partitions' order whichever finishes first, so that rounding never varies."""
+    def _pass[R](self, work: Callable[[pd.DataFrame, int], list[R]]) -> Iterator[R]:
+        """The results of `work` on each partition and its number, in that order, so that rounding never varies."""
         import dask
 
-        source, code, fingerprint = self.source, dask.delayed(_packed(self._steps)), 0
+        source, code, fingerprint = self.source, dask.delayed(_packed(work)), 0
         source.passes += 1
-        tasks = [dask.delayed(_read)(code, part) for part in source.frame.to_delayed()]
+        tasks = [dask.delayed(_read)(code, part, number) for number, part in enumerate(source.frame.to_delayed())]
         for items, mark in _computed(tasks, bar_options("partitions") | {"desc": f"pass {source.passes}"}):
             fingerprint = (fingerprint + mark) % 2**64
             yield from items
@@ -129,8 +138,8 @@ def _packed(function: Callable[..., Any]) -> bytes:
 
 
 @numerics()
-def _read(code: bytes, part: pd.DataFrame) -> tuple[Any, int]:
-    return pickle.loads(code)(part), _fingerprint(part)
+def _read(code: bytes, part: pd.DataFrame, number: int) -> tuple[Any, int]:
+    return pickle.loads(code)(part, number), _fingerprint(part)
 
 
 def _fingerprint(part: pd.DataFrame) -> int:

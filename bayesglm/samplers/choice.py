@@ -21,10 +21,11 @@ from .hmc import SplitHMC
 from .independence import Independence
 from .nuts import NUTS
 from .pilot import FEW, first_pilot, improved, is_cheap, promising
+from .subsampled import can_subsample, is_tall, subsampled
 from .transport import FACTORISATIONS
 from .whitening import refined, starts_in
 
-METHODS = ("auto", "direct", "independence", "gibbs", "hmc", "nuts")
+METHODS = ("auto", "direct", "subsampled", "independence", "gibbs", "hmc", "nuts")
 CHAINS, LOCK_STEP_CHAINS = 4, 8
 BATCH, DASK_BATCH = 256, 16_384  # the fewest proposals that are worth a pass over the rows
 LEAST_USEFUL_ACCEPTANCE = 0.05  # a pilot that accepts less has learnt too little to pass on to the next method
@@ -68,6 +69,7 @@ class Choice:
         no_effects = not self._spec.layout.penalised
         methods = {
             "direct": (self._direct, no_effects and self._spec.density.conjugate),
+            "subsampled": (self._subsampled, can_subsample(self._spec, self._regions)),
             "independence": (self._independence, no_effects or self._collapsed),
             "gibbs": (self._gibbs, no_effects and self._spec.regression.family.least_squares),
             "hmc": (self._hmc, True),
@@ -83,7 +85,7 @@ class Choice:
         affordable = max(MOST_FACTOR_WORK, MOST_FACTOR_PASSES * density.cost)
         if transported and FACTORISATIONS * density.plan.cost > affordable:
             return ["nuts"]
-        return possible
+        return [method for method in possible if method != "subsampled" or is_tall(self._spec)]
 
     @cached_property
     def _of_each_region(self) -> list[Coordinates]:
@@ -108,6 +110,10 @@ class Choice:
 
     def _direct(self) -> Iterator[Sampler]:
         yield Direct(self._spec.density, self._regions[0].mode.theta, self._chains or CHAINS, self._rng)
+
+    def _subsampled(self) -> Iterator[Sampler]:
+        batch = BATCH if self._in_memory else DASK_BATCH
+        return subsampled(self._spec, self._regions[0], self._chains or CHAINS, self._rng, batch, self._forced)
 
     def _independence(self) -> Iterator[Sampler]:
         target = self._coordinates.target

@@ -108,7 +108,7 @@ def test_repeated_rows_are_merged_without_changing_the_density():
     )
     expected = stats.poisson.logpmf(data.y, mu) @ data.w + density.log_prior(points)
     assert_allclose(np.diff(density.log_density(points)), np.diff(expected))
-    assert density.likelihood._distinct[1] < 500
+    assert density.likelihood.distinct[1] < 500
 
 
 def test_a_fit_leaves_the_start_method_of_processes_open():
