@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from ..compute.arrays import Array
+from .labels import as_coords
 
 
 class Axis:
@@ -83,7 +84,7 @@ class CategoryAxis(Axis):
         return np.moveaxis(values, axis, -1)
 
     def read(self, variable: xr.DataArray, *dims: str) -> Array:
-        return variable.sel(self.coords).transpose("chain", "draw", "category", *dims).to_numpy()
+        return variable.sel(as_coords(self.coords)).transpose("chain", "draw", "category", *dims).to_numpy()
 
     def crossed(self, index: pd.Index) -> pd.Index:
         repeated = index.repeat(len(self.categories))

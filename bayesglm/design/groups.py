@@ -16,7 +16,7 @@ from ..errors import InputError, listing, warn
 from .encoder import Coding, Encoder
 from .evaluation import Evaluator
 from .formula import Bar, Formula, Term, term_label
-from .labels import as_known, kept_apart, plain, quoted
+from .labels import as_categorical, as_known, kept_apart, plain, quoted
 from .text import near_duplicates, warn_of_odd_labels
 from .transforms import Basis
 
@@ -48,7 +48,8 @@ class Group:
         if len(self.bars[0].by) == 1:
             labels = [level[0] for level in self.levels]
             too_long = any(isinstance(label, int) and not -(2**63) <= label < 2**64 for label in labels)  # for netCDF
-            return list(map(str, labels)) if too_long else labels
+            merged = pd.Index(labels).has_duplicates  # Beside a fraction, large integers are rounded.
+            return list(map(str, labels)) if too_long or merged else labels
         joined = [":".join(map(str, level)) for level in self.levels]
         return kept_apart(joined, lambda j: ":".join(map(quoted, self.levels[j])))
 
@@ -109,7 +110,7 @@ def _levels_in(by: Term, evaluator: Evaluator, frame: pd.DataFrame) -> tuple[Arr
     for factor in by:
         if isinstance(value := evaluator.value(factor, frame), Basis):
             raise InputError(f"{factor.label} makes several columns, so it cannot be a group.")
-        columns.append(pd.Categorical(value))
+        columns.append(as_categorical(value))
         combined = rows * len(columns[-1].categories) + columns[-1].codes
         _, firsts, rows = np.unique(combined, return_index=True, return_inverse=True)
     return rows, list(zip(*(column[firsts].tolist() for column in columns), strict=True))

@@ -1,11 +1,12 @@
 """Keeping distinct values distinct: as levels of a factor or group, and in the names that are made from them."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError, listing
 
@@ -71,6 +72,24 @@ def as_compared(value: Any) -> Any:
         return np.asarray(value, object)
     texts = [str(label.value) if isinstance(label, Spelt) else label for label in value.categories.tolist()]
     return np.array(texts, object)[value.codes]
+
+
+def as_categorical(values: Any) -> pd.Categorical:
+    """Pandas would round large integers that stand beside a fraction, so objects are kept as they are."""
+    if values.dtype != object:
+        return pd.Categorical(values)
+    codes, levels = pd.factorize(values, sort=True)
+    return pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object))
+
+
+def as_coords(coords: Mapping[str, Any]) -> dict[str, Any]:
+    """Labels by dim, for xarray. NumPy would make floats of [1, 2**63 + 1], so such a list becomes objects."""
+
+    def is_altered(labels: Any) -> bool:
+        simple = isinstance(labels, list) and all(isinstance(label, int | float | str | bytes) for label in labels)
+        return simple and np.array(labels).tolist() != labels
+
+    return {dim: np.array(labels, object) if is_altered(labels) else labels for dim, labels in coords.items()}
 
 
 def quoted(label: Any) -> str:

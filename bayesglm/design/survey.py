@@ -15,7 +15,7 @@ from .encoder import Coding, Encoder, categorical_options
 from .evaluation import Evaluator, Value
 from .expression import Expression
 from .formula import MOST_COLUMNS, Term, term_label
-from .labels import plain
+from .labels import as_categorical, plain
 from .text import FEW_LABELS, disguise, warn_of_odd_labels
 from .transforms import Basis
 
@@ -25,7 +25,7 @@ type Labels = tuple[list[Any], set[Any]]  # those declared, in order, and those 
 
 
 def labels_in(value: Value) -> Labels:
-    values = pd.Categorical(value)
+    values = as_categorical(value)
     occurs = np.bincount(values.codes, minlength=len(values.categories)) > 0
     return values.categories.tolist(), set(values.categories[occurs].tolist())
 

@@ -11,6 +11,7 @@ from scipy.special import log_softmax, softmax
 
 from ..compute.arrays import Array
 from ..compute.threads import in_batches
+from ..design.labels import as_coords
 from ..errors import SamplingWarning, listing, warn
 from ..results.fitted import PIECE
 from ..results.summary import by_row
@@ -79,7 +80,7 @@ class Classifier:
         coords, values = self.coords, {}
         for name, dims in self.dims.items():
             moved = {dim: coords[dim] for dim in dims if posterior[dim].to_numpy().tolist() != coords[dim]}
-            draws = posterior[name].sel(moved).transpose("chain", "draw", *dims).to_numpy()
+            draws = posterior[name].sel(as_coords(moved)).transpose("chain", "draw", *dims).to_numpy()
             values[name] = draws.reshape(-1, *draws.shape[2:])
         return values
 

@@ -15,6 +15,7 @@ from ..compute.partitions import Partitions
 from ..design.axis import Axis
 from ..design.build import complete_rows, only
 from ..design.frames import select
+from ..design.labels import as_coords
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class NewRows:
             "draw": np.arange(values.shape[1]),
             "row": self.index.to_flat_index().to_numpy(),
         }
-        return xr.DataArray(values, coords | axis.coords, [*coords, *axis.dims], name)
+        return xr.DataArray(values, coords | as_coords(axis.coords), [*coords, *axis.dims], name)
 
 
 def for_rows(

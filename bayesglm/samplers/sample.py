@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..compute.arrays import Array
+from ..design.labels import as_coords
 from ..errors import InputError, check_choice, warn
 from ..posterior.cautions import design_cautions, fit_cautions
 from ..posterior.conflict import conflicts
@@ -76,6 +77,6 @@ def draws_dataset(variables: Variables, coords: dict[str, Any], **attrs: str) ->
     chains, draws = next(iter(variables.values()))[1].shape[:2]
     return xr.Dataset(
         {name: (("chain", "draw", *dims), np.ascontiguousarray(values)) for name, (dims, values) in variables.items()},
-        {"chain": np.arange(chains), "draw": np.arange(draws)} | coords,
+        {"chain": np.arange(chains), "draw": np.arange(draws)} | as_coords(coords),
         {"inference_library": "bayesglm"} | attrs,
     )

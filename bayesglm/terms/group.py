@@ -18,6 +18,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..design.build import Regression
 from ..design.groups import Group
+from ..design.labels import as_coords
 from ..linalg.columns import LevelColumns
 from ..linalg.qr import RANK_TOLERANCE, Factored
 from ..priors import LKJ, Exponential, Fixed, Flat, Prior
@@ -247,7 +248,7 @@ class GroupTerm(Penalised):
         values, dims, coords = posterior[self._named(prefix)], [self._named(dim) for dim in own], self.coords
         labelled = [dim for dim in dims if values.indexes[dim].is_unique]  # Format 1 could repeat a joined label.
         reordered = {dim: coords[dim] for dim in labelled if values[dim].to_numpy().tolist() != coords[dim]}
-        return self.regression.axis.read(values.sel(reordered), *dims)
+        return self.regression.axis.read(values.sel(as_coords(reordered)), *dims)
 
     def read_sds(self, posterior: xr.Dataset) -> Array:
         return self._read(posterior, "sd", "term")

@@ -34,6 +34,7 @@ LABELS = {
     "mixed": objects(1, "b", 2.5),
     "big": objects(2**70, 2**70 + 1, 3),
     "unsigned": pd.Index([2**63 + 1, 2**63 + 2, 3], dtype="uint64"),
+    "of both signs": objects(2**63 + 1, 2**63 + 2, -1),
     "dateutil": HOURS.tz_convert(tz.gettz("Europe/Paris")),
     "periods": pd.period_range("2020", periods=3, freq="Q-NOV"),
     "intervals": pd.interval_range(0.0, 3.0, closed="left"),
@@ -97,6 +98,24 @@ def test_levels_and_classes_come_back_with_their_types(kind, data, tmp_path):
     loaded = reopened(fit, tmp_path)
     assert loaded.idata.identical(fit.idata)
     assert_same_labels(loaded.predict_proba().columns, fit.predict_proba().columns)
+
+
+@pytest.mark.parametrize("kind", ["big", "unsigned", "of both signs", "dates"])
+def test_group_levels_and_softmax_classes_stay_distinct_in_the_draws(kind, data, tmp_path):
+    data = data.assign(g=pd.Categorical(repeated(LABELS[kind])))
+    grouped = bg.Model("y ~ x + (1 | g)", data).fit(seed=1)
+    softmax = bg.Model("g ~ x", data, family="categorical").fit(seed=1)
+    for fit in (grouped, softmax, bg.LDA("g ~ x", data).fit(seed=1)):
+        loaded = reopened(fit, tmp_path)
+        assert loaded.idata.identical(fit.idata)
+        assert all(index.is_unique for index in loaded.idata.posterior.indexes.values())
+    assert_frame_equal(reopened(grouped, tmp_path).group_effects(), grouped.group_effects())
+    assert reopened(softmax, tmp_path).predict_draws()["category"].to_numpy().tolist() == list(softmax.predict_proba())
+
+
+def test_large_integers_beside_a_fraction_are_levels_of_their_own(data, tmp_path):
+    fit = bg.Model("y ~ x + (1 | g)", data.assign(g=repeated(objects(0.5, 2**60 + 1, 2**60 + 2)))).fit(seed=1)
+    assert reopened(fit, tmp_path).group_effects().index.nunique() == 3
 
 
 def test_labels_of_the_users_own_class_come_back_as_text_with_a_warning(data, tmp_path):
