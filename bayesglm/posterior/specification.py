@@ -3,12 +3,16 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from ..classical.estimate import Estimate, estimate
 from ..classical.likelihood import Likelihood, likelihood_of
 from ..classical.penalised import PenalisedLikelihood
 from ..classical.restricted import RestrictedEstimate, restricted_estimate
 from ..classical.start import NullFit, null_fit, starting_point
 from ..compute.arrays import Array
+from ..compute.blocks import Block
+from ..compute.moments import Moments
 from ..design.build import Design, Regression
 from ..linalg.qr import Factored, factor
 from ..terms.base import Scales
@@ -33,9 +37,21 @@ class Specification:
 
     @cached_property
     def description(self) -> Description:
-        return Description(
-            self.layout, self.design.n_rows, self.design.n_dropped, self.basis.total_weight, self.basis.sds
-        )
+        design = self.design
+        return Description(self.layout, design.n_rows, design.n_dropped, self.basis.total_weight, self._column_sds())
+
+    def _column_sds(self) -> Array:
+        """Each column's sd, with a row counting by its weight times its trials; 1 for the intercept."""
+        if self.regression.trials is None:
+            return self.basis.sds
+
+        def moments(block: Block) -> tuple[Moments, ...]:
+            cases = block.weights * block.trials
+            return tuple(Moments.of(column, cases) for column in block.X.T)
+
+        sds = np.array([column.sd for column in self.design.rows.sum(moments, threaded=False)])
+        sds[: int(self.regression.formula.intercept)] = 1
+        return sds
 
     @cached_property
     def likelihood(self) -> Likelihood:

@@ -11,11 +11,10 @@ from ..compute.blocks import Block
 from ..design.build import Regression
 from ..results.fitted import Fitted
 from ..results.prediction import means
-from ..results.replicates import replicates, to_simulate
+from ..results.replicates import replicates, simulates_every_copy, to_simulate
 from ..results.weighting import quantile
 from .style import BLUE, GREY, INK, legend, panels, text
 
-BAND = "simulated from the model, 90%"
 CALIBRATION_DRAWS = 500  # enough for a mean probability that is only used to bin the rows
 TRIALS_PER_BIN = 15  # With fewer, the observed share says little.
 FEWEST_BINS, MOST_BINS = 3, 10  # enough to show a trend, and few enough to read
@@ -33,6 +32,11 @@ def plot_predictive_check(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Ge
     if (form := form_of(fitted.regression)) == "calibration":
         return _calibration(fitted, frame, y, trials, weights)
     return (_rootogram if form == "rootogram" else _density)(fitted, frame, y, weights, rng)
+
+
+def _band_label(weights: Array) -> str:
+    """Where one simulated response stands for several copies, the counts vary more than they should."""
+    return "simulated from the model, 90%" + ("" if simulates_every_copy(weights) else " or more")
 
 
 def _histograms(fitted: Fitted, frame: pd.DataFrame, edges: Array, rng: np.random.Generator) -> Array:
@@ -60,7 +64,7 @@ def _density(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng:
     x = np.exp(x) if logged else x
     figure, (axes,) = panels(1)
     band = axes.fill_between(x, *np.quantile(density[1:], [0.05, 0.95], axis=0), color=BLUE, alpha=0.3, linewidth=0)
-    legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], BAND: band})
+    legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], _band_label(weights): band})
     axes.set(
         xlabel=text(fitted.regression.outcome.name), ylabel="density", yticks=[], xscale="log" if logged else "linear"
     )
@@ -75,7 +79,13 @@ def _rootogram(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rn
     figure, (axes,) = panels(1)
     bottom, top = np.quantile(counts[1:], [0.05, 0.95], axis=0)
     band = axes.bar(x, top - bottom, 0.8 * step, bottom, color=BLUE, alpha=0.3)
-    legend(figure, {"observed": axes.plot(x, counts[0], "o", color=INK, markersize=4, clip_on=False)[0], BAND: band})
+    legend(
+        figure,
+        {
+            "observed": axes.plot(x, counts[0], "o", color=INK, markersize=4, clip_on=False)[0],
+            _band_label(weights): band,
+        },
+    )
     axes.set_yscale("function", functions=(lambda v: np.sign(v) * np.sqrt(np.abs(v)), lambda v: v * np.abs(v)))
     axes.set(xlabel=text(fitted.regression.outcome.name), ylabel="rows (square-root scale)", ylim=(0, None))
     axes.locator_params(axis="x", integer=True)

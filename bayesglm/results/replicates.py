@@ -40,6 +40,10 @@ def to_simulate(fitted: Fitted, frame: pd.DataFrame) -> tuple[Fitted, pd.DataFra
     return copies(fitted.thinned(REPLICATES), frame, MOST_COPIES)
 
 
+def simulates_every_copy(weights: Array) -> bool:
+    return bool(weights.sum() <= MOST_COPIES or weights.max() == 1)
+
+
 def replicates[R](
     fitted: Fitted,
     frame: pd.DataFrame,

@@ -27,6 +27,7 @@ def test_a_table_gives_what_its_people_give():
         assert_allclose(counted.effects(**options), single.effects(**options), rtol=1e-6)
     assert_allclose(counted.effects(data=table), single.effects(), rtol=1e-6)
     assert_allclose(counted.r2(), single.r2())
+    assert_allclose(counted.summary(standardize=True)["mean"], single.summary(standardize=True)["mean"])
     for x, by in (("arm", None), ("city", "x")):
         ours, theirs = (
             [line.get_ydata() for line in f.plot_prediction(x, by=by).axes[0].lines] for f in (counted, single)
@@ -71,6 +72,18 @@ def test_a_predictive_check_of_a_hundred_million_counts(monkeypatch):
     assert (table.upper - table.lower)["mean"] == pytest.approx(2 * 1.96 * np.sqrt(6 / total), rel=0.2)
     greatest = np.diff(stats.poisson.cdf(values, 3) ** total, prepend=0) @ values
     assert table["mean"]["max"] == pytest.approx(greatest, abs=0.15)  # its sd is 0.7
+
+
+def test_a_band_from_some_of_the_copies_is_thin_and_says_that_it_is_cautious():
+    values = np.arange(15)
+    counts = np.round(10**8 * stats.poisson.pmf(values, 3))
+    fit = bg.Model("y ~ 1", {"y": values, "w": counts}, family="poisson", weights="w").fit(seed=1)
+    figure = fit.plot_predictive_check(seed=1)
+    assert figure.legends[0].texts[1].get_text().endswith("90% or more")
+    # The root of a count has an sd of about √w / 2, where each simulated response stands for w copies.
+    heights = [np.sqrt(bar.get_y() + bar.get_height()) - np.sqrt(bar.get_y()) for bar in figure.axes[0].patches]
+    assert max(heights) < 2 * 1.96 * np.sqrt(10**8 / replicates.MOST_COPIES) / 2
+    plt.close(figure)
 
 
 @pytest.mark.parametrize(("family", "link"), DEFAULT_PAIRS)
