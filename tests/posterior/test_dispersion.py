@@ -5,9 +5,11 @@ import pytest
 import statsmodels.api as sm
 
 import bayesglm as bg
+from bayesglm.compute.threads import numerics
 from bayesglm.samplers.sample import cautions_about
 
 
+@numerics()  # as in `fit` and `report`, where a trial step of the search may overflow
 def cautions(formula, data, about, **options):
     return [text for text in cautions_about(bg.Model(formula, data, **options)._spec) if about in text]
 
