@@ -20,7 +20,6 @@ from .against_pymc import density_row, mode_row, newton_row
 from .partitioned import PartitionedPymc
 from .result import Check, Row, compared, not_applicable
 
-COMPILE_ABOVE = 20_000  # rows; with fewer, compiling PyMC's density costs more than it saves
 DRAWS_WORK = 1e12  # operations spent on the gradients at the draws, which are thinned to fit
 LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN = 200, 20  # with fewer, the test of their identities has no power
 AT_A_BOUND = 1e-6  # the distance of a linear predictor from it, in units of the link's scale
@@ -53,7 +52,7 @@ def divergences(idata: xr.DataTree) -> int:
 def _pymc_density(spec: Specification) -> Pymc:
     if not spec.design.rows.in_memory:
         return PartitionedPymc(spec)
-    return PymcDensity(spec, compiled=spec.design.n_rows > COMPILE_ABOVE)
+    return PymcDensity(spec, compiled=False)
 
 
 def _coefficients(spec: Specification, scaled_mode: Array, posterior: xr.Dataset) -> pd.DataFrame:

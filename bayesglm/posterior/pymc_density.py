@@ -1,5 +1,6 @@
 """PyMC's own log density and gradient, as functions of the points that the NumPy density takes."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,33 @@ from ..compute.blocks import Block
 from .pymc_model import build
 from .specification import Specification
 
+LAST_REWRITE = 1000  # a position in PyTensor's sequence of rewrites, beyond all its own
+
 
 def uncompiled() -> Any:
-    """PyTensor's Python back end. Without fusion it calls NumPy on whole arrays, and not on each element."""
-    from pytensor.compile.mode import Mode
+    """PyTensor's Python back end, made to call NumPy on whole arrays.
 
-    return Mode("py", "fast_run").excluding("fusion")
+    It would loop in Python over the elements of fused operations, and of those that NumPy lacks. So nothing is fused,
+    and the few others that likelihoods use are written out, after all the rewrites that would recognise them again.
+    """
+    import pytensor.tensor as pt
+    from pytensor.compile.mode import Mode
+    from pytensor.graph.rewriting.basic import in2out, node_rewriter
+
+    written_out = {
+        pt.softplus: lambda x: pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x))),
+        pt.log1mexp: lambda x: pt.switch(x < -np.log(2), pt.log1p(-pt.exp(x)), pt.log(-pt.expm1(x))),
+    }
+
+    @node_rewriter(list(written_out))
+    def write_out(_: Any, node: Any) -> list[Any]:
+        return [written_out[node.op](*node.inputs).astype(node.outputs[0].dtype)]
+
+    return Mode("py", "fast_run").excluding("fusion", "inplace").register((in2out(write_out), LAST_REWRITE))
 
 
 class PymcDensity:
-    """With `compiled`, a start of several seconds buys calls that are tens of times faster."""
+    """With `compiled`, a start of many seconds buys the quick calls that a sampler needs by the thousand."""
 
     def __init__(self, spec: Specification, compiled: bool, block: Block | None = None) -> None:
         self._model, self._compiled = build(spec, block), compiled
@@ -29,25 +47,27 @@ class PymcDensity:
         self._places = [places[variable.name] for variable in self._model.free_RVs]
         self._effects = [self._model[term.standard_normal] for term in spec.layout.penalised]
         self._order = np.argsort(np.concatenate([where.ravel() for where in self._places]))
-        self._functions: dict[bool, Any] = {}
 
-    def _function(self, flat: bool) -> Any:
+    @cached_property
+    def _function(self) -> Any:
+        """One function serves with and without the priors, since preparing it takes longer than a check's calls."""
         import pymc as pm
+        import pytensor.tensor as pt
 
-        if flat not in self._functions:
-            model = self._model
-            logp = pm.pytensorf.rewrite_pregrad(model.logp([*model.observed_RVs, *self._effects] if flat else None))
-            mode = None if self._compiled else uncompiled()
-            gradient = pm.pytensorf.gradient(logp, model.value_vars)
-            self._functions[flat] = pm.pytensorf.compile(model.value_vars, [logp, gradient], mode=mode)
-        return self._functions[flat]
+        model, flat = self._model, pt.scalar("flat", dtype="bool")
+        kept = [*model.observed_RVs, *self._effects]
+        with_priors = [variable for variable in model.free_RVs if variable not in kept]
+        parts = [part.sum() for part in model.logp([*kept, *with_priors], sum=False)]
+        logp = pm.pytensorf.rewrite_pregrad(sum(parts[: len(kept)]) + pt.switch(flat, 0, sum(parts[len(kept) :])))
+        gradient = pm.pytensorf.gradient(logp, model.value_vars)
+        mode = None if self._compiled else uncompiled()
+        return pm.pytensorf.compile([flat, *model.value_vars], [logp, gradient], mode=mode)
 
     def value_and_gradient(self, points: Array, flat: bool = False) -> tuple[Array, Array]:
         """With `flat`, the model with flat priors: its likelihood and the distribution of its effects."""
-        function = self._function(flat)
         values, gradients = np.empty(len(points)), np.empty(points.shape)
         for i, point in enumerate(points):
-            values[i], gradient = function(*(np.asarray(point[where]) for where in self._places))
+            values[i], gradient = self._function(flat, *(np.asarray(point[where]) for where in self._places))
             gradients[i] = gradient[self._order]
         return finite_or_impossible(values), gradients
 
