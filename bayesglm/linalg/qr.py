@@ -19,6 +19,21 @@ def triangle(A: Array) -> Array:
     return np.linalg.qr(A, mode="r")
 
 
+def _panel(A: Array) -> int:
+    """The columns that LAPACK reflects at once. Few suit a narrow matrix, and a wide one is faster with more."""
+    return min(int(np.clip(A.shape[1] // 16, 8, 64)), *A.shape)
+
+
+def _joint_triangle(upper: Array, lower: Array) -> Array:
+    """The R of two R's, one on top of the other. No work is spent on the zeros below their diagonals."""
+    rows, p = len(upper) + len(lower), upper.shape[1]
+    if rows < p:
+        return triangle(np.vstack([upper, lower]))
+    square = np.zeros((p, p), order="F")
+    square[: len(upper)] = upper
+    return lapack.dtpqrt(len(lower), _panel(square), square, lower, overwrite_a=True)[0]
+
+
 def inverse_of_triangle(R: Array) -> Array:
     return solve_triangular(R, np.eye(len(R)), check_finite=False) if len(R) else R
 
@@ -53,7 +68,7 @@ class Echelon:
 
 def echelon(A: Array, sizes: Array | None = None, tolerance: float = RANK_TOLERANCE) -> Echelon:
     """Factor A. `sizes` are the norms that its columns had before any cancellation."""
-    R, p = triangle(A), A.shape[1]
+    R, p = triangle(A) if len(A) > A.shape[1] or np.tril(A, -1).any() else A, A.shape[1]
     sizes = np.linalg.norm(R, axis=0) if sizes is None else sizes
     # Column j of R⁻¹ holds the combination of columns that leaves a residual of norm 1.
     if len(R) == p and np.diag(R).all() and np.all(sizes @ np.abs(inverse_of_triangle(R)) < 1 / tolerance):
@@ -107,9 +122,9 @@ def factor(rows: Rows, intercept: bool) -> Factored:
         A = block.X - shift
         A *= np.sqrt(block.weights)[:, None]
         # On a tall block this LAPACK routine is nearly twice as fast as NumPy's, and lets other threads run.
-        return np.triu(lapack.dgeqrt(min(8, *A.shape), A, overwrite_a=True)[0][: A.shape[1]])
+        return np.triu(lapack.dgeqrt(_panel(A), A, overwrite_a=True)[0][: A.shape[1]])
 
-    centred = rows.reduce(block_triangle, lambda a, b: triangle(np.vstack([a, b])))
+    centred = rows.reduce(block_triangle, _joint_triangle)
     reduced = echelon(centred, np.linalg.norm(centred + np.outer(centred[:, 0], shift), axis=0))
     to_basis = reduced.inverse
     basis = rows.derive(lambda block: [replace(block, X=(to_basis.T @ (block.X - shift).T).T)])

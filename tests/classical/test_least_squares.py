@@ -82,3 +82,12 @@ def test_bad_arrays_are_refused():
         ls.ols([1, 2, 3], [1, 2])
     with pytest.raises(bg.InputError, match="constant"):
         ls.simple_regression([1, 1, 1], [1, 2, 3])
+
+
+@pytest.mark.parametrize("columns", [5, 450, 900])
+def test_the_blocks_triangles_merge_whether_tall_or_wide(columns):
+    """The rows fall into four blocks of 400, so that a block, or two together, can have fewer rows than columns."""
+    X = np.random.default_rng(0).normal(size=(1600, columns))
+    R = bg.Model.from_arrays(X, X[:, 0] ** 2, intercept=False)._spec.basis.R
+    assert not np.tril(R, -1).any()
+    assert_allclose(R.T @ R, X.T @ X, atol=1e-9)
