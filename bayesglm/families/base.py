@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..priors.distributions import Exponential, ExponentialCV, Positive
 from . import form
 from .copying import changed, relinked
-from .links import LINKS, Link
+from .links import LINKS, Identity, Link
 from .parameter import Parameter
 
 type Parts = tuple[Any, ...]  # the components of a natural parameter or of a sufficient statistic
@@ -216,6 +216,11 @@ class Family(ABC):
     def mean(self, eta: Array, aux: Any = None) -> Array:
         """E[y], for one trial. A family in which that is not μ overrides this."""
         return self.link.inverse(eta)
+
+    @property
+    def mean_is_linear(self) -> bool:
+        """Whether `mean` is the linear predictor itself."""
+        return type(self).mean is Family.mean and type(self.link) is Identity
 
     def mean_derivative(self, eta: Array, aux: Any = None) -> Callable[[Array], Array]:
         """The map from a small change in eta to the change in `mean`."""

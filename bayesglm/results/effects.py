@@ -1,7 +1,7 @@
 """Average marginal effects on the scale of the outcome, and Bayesian R²."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
 from typing import Any
 
@@ -145,28 +145,41 @@ def _sums(
     return np.array(totals), weights.sum()
 
 
-def _designs(regression: Regression, frame: pd.DataFrame, block: Block, change: Change) -> tuple[Block, ...]:
-    """The rows before and after a change; or, for a derivative, only the slope of the design's columns."""
-    if change.before is not None:
-        frames = (with_value(frame, change.variable, value) for value in (change.before, change.after))
-        return tuple(regression.block(changed, response=False).in_levels_of(block) for changed in frames)
+def _designs(
+    regression: Regression, frame: pd.DataFrame, block: Block, changes: list[Change]
+) -> list[tuple[Block, ...]]:
+    """The rows before and after each change; or, for a derivative, only the slope of the design's columns."""
+
+    @cache  # A variable's changes share their baseline.
+    def at(name: str, value: Any) -> Block:
+        return regression.block(with_value(frame, name, value), response=False).in_levels_of(block)
+
+    return [
+        (_slope(regression, frame, c),) if c.before is None else (at(c.variable, c.before), at(c.variable, c.after))
+        for c in changes
+    ]
+
+
+def _slope(regression: Regression, frame: pd.DataFrame, change: Change) -> Block:
     found = slopes(regression, frame, change.variable, change.ends)
     if found.infinite.any():
         raise InputError(
             f"The slope along {change.variable} is infinite in {rows_named(frame.index[found.infinite])}, as that of "
             f"a root is at zero. Choose other values of {change.variable} with at=."
         )
-    return (found.block,)
+    return found.block
 
 
 def _total(fitted: Fitted, frame: pd.DataFrame, weights: Array, changes: list[Change]) -> Array:
     """The weighted total of each change's effect over the rows, shaped (changes, the outcome's axis, draws)."""
     regression, family, outcome = uncounted(fitted.regression), fitted.regression.family, fitted.regression.outcome
     block = regression.block(frame, response=False)
-    pairs = [_designs(regression, frame, block, change) for change in changes]
+    pairs, shape = _designs(regression, frame, block, changes), (len(changes), outcome.axis.size, fitted.count)
+    any_slope = any(len(pair) == 1 for pair in pairs)
+    if family.mean_is_linear and not family.bounded:
+        return np.array([outcome.arranged(_linear_total(fitted, pair, weights)) for pair in pairs]).reshape(shape)
 
-    def predictor(piece: Block, rows: slice) -> Array:
-        eta = fitted.predictor(piece)
+    def checked(eta: Array, rows: slice) -> Array:
         if family.bounded and (outside := ~family.in_range(eta).all(axis=(0, 1))).any():
             raise InputError(
                 f"Changing a predictor takes the mean outside the range of {family} in "
@@ -176,18 +189,40 @@ def _total(fitted: Fitted, frame: pd.DataFrame, weights: Array, changes: list[Ch
 
     def of_piece(top: int) -> Array:
         rows = slice(top, top + fitted.height)
-        slope = family.mean_derivative(predictor(block[rows], rows), fitted.aux)
-        totals = np.zeros((len(changes), outcome.axis.size, fitted.count))
+        piece, totals = block[rows], np.zeros(shape)
+        of_effects = fitted.effects_predictor(piece)
+
+        def predictor(changed: Block) -> Array:
+            """Most changes leave the columns of the groups as they were."""
+            same = all(np.array_equal(a.values, b.values) for a, b in zip(changed.groups, piece.groups, strict=True))
+            eta = fitted.common_predictor(changed)
+            eta += of_effects if same else fitted.effects_predictor(changed)
+            return checked(eta, rows)
+
+        slope = family.mean_derivative(predictor(piece), fitted.aux) if any_slope or family.bounded else None
+        baseline, before = None, np.zeros(())
         for j, pair in enumerate(pairs):
-            if len(pair) == 1:
-                effect = slope(fitted.predictor(pair[0][rows]))
-            else:
-                before, after = (family.mean(predictor(side[rows], rows), fitted.aux) for side in pair)
-                effect = after - before
-            totals[j] = outcome.arranged(effect @ weights[rows])
+            if slope and len(pair) == 1:
+                totals[j] = outcome.arranged(slope(fitted.predictor(pair[0][rows])) @ weights[rows])
+                continue
+            if pair[0] is not baseline:
+                baseline, before = pair[0], family.mean(predictor(pair[0][rows]), fitted.aux)
+            after = family.mean(predictor(pair[1][rows]), fitted.aux)
+            totals[j] = outcome.arranged((after - before) @ weights[rows])
         return totals
 
     return sum(parallel_map(of_piece, range(0, len(block), fitted.height)), np.zeros(()))
+
+
+def _linear_total(fitted: Fitted, pair: tuple[Block, ...], weights: Array) -> Array:
+    """Where the mean is the linear predictor, rows can be summed before they meet the draws."""
+    change = pair[0] if len(pair) == 1 else pair[1].slope_from(pair[0], np.ones(len(weights)))
+    total = fitted.beta @ (weights @ change.X) + weights @ change.offset
+    if any(group.values.any() for group in change.groups):
+        for top in range(0, len(change), fitted.height):
+            rows = slice(top, top + fitted.height)
+            total += fitted.effects_predictor(change[rows]) @ weights[rows]
+    return total
 
 
 def r_squared(fitted: Fitted, frame: pd.DataFrame, prob: float) -> pd.Series:

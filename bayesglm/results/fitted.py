@@ -73,11 +73,22 @@ class Fitted:
         return replace(self, effects=tuple(term.seeded(rng) for term in self.effects))
 
     def predictor(self, block: Block) -> Array:
-        """Shaped (predictors, draws, rows)."""
-        eta = block.predictor(self.beta)
+        """Shaped (predictors, draws, rows). In memory each row's draws lie together, ready to be sorted."""
+        eta = self.common_predictor(block)
         for term in self.effects:
             eta += term.predictor(block)
         return eta
+
+    def common_predictor(self, block: Block) -> Array:
+        """The part that is due to the common coefficients and the offset."""
+        eta = (block.X @ self.beta.mT).mT
+        if block.offset.any():
+            eta += block.offset
+        return eta
+
+    def effects_predictor(self, block: Block) -> Array:
+        """The rest."""
+        return sum((term.predictor(block) for term in self.effects), np.zeros(()))
 
     def map[R](
         self,

@@ -13,24 +13,32 @@ from ..errors import InputError, rows_named, warn
 from ..samplers.diagnostics import pareto_tail, tail_size
 from .fitted import Fitted
 
+LEAST_RATIO = 1e-290  # beside the greatest; millions of its reciprocals still have a finite sum
+
 
 def smoothed_loo(log_likelihood: Array) -> Array:
     """From (draws, rows) to each row's elpd, effective parameters and Pareto k, as ArviZ has them with reff=1."""
     count = len(log_likelihood)
     if (size := tail_size(count)) < 5:
         raise InputError(f"LOO needs at least 25 draws, and the fit has {count}.")
-    values = np.sort(np.ascontiguousarray(log_likelihood.T))[:, ::-1]  # so that the ratios 1/p rise
-    least, ratios = values[:, -1], np.exp(values[:, -1:] - values)
+    log_ratios = np.negative(log_likelihood.T, order="C")  # a draw's importance ratio is 1/p
+    log_ratios.partition(count - size - 1)  # Only the tail need be in order.
+    log_ratios[:, -size - 1 :].sort()
+    least, ratios = -log_ratios[:, -1], np.exp(log_ratios - log_ratios[:, -1:])
     k, scale = pareto_tail(ratios[:, -size - 1 :])
     depth = -np.log1p(-(np.arange(size) + 0.5) / size)
     smooth = np.minimum(ratios[:, -size - 1, None] + scale[:, None] * depth * exprel(k[:, None] * depth), 1)
     tail = np.where(np.isfinite(k)[:, None], smooth, ratios[:, -size:])
     # Outside the tail, every draw's ratio times its likelihood is the same.
-    products = np.column_stack([least + np.log(count - size), np.log(tail) + values[:, -size:]])
+    products = np.column_stack([least + np.log(count - size), np.log(tail) - log_ratios[:, -size:]])
     elpd = logsumexp(products, axis=1) - np.log(ratios[:, :-size].sum(axis=1) + tail.sum(axis=1))
-    within = values[:, 0] + np.log(np.exp(values - values[:, :1]).mean(axis=1))
+    # The likelihoods are the ratios' reciprocals, unless a ratio is so small that it has lost its digits.
+    smallest = ratios.min(axis=1)
+    within = least + np.log(np.mean(1 / ratios, axis=1))
+    if (underflowed := smallest < LEAST_RATIO).any():
+        within[underflowed] = logsumexp(-log_ratios[underflowed], axis=1) - np.log(count)
     # Ratios within 1% of each other have no tail to speak of, whatever shape is fitted to it.
-    return np.column_stack([elpd, within - elpd, np.where(ratios[:, 0] > 0.99, np.minimum(k, 0), k)])
+    return np.column_stack([elpd, within - elpd, np.where(smallest > 0.99, np.minimum(k, 0), k)])
 
 
 def total_and_error(values: Array, weights: Array) -> tuple[float, float]:

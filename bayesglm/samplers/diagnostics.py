@@ -24,6 +24,7 @@ PARAMETERS_PER_TASK = 8  # Larger tasks have less overhead, and smaller ones sha
 
 LEAST_TAIL_SIZE = 5  # Fewer ratios than this say nothing of a tail's shape.
 LEAST_GRID_SIZE = 30  # for the Pareto fit, as in ArviZ
+FACTORS_PER_LOG, LEAST_MEAN_LOG = 8, 1e-5  # Above the second, the products' rounding leaves eleven digits.
 PRIOR_K, PRIOR_SIZE = 0.5, 10  # As in ArviZ, k is shrunk towards 0.5 with the weight of ten ratios.
 
 
@@ -183,10 +184,27 @@ def pareto_tail(top: Array) -> tuple[Array, Array]:
     grid_size = LEAST_GRID_SIZE + int(np.sqrt(size))
     spacing = 1 - np.sqrt(grid_size / (np.arange(grid_size) + 0.5))
     theta_grid = 1 / largest + spacing / (3 * first_quartile)
-    k_grid = np.log1p(-theta_grid[:, :, None] * excess[:, None]).mean(axis=2)
+    k_grid = _mean_log1p(-theta_grid, excess)
     profile_log_likelihood = size * (np.log(-theta_grid / k_grid) - k_grid - 1)
 
     theta = np.sum(softmax(profile_log_likelihood, axis=1) * theta_grid, axis=1)
     k = np.log1p(-theta[:, None] * excess).mean(axis=1)
     shrunk_k = (size * k + PRIOR_SIZE * PRIOR_K) / (size + PRIOR_SIZE)
     return np.nan_to_num(shrunk_k, nan=np.inf), -k / theta
+
+
+def _mean_log1p(slopes: Array, x: Array) -> Array:
+    """Return the mean over a row of x of log(1 + slope × x), for each of that row's slopes.
+
+    The logs would take most of LOO's time, so the factors are first multiplied in batches. A row whose products
+    overflow, or whose mean is so near zero that their rounding matters, is done again term by term.
+    """
+    padded = np.pad(x, [(0, 0), (0, -x.shape[1] % FACTORS_PER_LOG)]).reshape(len(x), FACTORS_PER_LOG, 1, -1)
+    products = np.ones((*slopes.shape, padded.shape[-1]))
+    with np.errstate(over="ignore"):
+        for j in range(FACTORS_PER_LOG):
+            products *= 1 + slopes[:, :, None] * padded[:, j]
+    means = np.log(products).sum(axis=2) / x.shape[1]
+    again = np.any(np.isinf(means) | (np.abs(means) < LEAST_MEAN_LOG), axis=1)
+    means[again] = np.log1p(slopes[again, :, None] * x[again, None]).mean(axis=2)
+    return means

@@ -266,7 +266,8 @@ class GroupTerm(Penalised):
 
     def effects(self, posterior: xr.Dataset) -> "GroupEffects":
         root = self.read_sds(posterior)[..., None] * self.covariance.root_from(self._read_cors(posterior))
-        known, root = (np.moveaxis(v.reshape(-1, *v.shape[2:]), 1, 0) for v in (self.read_effects(posterior), root))
+        known, root = (v.reshape(-1, *v.shape[2:]) for v in (self.read_effects(posterior), root))
+        known, root = np.ascontiguousarray(known.transpose(2, 3, 1, 0)), np.moveaxis(root, 1, 0)
         earlier_effects = sum(len(group.levels) * len(group.terms) for group in self.regression.groups[: self.position])
         return GroupEffects(self.position, known, root, key=(earlier_effects,))
 
@@ -301,20 +302,22 @@ class GroupEffects:
     """One group's draws, with the chains end to end."""
 
     position: int  # of the group's rows in a block
-    known: Array  # (predictors, draws, levels, columns)
+    known: Array  # (levels, columns, predictors, draws), so that a row reads its level's draws in one run
     root: Array  # (predictors, draws, columns, columns): Λ, for levels that the model has not seen
     key: tuple[int, ...]  # seeds their effects
 
     def predictor(self, block: Block) -> Array:
         rows = block.groups[self.position]
-        effects = self.known[:, :, np.maximum(rows.codes, 0)]
+        effects = self.known[np.maximum(rows.codes, 0)]
         for code in np.unique(rows.codes[rows.codes < 0]):
             z = np.random.default_rng([*self.key, -code]).standard_normal(self.root.shape[:3])
-            effects[:, :, rows.codes == code] = np.matvec(self.root, z)[:, :, None]
-        return np.einsum("kdrc,rc->kdr", effects, rows.values)
+            effects[rows.codes == code] = np.matvec(self.root, z).transpose(2, 0, 1)
+        only_intercepts = rows.values.shape[1] == 1 and np.all(rows.values == 1)
+        by_row = effects[:, 0] if only_intercepts else np.einsum("rckd,rc->rkd", effects, rows.values)
+        return np.moveaxis(by_row, 0, -1)
 
     def thinned(self, kept: Array) -> Self:
-        return replace(self, known=self.known[:, kept], root=self.root[:, kept])
+        return replace(self, known=self.known.take(kept, axis=-1), root=self.root[:, kept])
 
     def seeded(self, rng: np.random.Generator) -> Self:
         return replace(self, key=(*self.key, int(rng.integers(2**63))))
