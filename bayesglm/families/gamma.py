@@ -9,6 +9,19 @@ from ..compute.arrays import Array
 from .base import Family, Parts
 from .links import Log
 
+LARGE_SHAPE = 1e4  # From here on, Stirling's series to its first correction is more exact than the direct formulas.
+
+
+def _log_peak(shape: Array) -> Array:
+    """k ln k − k − ln Γ(k), which is the log density of ln y at ln μ."""
+    stirling = 0.5 * np.log(shape / (2 * np.pi)) - 1 / (12 * shape)
+    return np.where(shape < LARGE_SHAPE, shape * (np.log(shape) - 1) - gammaln(shape), stirling)
+
+
+def _log_peak_slope(shape: Array) -> Array:
+    """Its derivative in ln k."""
+    return np.where(shape < LARGE_SHAPE, shape * (np.log(shape) - digamma(shape)), 0.5 + 1 / (12 * shape))
+
 
 class Gamma(Family):
     """η = (−shape/μ, shape) and T = (y, ln y)."""
@@ -48,11 +61,10 @@ class Gamma(Family):
         return type(self) is Gamma and type(self.link) is Log
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        if not self._eta_is_log_mu:
+        """From the deviance, since the exponential form's terms cancel when the shape is large."""
+        if type(self) is not Gamma:
             return super().log_density(y, eta, aux, trials)
-        log_y = np.log(y)
-        log_ratio = log_y - eta
-        return aux * (log_ratio - np.exp(log_ratio)) + (aux * np.log(aux) - gammaln(aux)) - log_y
+        return _log_peak(aux) - 0.5 * self.deviance(y, eta, aux) - np.log(y)
 
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         if not self._eta_is_log_mu:
@@ -65,7 +77,7 @@ class Gamma(Family):
         return aux * np.ones_like(eta)
 
     def aux_score(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> Array:
-        return aux * (np.log(aux) - digamma(aux)) - 0.5 * self.deviance(y, eta, aux)
+        return _log_peak_slope(aux) - 0.5 * self.deviance(y, eta, aux)
 
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         if self._eta_is_log_mu:

@@ -46,6 +46,12 @@ class InverseGaussian(Family):
         """
         return type(self) is InverseGaussian and type(self.link) is Log
 
+    def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        """From the deviance, since the exponential form's terms cancel when the shape is large."""
+        if type(self) is not InverseGaussian:
+            return super().log_density(y, eta, aux, trials)
+        return 0.5 * (np.log(aux) - self.deviance(y, eta, aux)) + self.log_base(y)
+
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         if not self._eta_is_log_mu:
             return super().score(y, eta, aux, trials)

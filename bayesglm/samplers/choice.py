@@ -21,6 +21,7 @@ from .hmc import SplitHMC
 from .independence import Independence
 from .nuts import NUTS
 from .pilot import FEW, first_pilot, improved, is_cheap, promising
+from .saturated import nearly_saturated
 from .subsampled import can_subsample, is_tall, subsampled
 from .transport import FACTORISATIONS
 from .whitening import refined, starts_in
@@ -80,6 +81,8 @@ class Choice:
     def _worth_trying(self, possible: list[str]) -> list[str]:
         if "direct" in possible:
             return ["direct"]
+        if nearly_saturated(self._spec):
+            possible.remove("independence")
         density = self._spec.density
         transported = self._spec.layout.penalised and not self._collapsed
         affordable = max(MOST_FACTOR_WORK, MOST_FACTOR_PASSES * density.cost)
@@ -147,7 +150,8 @@ class Choice:
         density = PymcDensity(self._spec, compiled=True)
         each = [coordinates.plain(self._spec, region, density) for region in self._regions]
         found = coordinates.folded(self._spec, self._regions, each, self._rng)
-        whitening = found.whitening if self._spec.layout.penalised else self._coordinates.whitening
+        other_coordinates = self._spec.layout.penalised or nearly_saturated(self._spec)
+        whitening = found.whitening if other_coordinates else self._coordinates.whitening
         target, chains = found.target, self._chains or CHAINS
         nuts = NUTS(target, whitening, chains, self._rng, NUTS_ACCEPTANCE)
         yield found.of_the_posterior(nuts)

@@ -18,6 +18,7 @@ from ..posterior.specification import Specification
 from .approximation import Partition, approximation
 from .base import Draws, Sampler, Target, Tick, Warp
 from .fold import Folded, Location, Part
+from .saturated import Saturated, nearly_saturated
 from .stretch import Composed, Stretch, Unstretched, stretched
 from .transport import Transported, smoothed_working_model
 from .variance_scale import VarianceScale
@@ -67,6 +68,8 @@ class _Completed:
 
 def joint(spec: Specification, region: Region) -> Coordinates:
     """Coordinates for the whole posterior, which suit one region of it."""
+    if nearly_saturated(spec):
+        return _saturated(spec, region)
     return _transported(spec, region) if spec.layout.penalised else plain(spec, region, spec.density)
 
 
@@ -90,6 +93,15 @@ def _transported(spec: Specification, region: Region) -> Coordinates:
         own=slice(layout.n_theta),
         theirs=slice(layout.n_common, None),
     )
+    return Coordinates(target, warp, whitening, location, target.forward, target.backward)
+
+
+def _saturated(spec: Specification, region: Region) -> Coordinates:
+    target = Saturated(spec, region.mode.theta)
+    location = Location(target.forward, own=slice(1), theirs=slice(spec.layout.n_common, None))
+    warp, of_theta = _for_theta(spec, region, target.dim)
+    count = spec.layout.n_common
+    whitening = Whitening(np.append(of_theta.centre, np.zeros(count)), block_diag(of_theta.scale, np.eye(count)))
     return Coordinates(target, warp, whitening, location, target.forward, target.backward)
 
 
