@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import special, stats
 
 import bayesglm as bg
+from bayesglm.samplers.subsampled import LEAST_ROWS
 
 ROWS, KEPT, LEVEL = 25, 99, 0.01  # LEVEL is the chance of a false alarm in a whole run
 
@@ -36,6 +37,7 @@ PLANS += [(family, sampler) for family in ("gaussian", "lognormal") for sampler 
 GROUP_PLANS = [("gaussian", "groups"), ("bernoulli", "groups"), ("categorical", "groups")]
 SPIKE_PLANS = [("gaussian", "spikes"), ("bernoulli", "spikes"), ("gaussian", "vague groups")]
 PLANS += GROUP_PLANS + SPIKE_PLANS
+PLANS += [(family, "subsampled") for family in ("bernoulli", "poisson", "negative_binomial", "gamma", "categorical")]
 
 
 def predictors(family):
@@ -94,6 +96,11 @@ def vague_simulation(rng):
     return np.array([intercept, sd]), np.dstack([posterior["beta"], posterior["sd_g"]])
 
 
+def tall_column(rng):
+    """As many rows as `fit()` starts to subsample at. A few hold most of the information, so the slope is skewed."""
+    return 0.01 * rng.lognormal(size=LEAST_ROWS) + (np.arange(LEAST_ROWS) < 10)
+
+
 def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
     if sampler == "groups":
@@ -103,7 +110,7 @@ def simulation(family, sampler, rng):
     if sampler == "vague groups":
         return vague_simulation(rng)
     link, k = LAWS[family][0], predictors(family)
-    x = rng.normal(size=ROWS) + 0.5
+    x = tall_column(rng) if sampler == "subsampled" else rng.normal(size=ROWS) + 0.5
     heavy = sampler == "gibbs"  # which is for Student priors
     prior = bg.StudentT(4, 0.3, 0.2) if heavy else bg.Normal(0.3, 0.8)
     beta = 0.3 + prior.scale * (rng.standard_t(4, (2, k)) if heavy else rng.normal(size=(2, k)))

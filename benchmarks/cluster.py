@@ -26,8 +26,10 @@ def timed_fit(data):
     classical = time.perf_counter() - start
     fit = model.fit(seed=1, progress=False)
     seconds = time.perf_counter() - start
+    ess = fit.summary()[["ess_bulk", "ess_tail"]].min(axis=None)
     print(f"  {model.n_obs:,} rows: {seconds:.1f} s, {classical:.1f} s of it to the MLE", end="; ")
-    print(f"{seconds / model.n_obs * 1e6:.2f} µs a row; least ESS {fit.summary().ess_bulk.min():,.0f}", flush=True)
+    print(f"fit() is {seconds / classical:.2f}× mle(), by the {fit.idata.posterior.sampler} sampler", end="; ")
+    print(f"{seconds / model.n_obs * 1e6:.2f} µs a row; least ESS {ess:,.0f}", flush=True)
     return model, seconds / model.n_obs
 
 

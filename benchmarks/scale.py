@@ -1,5 +1,9 @@
-"""Logistic regression on a million rows: time and memory, and the kernel beside its bare arithmetic."""
+"""Regression on a million rows: time and memory, and the kernel beside its bare arithmetic.
 
+Usage: python -m benchmarks.scale [PART ...], where a part is classical, posterior, ratios or kernel.
+"""
+
+import sys
 import time
 import tracemalloc
 
@@ -10,7 +14,7 @@ from glum import GeneralizedLinearRegressor
 import bayesglm as bg
 from bayesglm.compute.threads import numerics, parallel_map
 
-from .cases import logistic_data
+from .cases import awkward_data, logistic_data
 
 
 def seconds(function, runs=7):
@@ -23,8 +27,12 @@ def seconds(function, runs=7):
     return np.median(times), result
 
 
-def model(data):
-    return bg.Model("y ~ .", data, family="bernoulli")
+def model(data, family="bernoulli"):
+    return bg.Model("y ~ .", data, family=family)
+
+
+def least_ess(fit):
+    return fit.summary()[["ess_bulk", "ess_tail"]].min(axis=None)
 
 
 def classical(data):
@@ -46,13 +54,29 @@ def classical(data):
 
 def posterior(data):
     small = seconds(lambda: model(data[:100_000]).fit(seed=1, progress=False))[0]
-    large, fit = seconds(lambda: model(data).fit(seed=1, progress=False), runs=1)
+    large, fit = seconds(lambda: model(data).fit(seed=1, progress=False))
     print(f"fit(): {small:.2f} s on 100,000 rows, {large:.1f} s on 1,000,000 ({large / small:.1f}×)", end="; ")
-    print(f"least ESS {fit.summary().ess_bulk.min():,.0f}")
+    print(f"least ESS {least_ess(fit):,.0f}")
     tracemalloc.start()
     model(data).fit(seed=1, progress=False)
     print(f"peak allocation by Model and fit(): {tracemalloc.get_traced_memory()[1] / (8 * data.size):.2f}× the design")
     tracemalloc.stop()
+
+
+def ratio(name, data, family):
+    classical = seconds(lambda: model(data, family).mle(), runs=3)[0]
+    bayesian, fit = seconds(lambda: model(data, family).fit(seed=1, progress=False), runs=3)
+    draws = fit.idata.posterior
+    print(f"{name}: mle() {classical:.2f} s, fit() {bayesian:.2f} s, {bayesian / classical:.2f}×", end="; ")
+    print(f"{draws.sampler}, {draws.chain.size * draws.draw.size:,} draws, least ESS {least_ess(fit):,.0f}", flush=True)
+
+
+def ratios(data):
+    """`fit()` over `mle()`, both from the frame. Rare events leave the rarest columns with one event or none."""
+    ratio("logistic", data, "bernoulli")
+    for name, family in (("logistic", "bernoulli"), ("Poisson", "poisson")):
+        for events, level in (("", -0.5), (", rare events", -4.5)):
+            ratio(f"{name}, skewed and rare columns{events}", awkward_data(len(data), 30, family, level), family)
 
 
 @numerics()
@@ -73,5 +97,6 @@ def kernel(data):
 
 if __name__ == "__main__":
     million = logistic_data(1_000_000, 30)
-    for part in (classical, posterior, kernel):
-        part(million)
+    for part in (classical, posterior, ratios, kernel):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part(million)

@@ -3,7 +3,7 @@
 A proposal's density is replaced by a positive, unbiased estimate (`thinning.py`), and a chain keeps the estimate of its
 current point until it moves. That is the pseudo-marginal method, whose draws have the exact posterior (Andrieu and
 Roberts, arXiv 0903.5480). The priors are never approximated. The estimate's bounds hold within a ball about the mode,
-and the few proposals that fall outside it read every row.
+and the few proposals that fall outside it read every row. Proposals follow the skew of rare columns (`profiles.py`).
 
 Each block estimates its own likelihood at all the proposals, with random numbers of its own. So one pass serves
 thousands of proposals, and no row leaves the worker that has read it.
@@ -19,9 +19,10 @@ from ..families.taylor import kernel_of
 from ..posterior.region import Region
 from ..posterior.specification import Specification
 from .base import Sampler
-from .coordinates import plain
 from .independence import Independence
 from .pilot import CHEAP, first_pilot, heavy_tailed, improved
+from .profiles import Profiles
+from .stretch import Stretched, Unstretched
 from .thinning import Ball, Sums, ThinnedBlock
 from .whitening import Whitening
 
@@ -49,11 +50,14 @@ def subsampled(
     spec: Specification, region: Region, chains: int, rng: np.random.Generator, batch: int, forced: bool
 ) -> Iterator[Sampler]:
     """Yield the sampler, unless its pilot shows that the posterior is too far from normal and it is not `forced`."""
-    found = plain(spec, region, EstimatedPosterior(spec, region, rng))
-    pilot = first_pilot(found.target, found.whitening, rng)
-    pilot = improved(found.target, pilot, rng)
+    posterior, dim = EstimatedPosterior(spec, region, rng), spec.layout.dim
+    warp = Profiles.of(posterior.approximate_log_density, Whitening(region.centre, region.spread))
+    target = Stretched(posterior, warp)
+    pilot = improved(target, first_pilot(target, Whitening(np.zeros(dim), np.eye(dim)), rng), rng)
     if forced or (pilot.acceptance > LEAST_ACCEPTANCE and not heavy_tailed(pilot.log_ratios)):
-        yield found.of_the_posterior(Independence(found.target, pilot, chains, rng, batch), "subsampled")
+        sampler = Unstretched(Independence(target, pilot, chains, rng, batch), warp)
+        sampler.name = "subsampled"
+        yield sampler
 
 
 class EstimatedPosterior:
@@ -64,7 +68,8 @@ class EstimatedPosterior:
         assert kernel is not None
         self._posterior, self._kernel, self._rng = spec.density, kernel, rng
         self.dim, self.bounded = layout.dim, spec.density.bounded
-        self.cost = CHEAP  # until the first pass has counted the rows that are read
+        self.cost = CHEAP  # at least, since a pass has overheads. The first pass counts the rows that are read.
+        self._sums: Sums | None = None
 
         typical_radius = np.sqrt(self.dim)
         radius = RADIUS_MULTIPLE * (typical_radius + 1)
@@ -78,24 +83,37 @@ class EstimatedPosterior:
         theta, b = self._posterior.theta_and_b(points)
         return self._posterior.gamma(b), self._posterior.layout.extra_values(theta)
 
+    def _moves(self, gamma: Array, extras: Array) -> Array:
+        return np.hstack([gamma - self._ball.gamma, np.log(extras / self._ball.extras)])
+
+    def approximate_log_density(self, points: Array) -> Array:
+        """Leave out the thinned rows' remainders. The same pass sums their expansions, which every estimate needs."""
+        likelihood, (gamma, extras) = self._posterior.likelihood, self._gamma_and_extras(points)
+        value, sums = self._blocks.sum(lambda b: (likelihood.block_value(b.always_read, gamma, extras), b.sums()))
+        self._sums = sums
+        self.cost = max(likelihood.cost * sums.rows_read / likelihood.distinct[1], CHEAP)
+        value += self._expansion(sums, self._moves(gamma, extras))
+        return finite_or_impossible(value + self._posterior.log_prior(points))
+
     def log_density(self, points: Array) -> Array:
-        likelihood, ball, key = self._posterior.likelihood, self._ball, int(self._rng.integers(2**63))
+        if self._sums is None:
+            self.approximate_log_density(points[:1])
+        assert self._sums is not None
+        likelihood, key = self._posterior.likelihood, int(self._rng.integers(2**63))
         gamma, extras = self._gamma_and_extras(points)
         distances = np.linalg.norm(self._unit_ball.whiten(points), axis=1)
         inside = distances <= 1
-        near, far, shares = (gamma[inside], extras[inside]), (gamma[~inside], extras[~inside]), distances[inside] ** 3
-        moves = np.hstack([near[0] - ball.gamma, np.log(near[1] / ball.extras)])
+        near, far = (gamma[inside], extras[inside]), (gamma[~inside], extras[~inside])
+        moves, shares = self._moves(*near), distances[inside] ** 3
 
-        def of_block(thinned: ThinnedBlock, place: tuple[int, ...]) -> tuple[Array, Array, Sums]:
+        def of_block(thinned: ThinnedBlock, place: tuple[int, ...]) -> tuple[Array, Array]:
             estimates = thinned.log_estimates(moves, shares, np.random.default_rng([key, *place]))
             estimates += likelihood.block_value(thinned.always_read, *near)
-            return estimates, likelihood.block_value(thinned.block, *far), thinned.sums
+            return estimates, likelihood.block_value(thinned.block, *far)
 
         value = np.empty(len(points))
-        value[inside], value[~inside], sums = self._blocks.sum_by_place(of_block)
-        value[inside] += self._expansion(sums, moves)
-        # A pass has overheads of its own, so the target never counts as cheap.
-        self.cost = max(likelihood.cost * sums.rows_read / likelihood.distinct[1], CHEAP)
+        value[inside], value[~inside] = self._blocks.sum_by_place(of_block)
+        value[inside] += self._expansion(self._sums, moves)
         return finite_or_impossible(value + self._posterior.log_prior(points))
 
     def _expansion(self, sums: Sums, moves: Array) -> Array:

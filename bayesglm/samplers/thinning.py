@@ -66,25 +66,27 @@ class ThinnedBlock:
     """A block's rows, parted into those that are always read and those that are thinned."""
 
     def __init__(self, block: Block, likelihood: Likelihood, kernel: Kernel, ball: Ball) -> None:
-        self.block, self._kernel, self._ball = block, kernel, ball
+        self.block, self._likelihood, self._kernel, self._ball = block, likelihood, kernel, ball
         self._predictors = likelihood.family.predictors
         inputs = self._inputs_at_centre(block)
-        gradient, hessian = kernel.derivatives(block.y, block.trials, inputs)
         bounds = block.weights * kernel.most_third(block.y, block.trials, inputs, self._reach()) / 6
-        rates = READS_PER_BOUND * bounds
-        thinned = (READ_COST * rates * ball.typical_share < 1) & np.isfinite(hessian).all(axis=(0, 1))
+        rates = READS_PER_BOUND * bounds  # λ, for a point at the edge of the ball
+        smooth = np.isfinite(kernel.derivatives(block.y, block.trials, inputs)[1]).all(axis=(0, 1))
+        self._thinned = smooth & (READ_COST * rates * ball.typical_share < 1)
+        self._rates = np.where(self._thinned, rates, 0)
+        self.always_read = block[np.flatnonzero(~self._thinned)]
 
-        self.always_read = block[np.flatnonzero(~thinned)]
-        self._rates = np.where(thinned, rates, 0)  # λ, for a point at the edge of the ball
-        centre = ball.gamma[None], ball.extras[None]
-        self.sums = Sums(
-            (likelihood.block_value(block, *centre) - likelihood.block_value(self.always_read, *centre))[0],
-            *self._summed(
-                np.where(thinned, gradient * block.weights, 0), np.where(thinned, hessian * block.weights, 0)
-            ),
-            *kernel.tally(block.y[thinned], block.weights[thinned]),
-            len(self.always_read) + READ_COST * ball.typical_share * self._rates.sum(),
+    def sums(self) -> Sums:
+        block, thinned, ball = self.block, self._thinned, self._ball
+        (of_all,), (of_always_read,) = (
+            self._likelihood.block_value(rows, ball.gamma[None], ball.extras[None])
+            for rows in (block, self.always_read)
         )
+        derivatives = self._kernel.derivatives(block.y, block.trials, self._inputs_at_centre(block))
+        gradient, hessian = self._summed(*(np.where(thinned, by_row * block.weights, 0) for by_row in derivatives))
+        responses, weights = self._kernel.tally(block.y[thinned], block.weights[thinned])
+        rows_read = len(self.always_read) + READ_COST * ball.typical_share * self._rates.sum()
+        return Sums(of_all - of_always_read, gradient, hessian, responses, weights, rows_read)
 
     def _by_input(self, moves: Array) -> tuple[list[Array], Array]:
         """Split the first axis of some moves into each predictor's coefficients, and the extra parameter."""

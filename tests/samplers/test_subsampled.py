@@ -12,8 +12,10 @@ from bayesglm.compute.threads import numerics
 from bayesglm.families import FAMILIES, Poisson
 from bayesglm.posterior.search import regions
 from bayesglm.samplers import thinning
+from bayesglm.samplers.profiles import Profiles
 from bayesglm.samplers.subsampled import EstimatedPosterior
-from tests.quadrature import assert_matches_grid
+from bayesglm.samplers.whitening import Whitening
+from tests.quadrature import PROBS, assert_matches_grid
 from tests.simulate import PAIRS, assert_same_posterior, simulate
 
 BOUNDED_PAIRS = [(name, link) for name, link in PAIRS if not FAMILIES[name](link).least_squares]
@@ -100,6 +102,33 @@ def test_merged_rows_are_thinned_with_their_weights():
     assert_unbiased(errors)
 
 
+def test_profiles_make_a_skewed_density_normal_and_know_their_jacobian():
+    def log_density(points):
+        """The log of a Gamma(2) variable, and a normal one that follows it."""
+        return 2 * points[:, 1] - np.exp(points[:, 1]) - 50 * (points[:, 0] - 0.2 * points[:, 1]) ** 2
+
+    scale = np.array([[0.1, 0.2 * 0.5**0.5], [0, 0.5**0.5]])
+    with numerics():
+        warp = Profiles.of(log_density, Whitening(np.log(2) * np.array([0.2, 1]), scale))
+    y, step = np.random.default_rng(0).normal(0, 3, (50, 2)), 1e-7
+    assert_allclose(warp.backward(warp.forward(y)), y)
+    jacobians = np.stack([warp.forward(y + step * axis) - warp.forward(y) for axis in np.eye(2)], axis=-1) / step
+    assert np.ptp(np.linalg.slogdet(jacobians)[1] - warp.log_jacobian(y)) < 1e-5
+    assert_allclose(warp.chain_rule(y, y), np.einsum("pi,pij->pj", y, jacobians), atol=1e-5)
+    quantiles = np.sort(warp.forward(np.column_stack([special.ndtri(PROBS), np.zeros(len(PROBS))]))[:, 1])
+    assert_allclose(stats.loggamma.cdf(quantiles, 2), PROBS, atol=0.01)
+
+
+def test_many_rare_columns_with_few_events_or_none_need_no_more_draws():
+    rng, level = np.random.default_rng(0), np.minimum(np.arange(20_000) // 10, 8)
+    x = rng.normal(size=len(level))
+    y = np.where(level < 8, np.arange(len(level)) % 10 < level % 3, rng.random(len(level)) < special.expit(x - 2))
+    with pytest.warns(bg.DataWarning, match="separated"):
+        fit = bg.Model.from_arrays(np.column_stack([x, level[:, None] == range(8)]), y, family="bernoulli").fit(seed=1)
+    assert sampler_of(fit) == "subsampled"
+    assert fit.idata.posterior.sizes["draw"] == 1000
+
+
 def test_a_rare_column_keeps_its_skew():
     rng, x = np.random.default_rng(0), np.arange(20_000) < 12
     exposure = rng.uniform(0.1, 0.4, len(x))
@@ -148,7 +177,7 @@ def test_a_dask_fit_takes_few_passes_beyond_the_mle():
     model.mle()
     before, fit = source.passes, model.fit(seed=1)
     assert sampler_of(fit) == "subsampled"
-    assert source.passes - before <= 4  # two for the mode, one for the pilot and one for the draws
+    assert source.passes - before <= 5  # two for the mode, and one each for the sums, the pilot and the draws
     theirs = bg.Model("y ~ x + g", data, **options).fit(seed=2, sampler="independence")
     assert_same_posterior(fit.idata.posterior["beta"], theirs.idata.posterior["beta"])
 
