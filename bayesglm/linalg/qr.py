@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Rows
@@ -35,7 +35,12 @@ def _joint_triangle(upper: Array, lower: Array) -> Array:
 
 
 def inverse_of_triangle(R: Array) -> Array:
-    return solve_triangular(R, np.eye(len(R)), check_finite=False) if len(R) else R
+    if not len(R):
+        return R
+    inverse, zero_at = lapack.dtrtri(np.triu(R))  # a third of the work of solving for the identity's columns
+    if zero_at:
+        raise np.linalg.LinAlgError(f"The triangle is singular: its diagonal element {zero_at} is zero.")
+    return inverse
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,10 @@ def by_row(draws: Array, ends: tuple[float, float], discrete: bool = False) -> A
     count = ordered.shape[-1]
     place = np.ceil(np.multiply(ends, count) - 1 - 1e-9) if discrete else np.multiply(ends, count - 1)
     below, above = (ordered[..., side(np.maximum(place, 0)).astype(int)] for side in (np.floor, np.ceil))
-    return np.dstack([ordered.mean(axis=-1), ordered.std(axis=-1, ddof=1), below + place % 1 * (above - below)])
+    mean = ordered.mean(axis=-1)
+    ordered -= mean[..., None]
+    sd = np.sqrt(np.vecdot(ordered, ordered) / (count - 1))
+    return np.dstack([mean, sd, below + place % 1 * (above - below)])
 
 
 def contrasts(draws: Array, index: pd.Index, weights: Any, prob: float) -> pd.DataFrame:

@@ -27,10 +27,14 @@ FEW_DF = 0.5
 
 
 def nearly_saturated(spec: Specification) -> bool:
-    """Whether these coordinates are needed, and suit. Least squares has samplers that integrate the funnel out."""
-    layout, found = spec.layout, spec.estimate
+    """Whether these coordinates are needed, and suit.
+
+    Least squares has samplers that integrate the funnel out. A likelihood that is not concave, or a heavy-tailed prior,
+    gives the coefficients plateaus or long tails, which the working model cannot follow.
+    """
+    layout, family, found = spec.layout, spec.regression.family, spec.estimate
     one_dispersion = layout.n_theta == 1 and not layout.penalised and bool(layout.dispersion_powers[0])
-    if not one_dispersion or spec.regression.family.least_squares or spec.density.prior.heavy.any():
+    if not one_dispersion or family.least_squares or not family.concave or spec.density.prior.heavy.any():
         return False
     return found.residual_df < FEW_DF * spec.likelihood.size and not found.obstacle
 

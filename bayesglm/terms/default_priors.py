@@ -1,12 +1,11 @@
 """Weak default priors for the common coefficients, which do not depend on the units or origin of any variable."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from ..compute.arrays import Array
 from ..design.build import Regression
 from ..design.formula import Term, variables_of
-from ..linalg.qr import RANK_TOLERANCE, Factored, echelon
+from ..linalg.qr import RANK_TOLERANCE, Factored, echelon, inverse_of_triangle
 from ..priors import Normal
 from .base import Scales
 from .common import Common
@@ -93,5 +92,5 @@ def _spreads(basis: Factored, to_residuals: Array, intercept: bool) -> Array:
 def _inverse(T: Array, order: Array) -> Array:
     ordered = np.ix_(order, order)
     inverse = np.empty_like(T)
-    inverse[ordered] = solve_triangular(T[ordered], np.eye(len(T)), unit_diagonal=True)
+    inverse[ordered] = inverse_of_triangle(T[ordered])
     return inverse
