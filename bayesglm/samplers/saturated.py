@@ -11,10 +11,11 @@ Jacobian are used, so its error costs only speed.
 """
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from ..compute.arrays import Array, finite_or_impossible
 from ..compute.blocks import joined
+from ..families.links import Log
 from ..linalg.factor import DenseFactor
 from ..linalg.qr import inverse_of_triangle
 from ..posterior.specification import Specification
@@ -44,8 +45,8 @@ class Saturated:
 
     def __init__(self, spec: Specification, theta: Array) -> None:
         """Dispersion₀ is that at `theta`. The working model is taken at the MLE, on which the funnel closes."""
-        posterior, removable = spec.density, _has_removable_bound(spec)
-        self._warp: Warp = OffTheBound(spec) if removable else Stretch.none(posterior.dim)
+        posterior, removable = spec.density, _has_removable_walls(spec)
+        self._warp: Warp = OffTheWalls(spec) if removable else Stretch.none(posterior.dim)
         self._target = stretched(posterior, self._warp)
         self.dim, self.bounded = posterior.dim, posterior.bounded and not removable
         self.cost = posterior.cost + 4 * posterior.size**2
@@ -98,46 +99,58 @@ class Saturated:
         return finite_or_impossible(value + np.log(sd).sum(axis=1)), np.column_stack([in_theta, in_basis * sd])
 
 
-def _has_removable_bound(spec: Specification) -> bool:
-    """Whether the linear predictors are bounded on one side, and each row's can move while the others stay."""
+def _has_removable_walls(spec: Specification) -> bool:
+    """Whether each row's linear predictor has a wall on one side, and can move while the others stay."""
     family, rows = spec.regression.family, spec.design.rows
-    return bool(np.isfinite(family.bounds).sum() == 1 and rows.in_memory and spec.basis.rank == spec.design.n_rows)
+    walled = np.isfinite(family.bounds).sum() == 1 or (isinstance(family.link, Log) and not family.bounded)
+    return bool(walled and rows.in_memory and spec.basis.rank == spec.design.n_rows)
 
 
-class OffTheBound:
-    """A `Warp` that keeps each row's linear predictor inside its bound, as the inverse link needs.
+class OffTheWalls:
+    """A `Warp` that keeps each row's linear predictor η away from a wall, against which trajectories would diverge.
 
-    Let t be a row's distance from the bound, over that at the MLE. It becomes g(t) = log₂(1 + 4^(t − 1)), which is
-    positive, and has the value and slope of t at 1. The rows move separately, so the Jacobian determinant is Π g′(t).
+    It rests on g(t) = log₂(1 + 4^(t − 1)), which is positive, and has the value and slope of t at 1.
+
+    - Under the inverse link the wall is a bound. Then t is η's distance from it, over that at the MLE, and becomes g.
+    - Under the log link a gamma's log density falls as −exp(−η). Then t = 1 − (η − its MLE) / 2 becomes 1 + ln g, which
+      makes that fall quadratic.
+
+    The rows move separately, so the Jacobian determinant is the product of their slopes.
     """
 
     def __init__(self, spec: Specification) -> None:
-        density, block = spec.density, joined(spec.basis.rows, "")
-        (bound,) = filter(np.isfinite, spec.regression.family.bounds)
-        at_mle = spec.estimate.predictor(block)[0] - bound
+        density, block, family = spec.density, joined(spec.basis.rows, ""), spec.regression.family
+        at_mle, self._logged = spec.estimate.predictor(block)[0], not family.bounded
+        at_zero = at_mle + 2 if self._logged else next(filter(np.isfinite, family.bounds))  # η where t is 0
+        unit = at_mle - at_zero
         self.pivots = np.arange(density.size)
-        self._to_t = np.pad(block.X @ density.to_gamma / at_mle[:, None], [(0, 0), (0, 1)])  # θ has no part in it
-        self._origin = (block.offset - bound) / at_mle
+        self._to_t = np.pad(block.X @ density.to_gamma / unit[:, None], [(0, 0), (0, 1)])  # θ has no part in it
+        self._origin = (block.offset - at_zero) / unit
         self._from_t = np.linalg.pinv(self._to_t)
-
-    def _exponent(self, y: Array) -> Array:
-        return np.log(4) * (self._t(y) - 1)
 
     def _t(self, y: Array) -> Array:
         return y @ self._to_t.T + self._origin
 
+    def _moved(self, t: Array) -> tuple[Array, Array, Array]:
+        """What t becomes, the slope of that, and the derivative of the slope's log."""
+        exponent = np.log(4) * (t - 1)
+        g, share = np.logaddexp(0, exponent) / np.log(2), expit(exponent)
+        slope, bend = 2 * share, np.log(4) * (1 - share)
+        return (1 + np.log(g), slope / g, bend - slope / g) if self._logged else (g, slope, bend)
+
     def forward(self, y: Array) -> Array:
-        return y + (np.logaddexp(0, self._exponent(y)) / np.log(2) - self._t(y)) @ self._from_t.T
+        t = self._t(y)
+        return y + (self._moved(t)[0] - t) @ self._from_t.T
 
     def backward(self, points: Array) -> Array:
-        g = self._t(points)
+        moved = self._t(points)
+        g = np.exp(moved - 1) if self._logged else moved
         t = 1 + (g + np.log2(-np.expm1(-np.log(2) * g))) / 2
-        return points + (t - g) @ self._from_t.T
+        return points + (t - moved) @ self._from_t.T
 
     def log_jacobian(self, y: Array) -> Array:
-        return np.sum(np.log(2) + log_expit(self._exponent(y)), axis=-1)
+        return np.log(self._moved(self._t(y))[1]).sum(axis=-1)
 
     def chain_rule(self, y: Array, gradient: Array) -> Array:
-        """Use that g′ = 2 expit(exponent)."""
-        share = expit(self._exponent(y))
-        return gradient + ((gradient @ self._from_t) * (2 * share - 1) + np.log(4) * (1 - share)) @ self._to_t
+        _, slope, bend = self._moved(self._t(y))
+        return gradient + ((gradient @ self._from_t) * (slope - 1) + bend) @ self._to_t
