@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -91,7 +93,9 @@ def test_the_users_priors_are_used_as_given(center):
     A[0] = X.mean(axis=0) if center else A[0]
     precision = np.array([0.5, 0.3, 0.2, 0.2]) ** -2.0
     covariance = np.linalg.inv(X.T @ X + A.T * precision @ A)
-    summary = model.fit(seed=1).summary()
+    # At the means of the columns the data put the intercept near 2.6, which is over four sds from its prior.
+    with pytest.warns(bg.DataWarning, match="conflict: for 'Intercept'") if center else nullcontext():
+        summary = model.fit(seed=1).summary()
     assert_allclose(
         (summary["mean"] - covariance @ (X.T @ data.y + A.T @ (precision * [0, 1, -1, -1]))) / summary.mcse, 0, atol=4.5
     )
