@@ -78,7 +78,8 @@ def test_a_predictive_check_tells_a_wrong_family_from_the_right_one():
 def test_sensitivity_equals_arvizs_and_finds_a_conflict():
     data, _ = simulate("gaussian", "identity", n=40)
     priors = {"prior": bg.Normal(-0.5, 0.1), "prior_intercept": bg.Flat(), "prior_aux": bg.Exponential(1)}
-    fit = bg.Model("y ~ x", data, **priors).fit(seed=1)
+    with pytest.warns(bg.DataWarning, match="conflict: for 'x'"):
+        fit = bg.Model("y ~ x", data, **priors).fit(seed=1)
     tree, table = fit.to_arviz(log_likelihood=True), fit.sensitivity()
     log_prior = stats.norm.logpdf(tree.posterior["beta"].sel(term="x"), -0.5, 0.1) - tree.posterior["sigma"]
     tree["log_prior"] = xr.Dataset({"all": log_prior})
