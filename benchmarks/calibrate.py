@@ -36,7 +36,9 @@ PLANS += [(family, sampler) for family in ("gaussian", "lognormal") for sampler 
 
 GROUP_PLANS = [("gaussian", "groups"), ("bernoulli", "groups"), ("categorical", "groups")]
 SPIKE_PLANS = [("gaussian", "spikes"), ("bernoulli", "spikes"), ("gaussian", "vague groups")]
-PLANS += GROUP_PLANS + SPIKE_PLANS
+ONE_GROUP_PLANS = [(family, "one group") for family in ("binomial", "negative_binomial", "gamma", "categorical")]
+ONE_GROUP_PLANS += [(family, "tiny levels") for family in ("bernoulli", "poisson")]
+PLANS += GROUP_PLANS + SPIKE_PLANS + ONE_GROUP_PLANS
 PLANS += [(family, "subsampled") for family in ("bernoulli", "poisson", "negative_binomial", "gamma", "categorical")]
 
 
@@ -77,6 +79,24 @@ def group_simulation(family, rng):
     return truth, np.dstack([posterior[name].to_numpy().reshape(8, 75, -1) for name in names])
 
 
+def intercepts_simulation(family, rng, sizes, typical_sd):
+    """An intercept for each level, under the pseudo-marginal sampler. The first and last levels' effects are ranked."""
+    g, k, name = np.repeat(np.arange(len(sizes)), sizes), predictors(family), bg.families.FAMILIES[family].aux_name
+    x, aux = rng.normal(size=len(g)), rng.lognormal(0.5, 0.5)
+    beta, sds = rng.normal(0.3, 0.8, (2, k)), rng.gamma(2, typical_sd / 2, k)
+    effects = sds * rng.normal(size=(len(sizes), k))
+    if (y := responses(family, beta[0] + effects[g] + beta[1] * x[:, None], aux, rng)) is None:
+        return intercepts_simulation(family, rng, sizes, typical_sd)
+    prior, data = bg.Normal(0.3, 0.8), pd.DataFrame({"y": y, "x": x, "g": g, "m": 5})
+    options = {"prior": prior, "prior_intercept": prior, "center": False, "prior_group": bg.Gamma(2, 2 / typical_sd)}
+    options |= {"prior_aux": bg.LogNormal(0.5, 0.5) if name else None, "trials": "m" if family == "binomial" else None}
+    model = bg.Model("y ~ x + (1 | g)", data, family=family, link=LAWS[family][0], **options)
+    posterior = model.fit(draws=100, chains=8, sampler="independence", seed=rng, progress=False).idata.posterior
+    draws = [posterior["beta"], posterior["sd_g"], posterior["r_g"][:, :, [0, -1]], *[posterior.get(name)] * bool(name)]
+    truth = np.concatenate([beta.ravel(), sds, effects[[0, -1]].ravel(), [aux] * bool(name)])
+    return truth, np.dstack([each.to_numpy().reshape(8, 100, -1) for each in draws])
+
+
 def spike_simulation(family, rng):
     """Narrow Cauchy priors, from whose tails a slope sometimes comes. A posterior may then have a mode at each."""
     X, beta, sigma = rng.normal(size=(ROWS, 2)), 0.03 * rng.standard_cauchy(2), rng.lognormal(-0.5, 0.5)
@@ -105,6 +125,10 @@ def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
     if sampler == "groups":
         return group_simulation(family, rng)
+    if sampler == "one group":
+        return intercepts_simulation(family, rng, sizes=np.arange(1, 13), typical_sd=0.7)
+    if sampler == "tiny levels":
+        return intercepts_simulation(family, rng, np.repeat([1, 2], 25), typical_sd=5 if family == "bernoulli" else 1.5)
     if sampler == "spikes":
         return spike_simulation(family, rng)
     if sampler == "vague groups":

@@ -142,6 +142,15 @@ def merge_repeats(rows: Rows) -> Rows:
     return Blocks(replace(block[firsts], weights=np.add.reduceat(block.weights, firsts)).split())
 
 
+def merged(block: Block) -> Block:
+    """The block with identical rows of the same levels merged into a weight."""
+    memberships = [part for group in block.groups for part in (group.codes, group.values)]
+    table = np.column_stack([_all_but_weights(block), *memberships])
+    order = np.lexsort(table.T)
+    firsts = np.flatnonzero(np.append(True, (table[order[1:]] != table[order[:-1]]).any(axis=1)))
+    return replace(block[order[firsts]], weights=np.add.reduceat(block.weights[order], firsts))
+
+
 def _all_but_weights(block: Block) -> Array:
     """Everything that the likelihood reads from each row, so that a new field cannot be overlooked."""
     return np.column_stack([getattr(block, f.name) for f in fields(block) if f.name not in ("weights", "groups")])

@@ -119,6 +119,10 @@ class Family(ABC):
         """The weighted sum of a block's log densities, up to a constant. May overwrite `eta`."""
         return self.log_density(block.y, eta, aux, block.trials)[0] @ block.weights
 
+    def row_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        """Each row's log density, up to a constant and before its weight, for sums that need no relative precision."""
+        return self.log_density(block.y, eta, aux, block.trials)
+
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         """d log p / d eta."""
         if not self._statistic_form.textbook:

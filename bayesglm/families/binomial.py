@@ -10,6 +10,8 @@ from ..compute.blocks import Block
 from .base import LARGE_TOTAL, Family, Parts, is_count
 from .links import Logit, softplus
 
+FEW_TRIALS = 100  # Times a rounding error of 1e-7, this is still far below what any number of draws could show.
+
 
 class Binomial(Family):
     """η = log(μ/(1 − μ)), T = y and a = trials × log(1 + e^η)."""
@@ -64,6 +66,16 @@ class Binomial(Family):
         odds = np.exp(eta, out=eta)
         odds += 1
         return inner - _sum_of_logs(odds[0], block.weights * block.trials)
+
+    def row_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        """Under the logit, a = trials × (max(η, 0) + log(1 + e^−|η|)). Single precision has that log to within 1e-7."""
+        if type(self.link) is not Logit or np.max(block.weights * block.trials) > FEW_TRIALS:
+            return self._kernel(block.y, eta, block.trials)
+        bend = np.log(1 + np.exp(-np.abs(eta.astype(np.float32))))
+        partition = np.maximum(eta, 0)
+        partition += bend
+        partition *= block.trials
+        return np.subtract(block.y * eta, partition, out=partition)
 
     def likelihood_and_score(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array]:
         if not self._sums_apart(block, eta):

@@ -12,7 +12,7 @@ from ..errors import InputError, SamplingWarning, warn
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.region import Region
 from ..posterior.specification import Specification
-from . import coordinates
+from . import coordinates, pseudo_marginal
 from .base import Sampler
 from .coordinates import Coordinates
 from .direct import Direct
@@ -68,10 +68,12 @@ class Choice:
     def _possible(self) -> dict[str, Callable[[], Iterator[Sampler]]]:
         """The methods that can sample this posterior, in the order in which to try them."""
         no_effects = not self._spec.layout.penalised
+        one_group = not self._collapsed and pseudo_marginal.suits(self._spec)
+        independence = self._pseudo_marginal if one_group else self._independence
         methods = {
             "direct": (self._direct, no_effects and self._spec.density.conjugate),
             "subsampled": (self._subsampled, can_subsample(self._spec, self._regions)),
-            "independence": (self._independence, no_effects or self._collapsed),
+            "independence": (independence, no_effects or self._collapsed or one_group),
             "gibbs": (self._gibbs, no_effects and self._spec.regression.family.least_squares),
             "hmc": (self._hmc, True),
             "nuts": (self._nuts, self._in_memory),
@@ -130,6 +132,10 @@ class Choice:
                 break
         if pilot.acceptance > LEAST_USEFUL_ACCEPTANCE:
             self._coordinates.whitening = pilot.proposal.whitenings[0]
+
+    def _pseudo_marginal(self) -> Iterator[Sampler]:
+        method = pseudo_marginal.PseudoMarginal(self._spec, self._rng, self._forced)
+        return method.samplers(self._regions, self._chains or CHAINS)
 
     def _gibbs(self) -> Iterator[Sampler]:
         """Its chains start in the regions by turns, so that R-hat shows if they cannot pass from one to another."""

@@ -15,7 +15,7 @@ from ..compute.arrays import Array
 from ..compute.threads import in_batches
 from ..posterior.region import Region
 from ..posterior.specification import Specification
-from .approximation import Partition, approximation
+from .approximation import Approximation, Partition, approximation
 from .base import Draws, Sampler, Target, Tick, Warp
 from .fold import Folded, Location, Part
 from .saturated import Saturated, nearly_saturated
@@ -123,8 +123,12 @@ def collapsed(spec: Specification, region: Region, marginal: ExactMarginal, rng:
 
 def _for_theta(spec: Specification, region: Region, dim: int) -> tuple[Warp, Whitening]:
     """A warp of points that begin with θ, and the whitening of that part. A log sd is stretched or else softened."""
-    found = approximation(spec, region, theta_only=True)
-    scale = VarianceScale.around(found.whitening, np.setdiff1d(spec.layout.log_sds, found.stretch.pivots))
+    return softened(approximation(spec, region, theta_only=True), spec.layout.log_sds, dim)
+
+
+def softened(found: Approximation, log_sds: Array, dim: int) -> tuple[Warp, Whitening]:
+    """An approximation's stretch and whitening, with a softer scale for those log sds that it does not stretch."""
+    scale = VarianceScale.around(found.whitening, np.setdiff1d(log_sds, found.stretch.pivots))
     warp = Composed(scale, found.stretch.padded(dim)) if len(found.stretch.pivots) else scale
     return warp, scale.whitening(found.whitening)
 

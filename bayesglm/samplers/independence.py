@@ -33,13 +33,16 @@ class Independence:
 
     name = "independence"
 
-    def __init__(self, target: Target, pilot: Pilot, chains: int, rng: np.random.Generator, batch: int) -> None:
+    def __init__(
+        self, target: Target, pilot: Pilot, chains: int, rng: np.random.Generator, batch: int, keep_tails: bool = False
+    ) -> None:
         """Start the chains. `batch` is the fewest proposals that are worth a pass over the rows."""
         self.chains = chains
         self._target = target
         self._rng = rng
-        # The tails are those that would have made the pilot's ratios vary least, so its acceptance is a floor.
-        self._proposal = pilot.proposal.with_best_tails(pilot.points, pilot.log_densities, pilot.log_ratios)
+        self._proposal = pilot.proposal
+        if not keep_tails:  # With those under which the pilot's ratios would vary least, its acceptance is a floor.
+            self._proposal = pilot.proposal.with_best_tails(pilot.points, pilot.log_densities, pilot.log_ratios)
         self._thinning = _thinning(target, pilot.acceptance)
         self._draws_per_batch = max(int(_proposals_per_batch(target, batch) / (chains * self._thinning)), 1)
         # Pilot points resampled by their importance ratios are nearly posterior draws, so no warm-up is needed.

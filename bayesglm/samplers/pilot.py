@@ -78,7 +78,7 @@ def first_pilot(target: Target, whitening: Whitening, rng: np.random.Generator) 
     """Try a multivariate t that has this whitening."""
     df = max(LEAST_FIRST_DF, FIRST_DF_PER_DIM * target.dim)
     size = FIRST_SIZE_IF_CHEAP if is_cheap(target) else FIRST_SIZE
-    return _run_pilot(target, Proposal([whitening], np.ones(1), df), size, rng)
+    return run_pilot(target, Proposal([whitening], np.ones(1), df), size, rng)
 
 
 def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: bool = False) -> Pilot:
@@ -98,7 +98,7 @@ def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: b
         if refits >= least_refits and _good_enough(best, target, stalled=stalls > 0):
             break
         proposal = _next_proposal(latest, target, stalled=stalls > 0)
-        latest = _run_pilot(target, proposal, size, rng)
+        latest = run_pilot(target, proposal, size, rng)
         if latest.acceptance < LEAST_GAIN * best.acceptance:
             stalls += 1
         if _supersedes(latest, best):
@@ -132,7 +132,8 @@ def is_cheap(target: Target) -> bool:
     return target.cost < CHEAP
 
 
-def _run_pilot(target: Target, proposal: Proposal, size: int, rng: np.random.Generator) -> Pilot:
+def run_pilot(target: Target, proposal: Proposal, size: int, rng: np.random.Generator) -> Pilot:
+    """Draw an importance sample of this size."""
     points = proposal.draw(size, rng)
     log_densities = target.log_density(points)
     return Pilot(proposal, points, log_densities, log_densities - proposal.log_density(points))

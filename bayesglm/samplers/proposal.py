@@ -82,7 +82,7 @@ class Proposal:
     def refitted(self, points: Array, log_ratios: Array) -> "Proposal":
         """Match each component's share, mean and covariance to its part of the weighted pilot, as in a step of EM."""
         responsibilities = softmax(self._log_terms(self._squared_distances(points), self._log_factors()), axis=0)
-        weights = _tempered_weights(log_ratios, self.dim) * responsibilities
+        weights = tempered_weights(log_ratios, self.dim) * responsibilities
         whitenings = [
             _moment_matched(whitening, points, own_weights)
             for whitening, own_weights in zip(self.whitenings, weights + TINY_WEIGHT, strict=True)
@@ -130,7 +130,7 @@ def _candidate_tails(dim: int) -> list[tuple[float, float]]:
     return [(df, width) for df in (heavy, moderate, nearly_normal) for width in (narrower, 1, wider)]
 
 
-def _tempered_weights(log_ratios: Array, dim: int) -> Array:
+def tempered_weights(log_ratios: Array, dim: int) -> Array:
     """Normalise w^power, for the first power among 1, ½, ¼, … that spreads the weight over enough points."""
     wanted = EFFECTIVE_SIZE_PER_DIM * dim + EFFECTIVE_SIZE_MARGIN
     attainable = MOST_EFFECTIVE_SHARE * np.count_nonzero(np.isfinite(log_ratios))
