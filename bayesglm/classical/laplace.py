@@ -14,7 +14,6 @@ a gradient with respect to x. `gamma` is b with its common part in the orthonorm
 extra parameters, whose logs are in θ.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,12 +22,11 @@ from ..compute.arrays import Array, finite_or_impossible
 from ..compute.blocks import Block
 from ..linalg.columns import Symmetric
 from ..linalg.factor import Factor
-from ..linalg.precision import Precision
 from ..terms.penalty import Penalty
 from .likelihood import LOG_STEP
 from .marginal import ExactMarginal, Marginal
 from .newton import Optimum, Quadratic, maximise
-from .penalised import PenalisedLikelihood
+from .penalised import AnyPrecision, PenalisedLikelihood
 
 PREDICTOR_STEP = 1e-4  # in units of the link's scale, or of the distance to a bound if that is less
 
@@ -51,7 +49,7 @@ class LaplaceMarginal(Marginal):
         super().__init__(objective)
         self._b, self._unit, self._tolerance, self._barrier = b, unit, tolerance, barrier
 
-    def _climb(self, theta: Array) -> tuple[Optimum[Factor], Precision]:
+    def _climb(self, theta: Array) -> tuple[Optimum[Factor], AnyPrecision]:
         """Each search starts where the last one ended."""
         latest: list[Any] = []
 
@@ -81,20 +79,18 @@ class LaplaceMarginal(Marginal):
         (common, effects), penalty = objective.split(found.point[None]), Penalty(objective.layout, theta[None])
 
         # With H = UᵀU, D is −log det U. Its gradient in H is −H⁻¹/2, which is needed only where H has entries.
-        U = precision.factor(np.ones(1), penalty.precisions)
-        half_inverse = U.chain_rule(U.log_determinant_gradient())
-        rows = self._row_sums(theta, found.point, precision.inverse(half_inverse))
+        U, inverse, traces = precision.inverted(penalty.precisions)
+        rows = self._row_sums(theta, found.point, inverse)
 
         # In H a Student prior is a normal one whose precision depends on b. In J it has its true curvature.
         determinant_in_b = objective.in_b(rows.determinant_in_gamma)
         variances = np.sum(U.common_spread**2, axis=1)
         determinant_in_b[: objective.n_common] -= 0.5 * variances * objective.prior.precision_slope(common[0])
-        observed = replace(precision, information=rows.observed, common_penalty=objective.prior.curvature(common[0]))
-        root_of_J = observed.factor(np.ones(1), penalty.precisions)
+        root_of_J = precision.factor_with(rows.observed, objective.prior.curvature(common[0]), penalty.precisions)
         if not np.isfinite(root_of_J.log_determinant[0]):  # b is short of a maximum, so H must stand in
             root_of_J = U
         gradients = np.array([found.local.gradient, determinant_in_b])
-        newton_step, response = root_of_J.solve(root_of_J.solve_transposed(gradients))
+        newton_step, response = root_of_J.inverse_times(gradients)
 
         gain_over_that_step = newton_step @ (found.local.gradient / 2 + determinant_in_b)
         value = found.local.value - U.log_determinant[0] + gain_over_that_step
@@ -103,7 +99,6 @@ class LaplaceMarginal(Marginal):
         # adds that of the normalising term, ½ log det P for each level.
         v = (newton_step + response)[None]
         squares = penalty.cross_products(effects / 2 + objective.split(v)[1], effects)
-        traces = precision.chain_rule(half_inverse)[1]
         in_precisions = [-square - trace for square, trace in zip(squares, traces, strict=True)]
         in_extras = rows.in_extras + objective.gamma(v) @ rows.score_in_extras.T
         return value, (objective.in_theta(in_extras) + penalty.through_precisions(in_precisions))[0]
@@ -149,6 +144,6 @@ def marginal_of(
     objective: PenalisedLikelihood, theta: Array, b: Array, unit: float, tolerance: float, barrier: float = 0.0
 ) -> Marginal:
     """The closed form where there is one, and otherwise Laplace's approximation. Both start from θ and b."""
-    if objective.conjugate:
+    if objective.conjugate and objective.factors_exactly:
         return ExactMarginal(objective, theta, b)
     return LaplaceMarginal(objective, b, unit, tolerance, barrier)

@@ -215,6 +215,34 @@ class LeastSquares(Likelihood):
         return Expansion(value, score, information, sigma_score, 2 * (sigma_score + self.basis.total_weight)[None])
 
 
-def likelihood_of(family: Family, basis: Factored, n_rows: int) -> Likelihood:
-    """That of the common coefficients alone."""
+class GroupedLeastSquares(Likelihood):
+    """The same with effects. A sampler's gradient is then one sparse product, and no pass over the rows."""
+
+    @cached_property
+    def _about_least_squares(self) -> tuple[Array, float, Array, Symmetric, Any]:
+        """The fit without effects, and there the residuals' sum of squares, Aᵀ residuals, AᵀA, and ZᵀZ as a matrix."""
+        from scipy import sparse
+
+        plain, block = self.without_effects, joined(self.rows, "A group term")
+        assert isinstance(plain, LeastSquares)
+        origin = np.append(plain.estimate, np.zeros(self.size - plain.size))
+        residuals = plain.target(block) - block.X @ plain.estimate
+        moment = self.columns.summed(block, (block.weights * residuals)[None, None])[0]
+        gram = self.columns.gram(block, block.weights[None, None])
+        upper = sparse.csr_array((gram.among_effects, self.columns.effect_pairs))
+        return origin, plain.residual_squares, moment, gram, (upper + sparse.triu(upper, 1).T).tocsr()
+
+    def value_and_scores(self, gamma: Array, extras: Array, in_extras: bool) -> tuple[Array, Array, Array]:
+        origin, squares_at_origin, moment, gram, among_effects = self._about_least_squares
+        sigma, count, change = self.family.as_aux(extras), self.basis.total_weight, gamma - origin
+        common, effects = np.split(change, [self.columns.n_common], axis=1)
+        of_common = common @ gram.common + effects @ gram.mixed
+        remaining = moment - np.hstack([of_common, common @ gram.mixed.T + (among_effects @ effects.T).T])
+        squares = (squares_at_origin - np.vecdot(change, moment + remaining)[:, None]) / sigma**2
+        return (-count * np.log(sigma) - 0.5 * squares)[:, 0], remaining / sigma**2, squares - count
+
+
+def likelihood_of(family: Family, basis: Factored, n_rows: int, terms: tuple[Penalised, ...] = ()) -> Likelihood:
+    if terms:
+        return (GroupedLeastSquares if family.least_squares else Likelihood)(family, basis, n_rows, terms)
     return (LeastSquares if family.least_squares else Likelihood)(family, basis, n_rows)

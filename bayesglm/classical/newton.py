@@ -31,7 +31,7 @@ class Quadratic[F: Factor]:
 
     @cached_property
     def step(self) -> Array:
-        return self.factor.solve(self.factor.solve_transposed(self.gradient[None]))[0]
+        return self.factor.inverse_times(self.gradient[None])[0]
 
     @property
     def decrement(self) -> float:

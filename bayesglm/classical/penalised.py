@@ -11,9 +11,10 @@ import numpy as np
 from ..compute.arrays import Array
 from ..errors import InputError
 from ..linalg.columns import Symmetric
-from ..linalg.factor import Factor
+from ..linalg.factor import DenseFactor, Factor
+from ..linalg.incomplete import IncompletePrecision, Order
 from ..linalg.plan import Plan, plan_for
-from ..linalg.precision import Precision
+from ..linalg.precision import Precision, common_whitening
 from ..priors.student import StudentPriors
 from ..terms.layout import Layout
 from ..terms.penalty import Penalty
@@ -21,6 +22,8 @@ from .likelihood import Likelihood
 from .newton import PRECISE, Optimum, Quadratic, maximise
 
 MOST_CROSSED = 4000  # coefficients in the dense corner, beside the common ones; one factor then takes a second
+
+type AnyPrecision = Precision | IncompletePrecision
 
 
 class PenalisedLikelihood:
@@ -49,14 +52,16 @@ class PenalisedLikelihood:
 
     @cached_property
     def plan(self) -> Plan:
-        plan = plan_for(self.likelihood.columns, self.n_common)
-        if len(plan.dense) - self.n_common > MOST_CROSSED:
-            crossed = ", ".join(self.layout.penalised[term].name for term in plan.crossed)
-            raise InputError(
-                f"Beside the largest group, the model has {len(plan.dense):,} coefficients ({crossed}), and the "
-                f"limit is {MOST_CROSSED:,}. Pass model.to_pymc() to pm.sample, or drop a crossed group."
-            )
-        return plan
+        return plan_for(self.likelihood.columns, self.n_common)
+
+    @cached_property
+    def order(self) -> Order:
+        return Order(self.likelihood.columns, self.n_common)
+
+    @property
+    def factors_exactly(self) -> bool:
+        """A classical estimate is an answer in itself, so it needs the exact determinant."""
+        return True
 
     def split(self, b: Array) -> tuple[Array, Array]:
         """The common coefficients and the effects."""
@@ -93,11 +98,28 @@ class PenalisedLikelihood:
         value, in_effects = penalty.log_density_and_gradient(effects)
         return value + self.prior.log_density(common), np.hstack([self.prior.gradient(common), in_effects])
 
-    def precision(self, information: Symmetric, b: Array) -> Precision:
-        """A Student prior counts as the normal one that has its gradient at b."""
-        return Precision.of(self.plan, information, self.to_gamma, self.prior.precision(self.split(b)[0]))
+    def exact_precision(self, information: Symmetric, b: Array) -> Precision:
+        plan = self.plan
+        if len(plan.dense) - self.n_common > MOST_CROSSED:
+            crossed = ", ".join(self.layout.penalised[term].name for term in plan.crossed)
+            raise InputError(
+                f"Beside the largest group, the model has {len(plan.dense):,} coefficients ({crossed}), and the "
+                f"classical fit's limit is {MOST_CROSSED:,}. fit() has no such limit."
+            )
+        return Precision(plan, *self._parts_of_precision(information, b))
 
-    def expand(self, theta: Array, b: Array, barrier: float = 0.0) -> tuple[Quadratic[Factor], Precision]:
+    def incomplete_precision(self, information: Symmetric, b: Array) -> IncompletePrecision:
+        return IncompletePrecision(self.order, *self._parts_of_precision(information, b))
+
+    def precision(self, information: Symmetric, b: Array) -> AnyPrecision:
+        return (self.exact_precision if self.factors_exactly else self.incomplete_precision)(information, b)
+
+    def _parts_of_precision(self, information: Symmetric, b: Array) -> tuple[Symmetric, Array, Array, DenseFactor]:
+        """A Student prior counts as the normal one that has its gradient at b."""
+        penalty = self.prior.precision(self.split(b)[0])
+        return information, self.to_gamma, penalty, common_whitening(information, self.to_gamma, penalty)
+
+    def expand(self, theta: Array, b: Array, barrier: float = 0.0) -> tuple[Quadratic[Factor], AnyPrecision]:
         """One pass of penalised IRLS."""
         penalty = Penalty(self.layout, theta[None])
         local = self.likelihood.expansion(self.gamma(b), self.layout.extra_values(theta), barrier=barrier)

@@ -25,7 +25,7 @@ class WorkingModel:
         """`common` gives the origin. The score and information there are in the orthonormal basis."""
         self.objective, self.theta, self.origin = objective, theta, objective.with_zero_effects(common)
         self.score = objective.in_b(score)
-        self.precision = objective.precision(information, self.origin)
+        self.precision = objective.exact_precision(information, self.origin)
         self._prior_gradient = objective.with_zero_effects(objective.prior.gradient(common))
 
     @classmethod

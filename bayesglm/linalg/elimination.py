@@ -103,6 +103,9 @@ class SparseFactor:
             dense = dense - plan.border.to_dense(U.borders[j], pieces[j])
         return self._together(pieces, _solve(U.corner.mT, dense[:, :, None], lower=True)[:, :, 0])
 
+    def inverse_times(self, vectors: Array) -> Array:
+        return self.solve(self.solve_transposed(vectors))
+
     # Derivatives.
 
     def product_gradient(self, left: Array, right: Array) -> Array:

@@ -25,8 +25,8 @@ class Factor(Protocol):
     def common_spread(self) -> Array:
         """A matrix S such that S Sᵀ is the common coefficients' block of H⁻¹."""
 
-    def times(self, vectors: Array) -> Array:
-        """U v."""
+    def inverse_times(self, vectors: Array) -> Array:
+        """H⁻¹ v, which turns a gradient into Newton's step."""
 
     def solve(self, vectors: Array) -> Array:
         """U⁻¹ v, which turns a standard normal vector into one with covariance H⁻¹."""
@@ -67,3 +67,6 @@ class DenseFactor:
 
     def solve_transposed(self, vectors: Array) -> Array:
         return solve_triangular(self.root, vectors.T, trans="T", check_finite=False).T
+
+    def inverse_times(self, vectors: Array) -> Array:
+        return self.solve(self.solve_transposed(vectors))

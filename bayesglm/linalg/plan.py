@@ -164,7 +164,7 @@ def plan_for(columns: Columns, n_common: int) -> Plan:
     by_size = sorted(range(len(terms)), key=lambda g: -terms[g].levels * terms[g].width)
     chain = by_size[:1]
     for g in sorted(by_size[1:], key=lambda g: -terms[g].levels):
-        if _is_nested(terms[chain[-1]], terms[g]):
+        if is_nested(terms[chain[-1]], terms[g]):
             chain.append(g)
     plans = [Plan(columns, n_common, chain)]
     if plans[0].crossed and plans[0].cost > SPARSE_CALL_COST:
@@ -179,7 +179,7 @@ def _containers(inner: LevelColumns, outer: LevelColumns) -> Array:
     return containers
 
 
-def _is_nested(inner: LevelColumns, outer: LevelColumns) -> bool:
+def is_nested(inner: LevelColumns, outer: LevelColumns) -> bool:
     return np.array_equal(_containers(inner, outer)[inner.codes], outer.codes)
 
 

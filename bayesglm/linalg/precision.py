@@ -4,7 +4,7 @@ AᵀWA is the likelihood's information, and the number τ lets it follow a chang
 diagonal for the common coefficients, and has one block for each level of a penalised term.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,12 @@ from .plan import Plan
 from .qr import triangle
 
 
+def common_whitening(information: Symmetric, to_gamma: Array, common_penalty: Array) -> DenseFactor:
+    """Stacking the two roots, and not adding their squares, keeps the digits of ill-conditioned columns."""
+    stacked = np.vstack([DenseFactor.of(information.common).root @ to_gamma, np.diag(np.sqrt(common_penalty))])
+    return DenseFactor(triangle(stacked))
+
+
 @dataclass(frozen=True)
 class Precision:
     plan: Plan
@@ -24,12 +30,6 @@ class Precision:
     to_gamma: Array  # to that basis, from the one that H is wanted in
     common_penalty: Array
     whitening: DenseFactor  # of the common coefficients, which raw or aliased columns leave ill conditioned
-
-    @classmethod
-    def of(cls, plan: Plan, information: Symmetric, to_gamma: Array, common_penalty: Array) -> "Precision":
-        # Stacking the two roots, and not adding their squares, keeps the digits of ill-conditioned columns.
-        stacked = np.vstack([DenseFactor.of(information.common).root @ to_gamma, np.diag(np.sqrt(common_penalty))])
-        return cls(plan, information, to_gamma, common_penalty, DenseFactor(triangle(stacked)))
 
     @cached_property
     def _white_to_gamma(self) -> Array:
@@ -67,6 +67,19 @@ class Precision:
         """For one θ, with τ = 1. Without penalised terms, the whitening is already the factor."""
         return self.factor(np.ones(1), penalties) if penalties else self.whitening
 
+    def factor_with(self, information: Symmetric, common_penalty: Array, penalties: list[Array]) -> Factor:
+        """The same for a nearby matrix, which may not be positive definite."""
+        return replace(self, information=information, common_penalty=common_penalty).factor(np.ones(1), penalties)
+
+    def inverted(self, penalties: list[Array]) -> tuple[Factor, Symmetric, list[Array]]:
+        """For one θ: the factor, H⁻¹ where `information` has entries, and half its sum over each term's levels.
+
+        The last two are the gradients of log det H in the information, and of ½ log det H in each term's precision.
+        """
+        factor = self.factor(np.ones(1), penalties)
+        half_inverse = factor.chain_rule(factor.log_determinant_gradient())
+        return factor, self._inverse(half_inverse), self.chain_rule(half_inverse)[1]
+
     def chain_rule(self, in_entries: Array) -> tuple[Array, list[Array]]:
         """From a gradient in H's entries to those in the arguments of `factor`."""
         plan, in_H = self.plan, self.plan.parts(in_entries)
@@ -79,7 +92,7 @@ class Precision:
                 in_penalties[first.term][:, first.column, second.column] = by_level.sum(axis=1)
         return in_entries @ self._information_entries, [(upper + upper.mT) / 2 for upper in in_penalties]
 
-    def inverse(self, in_entries: Array) -> Symmetric:
+    def _inverse(self, in_entries: Array) -> Symmetric:
         """H⁻¹ where `information` has entries, from the gradient of ½ log det H in H's entries, for one θ."""
         plan, T = self.plan, self._white_to_gamma
         entries = in_entries.copy()

@@ -15,6 +15,8 @@ from ..priors.student import StudentPriors
 from ..terms.layout import Layout
 from ..terms.penalty import Penalty
 
+MOST_CROSSED_EXACTLY = 300  # effects in an exact factor's dense corner; with more, an incomplete one is quicker
+
 
 class Posterior(PenalisedLikelihood):
     """The common coefficients in b are `scaled`, on which their priors are independent."""
@@ -24,6 +26,11 @@ class Posterior(PenalisedLikelihood):
         to_gamma = common.for_each_predictor(likelihood.basis.R @ common.to_beta)
         super().__init__(likelihood, layout, to_gamma, common.prior)
         self.dim, self.cost, self.bounded = layout.dim, likelihood.cost, likelihood.family.bounded
+
+    @property
+    def factors_exactly(self) -> bool:
+        """The posterior's factors only guide searches and samplers, so they may be incomplete."""
+        return len(self.plan.dense) - self.n_common <= MOST_CROSSED_EXACTLY
 
     def with_prior(self, prior: StudentPriors) -> "Posterior":
         """The same model under other priors for the common coefficients."""

@@ -115,7 +115,9 @@ def under_other_variances(spec: Specification, region: Region, thorough: bool) -
 def _peaks_of_scans(spec: Specification, region: Region, thorough: bool) -> Iterator[tuple[int, float]]:
     """Scan each log sd with the coefficients integrated out of IRLS's working model, and the rest of θ held."""
     density, log_sds, theta = spec.density, spec.layout.log_sds, region.mode.theta
-    if not len(log_sds) or density.plan.cost > MOST_SCAN_WORK * (WIDE if thorough else 1):
+    if not len(log_sds) or not density.factors_exactly:
+        return
+    if density.plan.cost > MOST_SCAN_WORK * (WIDE if thorough else 1):
         return
     grid = (theta + SCAN[:, None] * np.eye(len(theta))[log_sds, None]).reshape(-1, len(theta))
     gain = WorkingModel.about(density, theta, region.mode.b).given(grid).gain

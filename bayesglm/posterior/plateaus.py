@@ -61,7 +61,7 @@ def _suspect_coefficients(spec: Specification, region: Region, thorough: bool) -
     if spec.regression.family.concave:
         return
     axes = np.eye(n_common, density.size)
-    following = mode.factor.solve(mode.factor.solve_transposed(axes))
+    following = mode.factor.inverse_times(axes)
     following /= np.diag(following)[:, None]
     steps = DISTANCES[0] * region.sds[:n_common, None] * np.array([axes, following])
     b = np.vstack([mode.b, mode.b + steps.reshape(-1, density.size), mode.b - steps.reshape(-1, density.size)])

@@ -55,10 +55,7 @@ class Specification:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        family, n_rows = self.regression.family, self.design.n_rows
-        if self.layout.penalised:
-            return Likelihood(family, self.basis, n_rows, self.layout.penalised)
-        return likelihood_of(family, self.basis, n_rows)
+        return likelihood_of(self.regression.family, self.basis, self.design.n_rows, self.layout.penalised)
 
     @cached_property
     def density(self) -> Posterior:

@@ -37,7 +37,8 @@ class StudentPriors:
     def log_terms(self, x: Array) -> Array:
         """Each coefficient's log density, less its value at the peak."""
         terms, heavy = ((x - self.loc) / self.scale) ** 2, self.heavy
-        terms[..., heavy] = (self.df[heavy] + 1) * np.log1p(terms[..., heavy] / self.df[heavy])
+        if heavy.any():
+            terms[..., heavy] = (self.df[heavy] + 1) * np.log1p(terms[..., heavy] / self.df[heavy])
         return -0.5 * terms
 
     def log_density(self, x: Array) -> Array:

@@ -23,7 +23,6 @@ from .nuts import NUTS
 from .pilot import FEW, first_pilot, improved, is_cheap, promising
 from .saturated import nearly_saturated
 from .subsampled import can_subsample, is_tall, subsampled
-from .transport import FACTORISATIONS
 from .whitening import refined, starts_in
 
 METHODS = ("auto", "direct", "subsampled", "independence", "gibbs", "hmc", "nuts")
@@ -31,9 +30,8 @@ CHAINS, LOCK_STEP_CHAINS = 4, 8
 BATCH, DASK_BATCH = 256, 16_384  # the fewest proposals that are worth a pass over the rows
 LEAST_USEFUL_ACCEPTANCE = 0.05  # a pilot that accepts less has learnt too little to pass on to the next method
 
-# Split HMC factors a matrix for each gradient. NUTS's many cheap steps cost less once that takes more operations
-# than this, and more than so many passes over the rows.
-MOST_FACTOR_WORK, MOST_FACTOR_PASSES = 3e8, 5
+# A gradient in coordinates that are factored for each θ costs about four guided ones, and a trajectory takes 2 or 3.
+MOST_GUIDED_STEPS = 12
 
 # Each region that is folded in adds the cost of one more density. Those that are left out can still be reached.
 MOST_FOLDED, UNFOLDED_SHARE = 32, 2e-4
@@ -55,7 +53,8 @@ class Choice:
         self._spec, self._method, self._chains, self._rng = spec, method, chains, rng
         self._regions = _worth_folding(regions)
         self._forced, self._in_memory = method != "auto", spec.design.rows.in_memory
-        self._collapsed = bool(spec.layout.penalised and spec.layout.n_theta and spec.density.conjugate)
+        self._can_factor = bool(spec.layout.penalised) and spec.density.factors_exactly
+        self._collapsed = self._can_factor and spec.layout.n_theta > 0 and spec.density.conjugate
 
     def samplers(self) -> Iterator[Sampler]:
         possible = self._possible()
@@ -85,11 +84,6 @@ class Choice:
             return ["direct"]
         if nearly_saturated(self._spec):
             possible.remove("independence")
-        density = self._spec.density
-        transported = self._spec.layout.penalised and not self._collapsed
-        affordable = max(MOST_FACTOR_WORK, MOST_FACTOR_PASSES * density.cost)
-        if transported and FACTORISATIONS * density.plan.cost > affordable:
-            return ["nuts"]
         return [method for method in possible if method != "subsampled" or is_tall(self._spec)]
 
     @cached_property
@@ -146,8 +140,15 @@ class Choice:
     def _hmc(self) -> Iterator[Sampler]:
         if not self._in_memory and not self._spec.regression.family.least_squares:
             warn(MANY_PASSES if self._forced else f"{UNSUITED} {MANY_PASSES}", SamplingWarning)
-        found = self._coordinates
-        hmc = SplitHMC(found.target, found.whitening, self._chains or LOCK_STEP_CHAINS, self._rng)
+        chains = self._chains or LOCK_STEP_CHAINS
+        if self._can_factor and not self._collapsed:
+            guided = self._coordinates
+            hmc = SplitHMC(guided.target, guided.whitening, chains, self._rng, MOST_GUIDED_STEPS)
+            if hmc.steps <= MOST_GUIDED_STEPS:
+                yield self._of_the_posterior(hmc)
+            each = [coordinates.joint(self._spec, region, factored=True) for region in self._regions]
+            self._coordinates = coordinates.folded(self._spec, self._regions, each, self._rng)
+        hmc = SplitHMC(self._coordinates.target, self._coordinates.whitening, chains, self._rng)
         yield self._of_the_posterior(hmc)
         while hmc.doubt() and hmc.slow_down():
             yield self._of_the_posterior(hmc)

@@ -18,9 +18,11 @@ from ..posterior.specification import Specification
 from .approximation import Approximation, Partition, approximation
 from .base import Draws, Sampler, Target, Tick, Warp
 from .fold import Folded, Location, Part
+from .guide import Guided
 from .saturated import Saturated, nearly_saturated
+from .smoothing import smoothed
 from .stretch import Composed, Stretch, Unstretched, stretched
-from .transport import Transported, smoothed_working_model
+from .transport import Transported
 from .variance_scale import VarianceScale
 from .whitening import LeadingWhitening, Whitening
 
@@ -66,11 +68,14 @@ class _Completed:
         return Draws(points.reshape(self.chains, count, -1), draws.stats)
 
 
-def joint(spec: Specification, region: Region) -> Coordinates:
-    """Coordinates for the whole posterior, which suit one region of it."""
+def joint(spec: Specification, region: Region, factored: bool = False) -> Coordinates:
+    """Coordinates for the whole posterior, which suit one region of it.
+
+    Those that are `factored` for each θ cost more, and follow the effects more closely where θ is very uncertain.
+    """
     if nearly_saturated(spec):
         return _saturated(spec, region)
-    return _transported(spec, region) if spec.layout.penalised else plain(spec, region, spec.density)
+    return _transported(spec, region, factored) if spec.layout.penalised else plain(spec, region, spec.density)
 
 
 def plain(spec: Specification, region: Region, target: Target) -> Coordinates:
@@ -82,9 +87,9 @@ def plain(spec: Specification, region: Region, target: Target) -> Coordinates:
     return Coordinates(target, found.stretch.padded(target.dim), whitening, location)
 
 
-def _transported(spec: Specification, region: Region) -> Coordinates:
-    layout = spec.layout
-    target = Transported(spec.density, smoothed_working_model(spec.density, region.mode, spec.null.link_scale))
+def _transported(spec: Specification, region: Region, factored: bool) -> Coordinates:
+    layout, stand_in = spec.layout, smoothed(spec.density, region.mode, spec.null.link_scale)
+    target = Transported(spec.density, stand_in.working_model()) if factored else Guided(stand_in)
     warp, of_theta = _for_theta(spec, region, target.dim)
     count = min(layout.n_common, MOST_WHITENED_COEFFICIENTS)
     whitening = LeadingWhitening(np.append(of_theta.centre, np.zeros(count)), block_diag(of_theta.scale, np.eye(count)))

@@ -68,7 +68,10 @@ class SplitHMC:
 
     name = "hmc"
 
-    def __init__(self, target: Target, whitening: Whitening, chains: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, target: Target, whitening: Whitening, chains: int, rng: np.random.Generator, patience: int = MOST_STEPS
+    ) -> None:
+        """The warm-up is abandoned once it asks for more steps than `patience`."""
         self.chains = chains
         self.steps = FIRST_STEPS
         self._target = target
@@ -76,7 +79,7 @@ class SplitHMC:
         self._whitening = whitening
         self._divergences = 0
         self._state = self._state_at(self._whitening.whiten(starts_in(target, whitening, chains, rng)))
-        self._warm_up()
+        self._warm_up(patience)
 
     def draw(self, count: int, tick: Tick) -> Draws:
         z, _, stats = self._run(count, tick)
@@ -146,7 +149,7 @@ class SplitHMC:
             left_support |= np.isinf(state.log_density)
         return state, momentum, left_support
 
-    def _warm_up(self) -> None:
+    def _warm_up(self, patience: int) -> None:
         """Refit the whitening and add steps, in growing windows, until a window finds nothing to mend."""
         window = FIRST_WINDOW
         for _ in range(MOST_WINDOWS):
@@ -157,6 +160,8 @@ class SplitHMC:
             if _needs_more_steps(acceptance_by_chain, stats["diverging"]):
                 self._multiply_steps(_step_growth(acceptance_by_chain))
             elif change < SETTLED_CHANGE and window > FIRST_WINDOW:  # The first window is too short to trust alone.
+                return
+            if self.steps > patience:
                 return
             window = min(int(window * WINDOW_GROWTH), LONGEST_WINDOW)
 

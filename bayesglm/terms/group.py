@@ -104,13 +104,22 @@ class GroupTerm(Penalised):
     def is_log_sd(self) -> Array:
         return np.tile(np.arange(self.covariance.n_theta) < len(self.covariance.free), self._predictors)
 
+    @cached_property
+    def _one_sd(self) -> bool:
+        """Whether θ is just the log of Λ. This is the usual case, so samplers gain from short cuts for it."""
+        return self.shape[1] == self.n_theta == 1
+
     def root(self, theta: Array) -> Array:
+        if self._one_sd:
+            return self.covariance.sds(theta)[..., None]
         return _block_diagonal(self.covariance.root(self._by_predictor(theta)))
 
     def inverse_root(self, theta: Array) -> Array:
         return _block_diagonal(self.covariance.inverse_root(self._by_predictor(theta)))
 
     def chain_rule(self, theta: Array, in_root: Array) -> Array:
+        if self._one_sd:
+            return in_root[..., 0] * np.exp(theta)
         in_blocks = _diagonal_blocks(in_root, self._predictors)
         return self.covariance.chain_rule(self._by_predictor(theta), in_blocks).reshape(theta.shape)
 
@@ -129,9 +138,13 @@ class GroupTerm(Penalised):
         return [*self.covariance.free.values(), *[None] * len(self.covariance.pairs)] * self._predictors
 
     def log_prior(self, theta: Array) -> Array:
+        if self._one_sd:
+            return self.covariance.free[0].log_density(theta[..., 0])
         return self.covariance.log_prior(self._by_predictor(theta)).sum(axis=-1)
 
     def prior_gradient(self, theta: Array) -> Array:
+        if self._one_sd:
+            return self.covariance.free[0].gradient(theta)
         return self.covariance.prior_gradient(self._by_predictor(theta)).reshape(theta.shape)
 
     def stated_log_prior(self, posterior: xr.Dataset) -> Array:
