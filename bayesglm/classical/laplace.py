@@ -86,7 +86,8 @@ class LaplaceMarginal(Marginal):
         determinant_in_b = objective.in_b(rows.determinant_in_gamma)
         variances = np.sum(U.common_spread**2, axis=1)
         determinant_in_b[: objective.n_common] -= 0.5 * variances * objective.prior.precision_slope(common[0])
-        root_of_J = precision.factor_with(rows.observed, objective.prior.curvature(common[0]), penalty.precisions)
+        curvature = objective.prior.curvature(common[0])
+        root_of_J = U if objective.conjugate else precision.factor_with(rows.observed, curvature, penalty.precisions)
         if not np.isfinite(root_of_J.log_determinant[0]):  # b is short of a maximum, so H must stand in
             root_of_J = U
         gradients = np.array([found.local.gradient, determinant_in_b])

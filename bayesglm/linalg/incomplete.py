@@ -1,10 +1,10 @@
 """An incomplete Cholesky factor of the coefficients' precision, in time linear in the rows and levels.
 
 Eliminating one of two crossed terms links all the levels of the other, so an exact factor costs their number cubed.
-Here the coefficients are in two sets. The sparse set has the terms with many levels. Its factor keeps the entries
-within a level and between nested levels, and drops the rest. The dense set has the common coefficients and the terms
-with few levels. The regression of the sparse set on the dense one is found exactly, by conjugate gradients, since it
-is the intercept that ties crossed terms together (Pandolfi, Papaspiliopoulos and Zanella, arXiv 2411.04729).
+Here the coefficients are in two sets. The sparse set has the terms with many levels, and its factor leaves those links
+out, as symmetric Gauss-Seidel does. The dense set has the common coefficients and the terms with few levels. The
+regression of the sparse set on the dense one is found exactly, by conjugate gradients, since it is the intercept that
+ties crossed terms together (Pandolfi, Papaspiliopoulos and Zanella, arXiv 2411.04729).
 
 So Newton's steps and the dense set's covariance are exact, while the determinant is approximate if large terms cross.
 """
@@ -25,7 +25,7 @@ from .qr import triangle
 
 FEW_LEVELS = 128  # With no more, a product with a term's dense block takes less time than a pass over its rows.
 MOST_DENSE = 256  # effects in the dense set, each of which is one more system for conjugate gradients
-RESIDUAL, MOST_ITERATIONS = 1e-7, 1000  # Conjugate gradients stop at this share of the first residual.
+RESIDUAL, MOST_ITERATIONS = 1e-6, 1000  # Conjugate gradients stop at this share of the first residual.
 
 type Sparse = Any  # SciPy's compressed sparse rows
 
@@ -87,10 +87,10 @@ class Order:
         terms = self.columns.terms
         return np.array([[is_nested(first, second) or is_nested(second, first) for first in terms] for second in terms])
 
-    def nested_entries(self, matrix: Sparse) -> Sparse:
-        """A matrix over the sparse set's last positions, without its entries between crossed terms."""
-        term_of, kept = self._term_of[self.n_sparse - matrix.shape[0] :], matrix.tocsr(copy=True)
-        kept.data *= self._nested[np.repeat(term_of, np.diff(kept.indptr)), term_of[kept.indices]]
+    def nested_entries(self, stage: Stage, coupling: Sparse) -> Sparse:
+        """A stage's entries with the later ones, without those with terms that cross its own."""
+        kept = coupling.copy()
+        kept.data *= self._nested[stage.term, self._term_of[stage.where.stop + kept.indices]]
         kept.eliminate_zeros()
         return kept
 
@@ -161,13 +161,19 @@ class IncompleteFactor:
         self.order, self.whitening, self._among_sparse = order, whitening, among_sparse
         self.pivots: list[Array] = []
         self.multipliers: list[Sparse] = []
+        self._nested_multipliers: list[Sparse] = []
         rest = among_sparse
         for stage in order.sparse_stages:
-            rest, levels = order.nested_entries(rest), stage.where.stop - stage.where.start
+            levels = stage.where.stop - stage.where.start
             pivots, coupling = rest.diagonal()[:levels], rest[:levels, levels:]
+            multipliers = coupling.copy()
+            multipliers.data /= np.repeat(pivots, np.diff(coupling.indptr))
+            nested, rest = order.nested_entries(stage, multipliers), rest[levels:, levels:]
+            if nested.nnz:  # This is all of couplingᵀ multipliers but the product of their crossed entries.
+                rest = rest - nested.T @ coupling - (multipliers - nested).T @ order.nested_entries(stage, coupling)
             self.pivots.append(pivots)
-            self.multipliers.append(coupling.multiply(1 / pivots[:, None]).tocsr())
-            rest = rest[levels:, levels:] - coupling.T @ self.multipliers[-1]
+            self.multipliers.append(multipliers)
+            self._nested_multipliers.append(nested)
         border, corner = np.split(with_dense, [order.n_sparse])
         self.regression = self._conjugate_gradients(border)
         self.dense = DenseFactor.of(corner - border.T @ self.regression)
@@ -271,7 +277,7 @@ class IncompleteFactor:
         from scipy import sparse
 
         later = sparse.csr_array((0, 0))
-        for _, pivots, multipliers in reversed(self._stages):
+        for pivots, multipliers in zip(self.pivots[::-1], self._nested_multipliers[::-1], strict=True):
             cross = -(multipliers @ later).multiply(multipliers != 0)
             own = sparse.diags_array(1 / pivots - cross.multiply(multipliers).sum(axis=1))
             later = sparse.block_array([[own, cross], [cross.T, later]], format="csr")

@@ -29,21 +29,30 @@ from .smoothing import StandIn
 THREADED_WORK = 2e7  # operations in a batch of points; on less, threads mostly wait for the interpreter
 LEAST_BATCH = 4  # It gives each of two threads half of the eight chains.
 SMALL_MATRIX = 10_000  # entries; with fewer, a dense product is quicker than the call of a sparse one
+SPARSE_SHARE = 0.1  # of the entries; with more than this in use, a dense product is quicker too
+ROUNDING = 1e-10  # of the largest entry; a smaller one is what elimination has left of a zero
 
 
 class Coupling:
     """A dense or sparse matrix, whose product with a part of x lessens the pull on a stage."""
 
     def __init__(self, where: slice, matrix: Any) -> None:
-        if not isinstance(matrix, np.ndarray) and np.prod(matrix.shape) < SMALL_MATRIX:
-            matrix = matrix.toarray()
+        from scipy import sparse
+
+        large, matrix = np.prod(matrix.shape) > SMALL_MATRIX, sparse.csc_array(matrix)
+        matrix.data[np.abs(matrix.data) < ROUNDING * np.abs(matrix.data).max(initial=0)] = 0
+        matrix.eliminate_zeros()
+        self._sparse = large and matrix.nnz < SPARSE_SHARE * np.prod(matrix.shape)
+        matrix = matrix if self._sparse else matrix.toarray()
         self.where, self._matrix, self._transposed = where, matrix, matrix.T  # SciPy is slow to transpose
 
     def times(self, x: Array) -> Array:
-        return (self._transposed @ x[:, self.where].T).T
+        if self._sparse:
+            return np.ascontiguousarray((self._transposed @ x[:, self.where].T).T)
+        return x[:, self.where] @ self._matrix
 
     def chain_rule(self, in_product: Array) -> Array:
-        return (self._matrix @ in_product.T).T
+        return (self._matrix @ in_product.T).T if self._sparse else in_product @ self._transposed
 
 
 @dataclass(frozen=True)
@@ -115,7 +124,7 @@ class Guided:
 
         def of_batch(points: Array) -> Array:
             built = self._build(points)
-            z = built.z[:, self._order.positions[self._order.n_common :]]
+            z = built.z.take(self._order.positions[self._order.n_common :], axis=1)
             return np.hstack([built.x[:, self._order.common] @ self._to_scaled, points[:, : self._n_theta], z])
 
         return in_batches(of_batch, points, max(BATCH_ENTRIES // self.dim, 1))
@@ -139,7 +148,7 @@ class Guided:
         return self._common_at_zero - x[:, self._outermost] @ self._common_slopes
 
     def _build(self, points: Array) -> "_Build":
-        theta, u = points[:, : self._n_theta], points[:, self._n_theta + self._order.places]
+        theta, u = points[:, : self._n_theta], points.take(self._n_theta + self._order.places, axis=1)
         built = _Build(Penalty(self._posterior.layout, theta), u)
         for message in self._outer:
             built.add(message)
@@ -151,7 +160,7 @@ class Guided:
 
     def _value_beside_gradient(self, points: Array) -> Array:
         posterior, order, theta, built = self._posterior, self._order, points[:, : self._n_theta], self._build(points)
-        b = built.x[:, order.positions]
+        b = built.x.take(order.positions, axis=1)
         b[:, : order.n_common] = scaled = b[:, : order.n_common] @ self._to_scaled
         log_likelihood, in_b, in_theta = posterior.log_likelihood(theta, b)
         log_prior = posterior.prior.log_density(scaled) + posterior.theta_log_prior(theta)
@@ -159,7 +168,7 @@ class Guided:
 
         # The chain rule runs through the stages backwards.
         in_b[:, : order.n_common] = (in_b[:, : order.n_common] + posterior.prior.gradient(scaled)) @ self._to_scaled.T
-        gradients = _Gradients(built, in_b[:, order.places])
+        gradients = _Gradients(built, in_b.take(order.places, axis=1))
         for _ in self._inner:
             gradients.through_last_stage()
         in_common = gradients.in_x[:, order.common]
@@ -168,7 +177,7 @@ class Guided:
         for _ in self._outer:
             gradients.through_last_stage()
         in_theta += built.penalty.through_roots(gradients.in_roots) + posterior.theta_prior_gradient(theta)
-        return np.column_stack([value, in_theta, gradients.in_u[:, order.positions]])
+        return np.column_stack([value, in_theta, gradients.in_u.take(order.positions, axis=1)])
 
 
 def _earlier_columns(stage: Stage) -> list[tuple[int, slice]]:
