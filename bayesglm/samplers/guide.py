@@ -80,7 +80,7 @@ class Message:
         row = penalty.roots[self.stage.term][:, column]
         scale, m = row[:, column, None], sum(row[:, j, None] * z[:, where] for j, where in _earlier_columns(self.stage))
         if column:
-            pull = pull - self.information * self.rotated(m)
+            pull = pull - self.information * self.rotated(np.asarray(m))
         v = 1 / (1 + self.information * scale**2)
         return scale, m, v, v * pull
 
