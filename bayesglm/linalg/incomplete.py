@@ -256,12 +256,12 @@ class IncompleteFactor:
             if not unsolved.any():
                 break
             image = self._among_sparse @ direction
-            length = np.where(unsolved, size / dot(direction, image), 0)
+            length = unsolved * size / np.where(unsolved, dot(direction, image), 1)
             solution += length * direction
             residual -= length * image
             preconditioned = self._backward(self._forward(residual))
             last_size, size = size, dot(residual, preconditioned)
-            direction = preconditioned + np.where(unsolved, size / last_size, 0) * direction
+            direction = preconditioned + unsolved * size / np.where(unsolved, last_size, 1) * direction
         return solution
 
     # H⁻¹, which is also the gradient in H of twice the log determinant above.

@@ -98,8 +98,8 @@ def test_the_least_squares_short_cut_with_effects_is_the_sum_over_rows():
 
 def test_large_crossed_groups_give_the_posterior_that_the_exact_factor_gives(monkeypatch):
     rng = np.random.default_rng(6)
-    data = pd.DataFrame({"a": rng.integers(200, size=1500), "b": rng.integers(140, size=1500)})
-    data["y"] = rng.normal(size=200)[data.a] + rng.normal(0, 0.4, 140)[data.b] + rng.normal(size=1500)
+    data = pd.DataFrame({"a": rng.integers(60, size=400), "b": rng.integers(30, size=400)})
+    data["y"] = rng.normal(size=60)[data.a] + rng.normal(0, 0.4, 30)[data.b] + rng.normal(size=400)
 
     def draws(sampler):
         posterior = bg.Model("y ~ 1 + (1 | a) + (1 | b)", data).fit(seed=1).idata.posterior
@@ -107,7 +107,8 @@ def test_large_crossed_groups_give_the_posterior_that_the_exact_factor_gives(mon
         return np.dstack([*(posterior[name] for name in ["beta", "sigma", "sd_a", "sd_b"]), posterior["r_b"][:, :, 0]])
 
     exact = draws("collapsed independence")
-    monkeypatch.setattr(density_module, "MOST_CROSSED_EXACTLY", 100)
+    monkeypatch.setattr(density_module, "MOST_CROSSED_EXACTLY", 0)
+    monkeypatch.setattr(incomplete, "FEW_LEVELS", 0)
     found, centre = draws("hmc"), exact.mean(axis=(0, 1))
     for ours, theirs in [(found, exact), ((found - centre) ** 2, (exact - centre) ** 2)]:
         error = np.hypot(mean_error(ours), mean_error(theirs))
