@@ -39,6 +39,7 @@ SPIKE_PLANS = [("gaussian", "spikes"), ("bernoulli", "spikes"), ("gaussian", "va
 ONE_GROUP_PLANS = [(family, "one group") for family in ("binomial", "negative_binomial", "gamma", "categorical")]
 ONE_GROUP_PLANS += [(family, "tiny levels") for family in ("bernoulli", "poisson")]
 PLANS += GROUP_PLANS + SPIKE_PLANS + ONE_GROUP_PLANS
+PLANS += [("poisson", "nested"), ("bernoulli", "crossed"), ("gaussian", "crossed"), ("gamma", "saturated")]
 PLANS += [(family, "subsampled") for family in ("bernoulli", "poisson", "negative_binomial", "gamma", "categorical")]
 
 
@@ -97,6 +98,31 @@ def intercepts_simulation(family, rng, sizes, typical_sd):
     return truth, np.dstack([each.to_numpy().reshape(8, 100, -1) for each in draws])
 
 
+def two_group_simulation(family, nested, rng):
+    """140 levels within 10; or 330 crossed with 310, which is enough for the incomplete factor."""
+    inner = np.arange(280) % 140 if nested else np.arange(1000) % 330
+    outer = inner % 10 if nested else rng.permutation(np.arange(1000) % 310)
+    intercept, sds, sigma = rng.normal(0.3, 0.8), rng.exponential(0.7, 2), rng.lognormal(0, 0.5)
+    a, b = (sd * rng.normal(size=codes.max() + 1) for sd, codes in zip(sds, (inner, outer), strict=True))
+    y, noisy = responses(family, (intercept + a[inner] + b[outer])[:, None], sigma, rng), family == "gaussian"
+    options = {"prior_intercept": bg.Normal(0.3, 0.8), "prior_group": bg.Exponential(1 / 0.7)}
+    options["prior_aux"] = bg.LogNormal(0, 0.5) if noisy else None
+    model = bg.Model("y ~ 1 + (1 | a) + (1 | b)", {"y": y, "a": inner, "b": outer}, family=family, **options)
+    posterior = model.fit(draws=75, chains=8, seed=rng, progress=False).idata.posterior
+    names = ["beta", "sd_a", "sd_b", "r_a", "r_b", *["sigma"] * noisy]
+    draws = [posterior[name].to_numpy().reshape(8, 75, -1)[..., 0] for name in names]
+    return np.array([intercept, *sds, a[0], b[0], *[sigma] * noisy]), np.dstack(draws)
+
+
+def saturated_simulation(rng):
+    """A gamma model with more columns than rows."""
+    X, beta, shape = rng.normal(size=(5, 7)), rng.normal(0, 0.4, 7), rng.lognormal(1.5, 0.7)
+    options = {"family": "gamma", "link": "log", "prior": bg.Normal(0, 0.4), "prior_aux": bg.LogNormal(1.5, 0.7)}
+    model = bg.Model.from_arrays(X, responses("gamma", X @ beta[:, None], shape, rng), intercept=False, **options)
+    posterior = model.fit(draws=75, chains=8, seed=rng, progress=False).idata.posterior
+    return np.append(beta, shape), np.dstack([posterior["beta"], posterior["shape"]])
+
+
 def spike_simulation(family, rng):
     """Narrow Cauchy priors, from whose tails a slope sometimes comes. A posterior may then have a mode at each."""
     X, beta, sigma = rng.normal(size=(ROWS, 2)), 0.03 * rng.standard_cauchy(2), rng.lognormal(-0.5, 0.5)
@@ -129,6 +155,10 @@ def simulation(family, sampler, rng):
         return intercepts_simulation(family, rng, sizes=np.arange(1, 13), typical_sd=0.7)
     if sampler == "tiny levels":
         return intercepts_simulation(family, rng, np.repeat([1, 2], 25), typical_sd=5 if family == "bernoulli" else 1.5)
+    if sampler in ("nested", "crossed"):
+        return two_group_simulation(family, sampler == "nested", rng)
+    if sampler == "saturated":
+        return saturated_simulation(rng)
     if sampler == "spikes":
         return spike_simulation(family, rng)
     if sampler == "vague groups":

@@ -56,10 +56,10 @@ def _pymc_density(spec: Specification) -> Pymc:
 
 
 def _coefficients(spec: Specification, scaled_mode: Array, posterior: xr.Dataset) -> pd.DataFrame:
-    common, classical = spec.layout.common, spec.classical
+    common = spec.layout.common
     mode, mean = common.beta(scaled_mode), common.read_beta(posterior).mean(axis=(0, 1))
-    columns = {"mle": classical.coef, "se": classical.se, "mode": mode, "mean": mean}
-    columns["shift"] = (mode - classical.coef) / classical.se
+    mle, se = (np.nan * mode,) * 2 if spec.density.too_crossed else (spec.classical.coef, spec.classical.se)
+    columns = {"mle": mle, "se": se, "mode": mode, "mean": mean, "shift": (mode - mle) / se}
     return pd.DataFrame({name: common.in_index_order(values) for name, values in columns.items()}, common.index)
 
 
@@ -86,6 +86,8 @@ def _reach_row(spec: Specification, found: list[Region], points: Array) -> Row:
 
 
 def _flat_mode_row(spec: Specification, pymc: Pymc, rng: np.random.Generator) -> Row:
+    if spec.density.too_crossed:
+        return not_applicable("the crossed groups are too large for the classical fit")
     found, common = spec.classical, spec.layout.common
     if found.obstacle:
         return not_applicable(found.obstacle)

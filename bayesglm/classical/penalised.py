@@ -59,6 +59,11 @@ class PenalisedLikelihood:
         return Order(self.likelihood.columns, self.n_common)
 
     @property
+    def too_crossed(self) -> bool:
+        """Whether an exact factor is out of reach."""
+        return len(self.plan.dense) - self.n_common > MOST_CROSSED
+
+    @property
     def factors_exactly(self) -> bool:
         """A classical estimate is an answer in itself, so it needs the exact determinant."""
         return True
@@ -100,7 +105,7 @@ class PenalisedLikelihood:
 
     def exact_precision(self, information: Symmetric, b: Array) -> Precision:
         plan = self.plan
-        if len(plan.dense) - self.n_common > MOST_CROSSED:
+        if self.too_crossed:
             crossed = ", ".join(self.layout.penalised[term].name for term in plan.crossed)
             raise InputError(
                 f"Beside the largest group, the model has {len(plan.dense):,} coefficients ({crossed}), and the "

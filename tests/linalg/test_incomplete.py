@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesglm as bg
+from bayesglm.classical import penalised
 from bayesglm.classical.laplace import LaplaceMarginal
 from bayesglm.linalg import incomplete
 from bayesglm.posterior import density as density_module
@@ -113,3 +114,15 @@ def test_large_crossed_groups_give_the_posterior_that_the_exact_factor_gives(mon
     for ours, theirs in [(found, exact), ((found - centre) ** 2, (exact - centre) ** 2)]:
         error = np.hypot(mean_error(ours), mean_error(theirs))
         assert np.all(np.abs(ours.mean(axis=(0, 1)) - theirs.mean(axis=(0, 1))) < 4 * error)
+
+
+def test_groups_too_large_for_the_classical_fit_are_still_fitted_and_checked(monkeypatch):
+    monkeypatch.setattr(density_module, "MOST_CROSSED_EXACTLY", 0)
+    monkeypatch.setattr(penalised, "MOST_CROSSED", 3)
+    monkeypatch.setattr(incomplete, "FEW_LEVELS", 0)
+    model = bg.Model("y ~ x + (1 | a) + (1 | c)", DATA, family="poisson")
+    with pytest.raises(bg.InputError, match="classical fit's limit is 3"):
+        model.mle()
+    check = model.fit(seed=1).check()
+    assert check.passed, check
+    assert check.table.status["mode"] == "passed"
