@@ -39,9 +39,8 @@ TILT = 12  # Nodes are tuned for the largest sd among this many posterior draws.
 
 # Beyond these limits it gives way to Hamiltonian Monte Carlo. An evaluation is of one linear predictor at one node.
 MOST_DIM = 25  # common coefficients and elements of θ; in more, too few independent proposals are accepted
-MOST_ROWS = 20_000  # With more, the pilots would take seconds even where they end by giving way.
 FREE_EVALUATIONS = 6000  # for each proposal. So many take as long as HMC's overheads, which no model is spared.
-EVALUATIONS_PER_ROW = 3.5  # HMC's gradients take as long as so many more.
+EVALUATIONS_PER_ROW = 1.5  # HMC's gradients take as long as so many more.
 MOST_TIMES_USUAL = 8  # Levels that need more than the usual nodes are far from normal, which slows HMC as well.
 
 # The pilots that find the posterior.
@@ -103,7 +102,7 @@ class PseudoMarginal:
     def _small_enough(self) -> bool:
         """Judge by the model's shape alone, with the nodes that levels usually need."""
         layout, n_rows = self.spec.layout, self.spec.design.n_rows
-        if n_rows > MOST_ROWS or layout.dim - layout.n_effects > MOST_DIM:
+        if layout.dim - layout.n_effects > MOST_DIM:
             return False
         predictors = n_rows * self.spec.regression.family.predictors
         evaluations = self._usual_nodes * (predictors + layout.n_effects)
