@@ -6,6 +6,7 @@ from .fit import Fit
 from .generative.models import LDA, QDA, NaiveBayes
 from .loading import load
 from .model import Model
+from .model_table import table
 from .priors import (
     LKJ,
     Cauchy,
@@ -22,6 +23,7 @@ from .priors import (
     Normal,
     StudentT,
 )
+from .results.answer import summarize
 from .results.comparison import compare
 
 __version__ = "0.1.0"
@@ -53,4 +55,6 @@ __all__ = [
     "families",
     "least_squares",
     "load",
+    "summarize",
+    "table",
 ]

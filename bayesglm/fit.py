@@ -8,17 +8,19 @@ import xarray as xr
 
 from .checks.result import Check
 from .compute.blocks import Blocks
-from .compute.partitions import schema
 from .compute.threads import numerics
-from .design.build import checked_blocks, used_columns
-from .design.frames import column_names
+from .design.build import checked_blocks
 from .errors import InputError
 from .posterior.specification import Specification
 from .results import criticism, effects, export, prediction, printing
+from .results.answer import Answer
+from .results.changes import Question
 from .results.fitted import Fitted, parameters
 from .results.groups import group_effects
 from .results.labels import NewRows, for_rows, most_probable
 from .results.loo import Loo, loo
+from .results.population import Population, names_in
+from .results.r_squared import r_squared
 from .results.summary import contrasts, summarise, warn_unless_ratios
 from .samplers.sample import generator
 from .storage import file
@@ -46,6 +48,10 @@ class Fit:
         if self._spec_or_none is None:
             raise InputError(file.NO_ROWS)
         return self._spec_or_none
+
+    @property
+    def _holds_rows(self) -> bool:
+        return self._spec_or_none is not None and self._spec.design.frames.in_memory
 
     @property
     def _frame(self) -> pd.DataFrame:
@@ -153,7 +159,47 @@ class Fit:
         fitted, frames = self._fitted, self._frames(new, names)
         return for_rows(frames, names, lambda rows, _: prediction.log_predictive_density(fitted, rows), generator(0))
 
-    # Effects.
+    # Averages, and comparisons between them.
+
+    def _population(self, fitted: Fitted, rows: Any, by: Names, at: Any, weights: Any, role: str) -> Population:
+        return Population.of(fitted.regression, self._spec.design if rows is None else rows, by, at, weights, role)
+
+    def _means(self, new: Any, by: Names, at: Any, weights: str | None, groups: bool, seed: Any) -> Answer:
+        fitted, _ = self._predicting("mean", groups, generator(seed))
+        return effects.means(fitted, self._population(fitted, new, by, at, weights, "new"))
+
+    @numerics()
+    def means(
+        self,
+        new: Any = None,
+        *,
+        by: Names = None,
+        at: Mapping[str, Any] | None = None,
+        weights: str | None = None,
+        groups: bool = True,
+        prob: float = 0.95,
+        seed: Any = None,
+    ) -> pd.DataFrame:
+        """The mean outcome, averaged over the rows within each draw.
+
+        `by` averages within the groups of some columns, and `at` first sets predictors to chosen values in every row.
+        A row counts by its weight times its trials, or else by the column `weights`, such as a cell's population.
+        """
+        return self._means(new, by, at, weights, groups, seed).table(prob)
+
+    @numerics()
+    def means_draws(
+        self,
+        new: Any = None,
+        *,
+        by: Names = None,
+        at: Mapping[str, Any] | None = None,
+        weights: str | None = None,
+        groups: bool = True,
+        seed: Any = None,
+    ) -> xr.DataArray:
+        """The draws behind `means`, by chain and draw, with a dim for each column of `by` and `at`."""
+        return self._means(new, by, at, weights, groups, seed).draws()
 
     @numerics()
     def effects(
@@ -164,25 +210,42 @@ class Fit:
         at: Mapping[str, Any] | None = None,
         data: Any = None,
         prob: float = 0.95,
+        scale: str = "difference",
+        pairs: bool = False,
+        change: Mapping[str, Any] | None = None,
+        weights: str | None = None,
     ) -> pd.DataFrame:
         """Average marginal effects on the mean outcome: per unit of a number, and against a label's baseline.
 
-        `by` averages within the groups of some columns, `at` first sets predictors to chosen values, and `data`
-        averages over other rows than the model's. A row counts by its weight times its trials.
+        `by`, `at` and `weights` are as in `means`, and `data` averages over other rows than the model's. `scale`
+        compares the two averages by their "difference", "ratio" or "odds_ratio". `pairs` compares every two levels.
+        `change={"age": 10}` or `{"age": (40, 60)}` replaces a derivative by a step.
         """
-        regression, by = self._regression, effects.names_in(by)
-        if data is None:
-            present = used_columns(regression.formula, regression.trials, regression.weights)
-        else:
-            present = column_names(schema(data))
-        names = effects.columns_to_average(regression, by, present, own_rows=data is None)
-        frames = effects.rows_to_average(regression, self._frames(data, names), names)
-        return effects.effects(self._fitted, frames, variables, by, at, prob)
+        fitted, question = self._fitted, Question.of(self._regression, names_in(variables), scale, pairs, change)
+        return effects.effects(fitted, self._population(fitted, data, by, at, weights, "data"), question).table(prob)
+
+    @numerics()
+    def effects_draws(
+        self,
+        variables: Names = None,
+        *,
+        by: Names = None,
+        at: Mapping[str, Any] | None = None,
+        data: Any = None,
+        scale: str = "difference",
+        pairs: bool = False,
+        change: Mapping[str, Any] | None = None,
+        weights: str | None = None,
+    ) -> xr.DataArray:
+        """The draws behind `effects`, by chain, draw and effect, with a dim for each column of `at` and `by`."""
+        fitted, question = self._fitted, Question.of(self._regression, names_in(variables), scale, pairs, change)
+        population = self._population(fitted, data, by, at, weights, "data")
+        return effects.effects(fitted, population, question, first="effect").draws()
 
     @numerics()
     def r2(self, *, prob: float = 0.95) -> pd.Series:
         """Bayesian R²: the share of the outcome's variance that the model's means explain."""
-        return effects.r_squared(self._fitted, self._frame, prob)
+        return r_squared(self._fitted, self._frame, prob)
 
     # Criticism.
 
@@ -262,8 +325,7 @@ class Fit:
 
     def save(self, path: file.PathLike, *, data: bool = True) -> None:
         """Write one NetCDF file, for `bayesglm.load` or ArviZ. With `data=False`, or Dask, it has no rows."""
-        held = self._spec_or_none is not None and self._spec.design.frames.in_memory
-        frame = self._frame if data and held else None
+        frame = self._frame if data and self._holds_rows else None
         file.write(path, file.Saved(self.idata, *describe_model(self._description), frame))
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ from ..compute.threads import numerics
 from ..design.build import Functions
 from ..errors import listing, warn
 from ..results import printing
-from ..results.effects import names_in
+from ..results.population import names_in
 from ..samplers.sample import generator
 from . import priors
 from .classifier import Classifier

@@ -11,10 +11,11 @@ from ..compute.arrays import Array
 from ..design.build import Regression
 from ..design.formula import variables_of
 from ..errors import InputError, suggestion
-from ..results.changes import has_steps, levels_of, with_value
+from ..results.changes import has_steps, levels_of
 from ..results.fitted import Fitted
 from ..results.labels import NewRows
 from ..results.prediction import predict
+from ..results.scenarios import with_value
 from ..results.weighting import cases, quantile
 from .style import GREY, MOST_POINTS, legend, panels, text
 

@@ -14,14 +14,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from ..checks.run import check
-from ..compute.blocks import Blocks
 from ..errors import DataWarning, InputError
 from ..posterior.specification import Specification
 from ..results import printing
+from ..results.changes import Question
 from ..results.criticism import predictive_check
-from ..results.effects import chosen_changes, effects, r_squared
+from ..results.effects import chosen_changes, effects
 from ..results.fitted import Fitted, parameters
 from ..results.groups import group_terms
+from ..results.population import Population
+from ..results.r_squared import r_squared
 from ..results.summary import summarise
 from ..samplers.sample import cautions_about
 from . import words
@@ -85,9 +87,10 @@ def _label(label: Any) -> str:
 
 def _effects_in_words(fitted: Fitted, frame: pd.DataFrame) -> pd.DataFrame:
     regression = fitted.regression
-    changes = {change.label: change for change in chosen_changes(regression, Blocks([frame]), None)[0]}
+    population, question = Population.of(regression, frame, None, None, None, "data"), Question.of(regression)
+    changes = {change.label: change for change in chosen_changes(fitted, population, question)}
     rows = []
-    for key, effect in effects(fitted, Blocks([frame]), None, [], None, 0.95).iterrows():
+    for key, effect in effects(fitted, population, question).table(0.95).iterrows():
         label, category = key if isinstance(key, tuple) else (key, None)
         change = changes[str(label)]
         effect = effect * words.step_of(change) * (100 if regression.outcome.is_probability else 1)

@@ -1,7 +1,10 @@
 """What it means to change each variable: a derivative, or a move from one value to another."""
 
 import ast
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,26 +18,33 @@ from ..design.encoder import categorical_options
 from ..design.expression import Column, Expression, column, function_name
 from ..design.formula import variables_of
 from ..design.survey import Labels, labels_in, merged_levels
+from ..errors import InputError, check_choice, listing, suggestion
+from .scenarios import AsGiven, Scenario, Set, Shifted, Slope
 from .slopes import slopes
-from .weighting import cases, quantile
+from .weighting import quantile
 
 STEP_FUNCTIONS = ("floor", "ceil", "round", "sign", "where")
+SCALES = ("difference", "ratio", "odds_ratio")
 
 
 @dataclass(frozen=True)
 class Change:
     label: str
     variable: str
-    before: Any = None  # with `after`, the two values; None for a derivative
+    before: Any = None  # with `after`, the two values; None for a derivative or a step
     after: Any = None
     sd: float = 1.0
-    ends: tuple[float, float] = (-np.inf, np.inf)  # a difference stays inside them, where transforms are defined
+    ends: tuple[float, float] = (-np.inf, np.inf)  # of the variable
+    step: float | None = None  # from each row's own value
 
-
-def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
-    changed = frame.copy(deep=False)
-    changed[name] = pd.Categorical.from_codes(np.zeros(len(frame), int), [value]) if isinstance(value, str) else value
-    return changed
+    @property
+    def scenarios(self) -> tuple[Scenario, ...]:
+        """Those before and after; or else only the derivative."""
+        if self.before is not None:
+            return Set(self.variable, self.before), Set(self.variable, self.after)
+        if self.step is not None:
+            return AsGiven(), Shifted(self.variable, self.step)
+        return (Slope(self.variable, self.ends),)
 
 
 def _coded_levels(regression: Regression, name: str) -> list[Any] | None:
@@ -99,11 +109,18 @@ def has_steps(regression: Regression, name: str) -> bool:
     return any(_factor_has_steps(regression, f) for f in regression.formula.factors if name in f.variables)
 
 
+def _is_untransformed(regression: Regression, name: str) -> bool:
+    return all(factor.is_column for factor in regression.formula.factors if name in factor.variables)
+
+
 def _has_infinite_slope(
     regression: Regression, frames: Blocks[pd.DataFrame], name: str, ends: tuple[float, float]
 ) -> bool:
-    """Whether some row is where a root rises vertically, which is looked for at zero and at the variable's ends."""
-    if all(factor.is_column for factor in regression.formula.factors if name in factor.variables):
+    """Whether some row is where a root rises vertically, which is looked for at zero and at the variable's ends.
+
+    On Dask that would cost a pass, and quartiles are no remedy there, so `Slope` is left to refuse such rows.
+    """
+    if _is_untransformed(regression, name) or not frames.in_memory:
         return False
 
     def in_frame(frame: pd.DataFrame) -> bool:
@@ -113,19 +130,114 @@ def _has_infinite_slope(
     return any(list(frames.map(in_frame)))
 
 
-def changes_of(
-    regression: Regression, frames: Blocks[pd.DataFrame], name: str, extent: Extent, is_set: bool = False
-) -> list[Change]:
-    """`is_set` says that the variable will be set to chosen values, so that the slope at its own is not needed."""
-    label, ends = column(name).label, (extent.low, extent.high)
-    if levels := _coded_levels(regression, name) or extent.levels:
-        return [Change(f"{label}[T.{level}]", name, levels[0], level) for level in levels[1:]]
-    if extent.binary and ends == (0, 1):
-        return [Change(label, name, 0, 1)]
-    if has_steps(regression, name) or (not is_set and _has_infinite_slope(regression, frames, name, ends)):
-        # An average derivative would miss the steps, or be infinite, so move between the quartiles.
-        (frame,) = frames.gather(f"The effect of {name}, between its quartiles,", "Pass a pandas sample as data=.")
-        low, high = quantile(frame[name].to_numpy(float), cases(regression, frame), [0.25, 0.75])
-        low, high = (low, high) if low < high else ends
-        return [Change(f"{label}[{low:g} to {high:g}]", name, low, high)]
-    return [Change(label, name, sd=extent.moments.sd or abs(extent.low) or 1.0, ends=ends)]
+@dataclass(frozen=True)
+class Question:
+    """Which variables to change, by how much, and on which scale to compare the averages."""
+
+    regression: Regression
+    variables: list[str]
+    scale: str = "difference"
+    pairs: bool = False
+    chosen: Mapping[str, Any] = field(default_factory=dict)  # the user's `change`
+
+    @classmethod
+    def of(
+        cls,
+        regression: Regression,
+        names: Sequence[str] = (),
+        scale: str = "difference",
+        pairs: bool = False,
+        change: Mapping[str, Any] | None = None,
+    ) -> "Question":
+        check_choice("scale", scale, SCALES)
+        if scale == "odds_ratio" and not regression.outcome.is_probability:
+            raise InputError(
+                f"An odds ratio compares probabilities, and under family={regression.family.name!r} "
+                f"{regression.outcome.phrase()} is not one. Use scale='ratio' or 'difference'."
+            )
+        if not isinstance(change, Mapping | None):
+            raise InputError("change= is a dict, as in change={'age': 10} or change={'age': (40, 60)}.")
+        known, change = variables_of(regression.formula.factors), dict(change or {})
+        for name in [*names, *change]:
+            if name not in known:
+                raise InputError(f"{name!r} is not a predictor of the model. {suggestion(name, known)}")
+        return cls(regression, list(dict.fromkeys([*(names or known), *change])), scale, pairs, change)
+
+    def changes(
+        self,
+        frames: Blocks[pd.DataFrame],
+        counts: Callable[[pd.DataFrame], Array],
+        extents: Mapping[str, Extent],
+        at: Sequence[str],
+    ) -> list[Change]:
+        """The variables in `at` will be set to chosen values, so that the slope at their own is not needed."""
+        changes = []
+        for name in self.variables:
+            ends, own = (extents[name].low, extents[name].high), self._by_kind(name, extents[name])
+            smooth = own is None and not has_steps(self.regression, name)
+            if smooth and (name in at or not _has_infinite_slope(self.regression, frames, name, ends)):
+                own = [_derivative(name, extents[name])]
+            changes += [_between_quartiles(name, frames, counts, ends)] if own is None else own
+        return changes
+
+    def likely_scenarios(self, extents: Mapping[str, Extent]) -> list[Scenario]:
+        """Those that `changes` may need, to judge from only some of the rows."""
+        changes = []
+        for name in self.variables:
+            extent, own = extents[name], self._by_kind(name, extents[name])
+            changes += own or []
+            if name in self.chosen or extent.levels or _coded_levels(self.regression, name):
+                continue
+            if not extent.binary and own is None and not has_steps(self.regression, name):
+                changes.append(_derivative(name, extent))
+            elif extent.binary and _is_untransformed(self.regression, name):  # The other rows may hold anything.
+                changes += [_derivative(name, extent), Change("", name, 0, 1)]
+        return [scenario for change in changes for scenario in change.scenarios]
+
+    def _by_kind(self, name: str, extent: Extent) -> list[Change] | None:
+        """None for a measurement whose change is left to us."""
+        label, levels = column(name).label, _coded_levels(self.regression, name) or extent.levels
+        if name in self.chosen:
+            return [_chosen_change(name, self.chosen[name], levels)]
+        if levels and self.pairs:
+            return [Change(f"{label}[{b} vs {a}]", name, a, b) for a, b in combinations(levels, 2)]
+        if levels:
+            return [Change(f"{label}[T.{level}]", name, levels[0], level) for level in levels[1:]]
+        if extent.binary and (extent.low, extent.high) == (0, 1):
+            return [Change(label, name, 0, 1)]
+        if self.scale != "difference" and not has_steps(self.regression, name):  # A derivative has no ratio.
+            return [_chosen_change(name, 1, None)]
+        return None
+
+
+def _derivative(name: str, extent: Extent) -> Change:
+    return Change(
+        column(name).label, name, sd=extent.moments.sd or abs(extent.low) or 1.0, ends=(extent.low, extent.high)
+    )
+
+
+def _between_quartiles(
+    name: str, frames: Blocks[pd.DataFrame], counts: Callable[[pd.DataFrame], Array], ends: tuple[float, float]
+) -> Change:
+    """For a variable whose average derivative would miss its steps, or be infinite."""
+    remedy = f"Give its two values, as in change={{{name!r}: (1, 2)}}, or pass a pandas sample as data=."
+    (frame,) = frames.gather(f"The effect of {name}, between its quartiles,", remedy)
+    low, high = quantile(frame[name].to_numpy(float), counts(frame), [0.25, 0.75])
+    return _chosen_change(name, (low, high) if low < high else ends, None)
+
+
+def _chosen_change(name: str, change: Any, levels: list[Any] | None) -> Change:
+    label, is_pair = column(name).label, isinstance(change, tuple | list | np.ndarray) and len(change) == 2
+    if levels:
+        if not is_pair or not all(value in levels for value in change):
+            raise InputError(
+                f"change= takes two levels of {name}, from and to, not {change!r}. Its levels are {listing(levels)}."
+            )
+        return Change(f"{label}[{change[1]} vs {change[0]}]", name, *change)
+    if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in (change if is_pair else [change])):
+        raise InputError(
+            f"change= takes a step in {name}, such as 10, or two values, such as (40, 60), not {change!r}."
+        )
+    if is_pair:
+        return Change(f"{label}[{change[0]:g} to {change[1]:g}]", name, *change)
+    return Change(f"{label}[{change:+g}]", name, step=float(change))

@@ -27,7 +27,7 @@ def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
     """
     if not isinstance(fits, Mapping) or len(fits) < 2 or not all(hasattr(fit, "loo") for fit in fits.values()):
         raise InputError("compare takes a dict of two or more fits, as in compare({'small': a, 'large': b}).")
-    results = {name: _named_loo(name, fit) for name, fit in fits.items()}
+    results = {name: named_loo(name, fit) for name, fit in fits.items()}
     results = dict(sorted(results.items(), key=lambda pair: -pair[1].elpd))
     best_name, best = next(iter(results.items()))
     rows: list[tuple[float, ...]] = []
@@ -42,7 +42,7 @@ def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.Index(list(results), name="model", tupleize_cols=False), columns)
 
 
-def _named_loo(name: Any, fit: Any) -> Loo:
+def named_loo(name: Any, fit: Any) -> Loo:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Pareto k is over", DataWarning)
         result = fit.loo()

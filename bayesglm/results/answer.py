@@ -1,0 +1,82 @@
+"""Draws of some labelled quantities, as a table or as a DataArray, and the table of any draws."""
+
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..compute.arrays import Array
+from ..design.axis import Axis
+from ..design.labels import as_coords
+from ..errors import InputError, listing
+from .summary import describe
+
+
+@dataclass(frozen=True)
+class Answer:
+    name: str
+    values: Array  # (draws with the chains end to end, labels, the outcome's axis)
+    chains: int
+    labels: list[tuple[Any, ...]]
+    names: list[str]  # of the parts of a label
+    axis: Axis
+    orders: dict[str, list[Any]] = field(default_factory=dict)  # of a part's labels, if not as they first occur
+
+    def table(self, prob: float) -> pd.DataFrame:
+        if len(self.names) > 1:
+            index: pd.Index = pd.MultiIndex.from_tuples(self.labels, names=self.names)
+        elif self.names:
+            index = pd.Index([label for (label,) in self.labels], name=self.names[0], tupleize_cols=False)
+        else:
+            index = pd.Index(["all"])
+        return describe(self.values, self.axis.crossed(index), prob)
+
+    def draws(self) -> xr.DataArray:
+        """A combination of labels that no row has is NaN."""
+        dims = ["chain", "draw", *self.names, *self.axis.dims]
+        if twice := [dim for dim in dict.fromkeys(dims) if dims.count(dim) > 1]:
+            raise InputError(f"The draws would have two dims named {listing(twice)}. Give by= a renamed copy of it.")
+        parts = [[label[j] for label in self.labels] for j in range(len(self.names))]
+        coords = {
+            name: list(self.orders.get(name) or dict.fromkeys(part))
+            for name, part in zip(self.names, parts, strict=True)
+        }
+        places = [pd.Index(coords[name]).get_indexer(pd.Index(part)) for name, part in zip(coords, parts, strict=True)]
+        grid = np.full((len(self.values), *map(len, coords.values()), self.axis.size), np.nan)
+        grid[:, *places] = self.values if places else self.values[:, 0]
+        grid = self.axis.shown(grid.reshape(self.chains, len(grid) // self.chains, *grid.shape[1:]), -1)
+        numbers = {"chain": np.arange(self.chains), "draw": np.arange(grid.shape[1])}
+        return xr.DataArray(grid, numbers | as_coords(coords | self.axis.coords), dims, self.name)
+
+
+def summarize(draws: xr.DataArray, *, prob: float = 0.95, above: float = 0) -> pd.DataFrame:
+    """The mean, sd, equal-tailed interval and median of any draws, and `p_above`, their share over `above`.
+
+    The table has a row for each combination of the dims other than `chain` and `draw`, unless all its draws are NaN.
+    The mean of booleans is a probability.
+    """
+    if not isinstance(draws, xr.DataArray):
+        raise InputError(
+            f"summarize takes a DataArray, such as fit.means_draws() or fit.idata.posterior['beta'], not "
+            f"{type(draws).__name__}."
+        )
+    if "draw" not in draws.dims:
+        raise InputError(f"The draws need a dim named 'draw', and have {listing(draws.dims) or 'none'}.")
+    if draws.dtype.kind not in "biuf":
+        raise InputError("These draws are labels, which have no mean. Compare them with one, as in draws == 'a'.")
+    if not isinstance(above, Real) or np.isnan(float(above)):
+        raise InputError(f"above must be a number, not {above!r}.")
+    others = [dim for dim in draws.dims if dim not in ("chain", "draw")]
+    labels = [draws.get_index(dim).to_flat_index().rename(dim) for dim in others]
+    if len(labels) > 1:
+        index: pd.Index = pd.MultiIndex.from_product(labels)
+    else:
+        index = labels[0] if labels else pd.Index(["all"])
+    count = draws.sizes["draw"] * draws.sizes.get("chain", 1)
+    values = draws.transpose(..., *others).to_numpy().astype(float).reshape(count, len(index))
+    missing = np.isnan(values)
+    shares = np.where(missing.any(axis=0), np.nan, np.mean(values > above, axis=0))
+    return describe(values, index, prob).assign(p_above=shares)[~missing.all(axis=0)]

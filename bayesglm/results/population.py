@@ -1,0 +1,197 @@
+"""The rows to average over: what each counts for, its group under `by`, and the values that `at` gives it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from ..compute.arrays import Array
+from ..compute.blocks import Blocks, add
+from ..compute.partitions import schema
+from ..design.build import Design, Regression, checked_blocks, used_columns
+from ..design.evaluation import Evaluator
+from ..design.expression import column
+from ..design.frames import column_names, select
+from ..errors import InputError, listing, rows_named, suggestion, warn
+from .changes import Extent
+from .fitted import Fitted
+from .labels import NewRows
+from .scenarios import Scenario, totals, with_value
+from .weighting import cases
+
+MOST_GROUPS = 5000  # With 4,000 draws, each scenario's totals then take 160 MB.
+MOST_GROUPS_OF_A_MEASUREMENT = 200  # by a column of fractions, where at= is surely what was meant
+
+type Key = tuple[Any, ...]  # the values of the `by` columns
+type Plan = Callable[[dict[str, Extent]], Sequence[Scenario]]  # from what one part of the rows shows of the variables
+
+
+def names_in(value: Any) -> list[Any]:
+    return [] if value is None else [value] if not is_list_like(value) else list(value)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What a pass has found in some of the rows."""
+
+    weights: dict[Key, float]
+    totals: dict[Scenario, dict[Key, Array]]  # each shaped (settings, the outcome's axis, draws)
+    extents: dict[str, Extent]
+    incomplete: int  # the rows that were left out for a missing value
+
+    def __add__(self, other: "Sums") -> "Sums":
+        """Only scenarios that both have worked out are kept."""
+        if not (self.weights and other.weights):
+            full = self if self.weights else other
+            return Sums(full.weights, full.totals, full.extents, self.incomplete + other.incomplete)
+        weights = _merged(self.weights, other.weights)
+        _check_groups(list(weights))
+        shared = {s: _merged(found, other.totals[s]) for s, found in self.totals.items() if s in other.totals}
+        return Sums(weights, shared, _merged(self.extents, other.extents), self.incomplete + other.incomplete)
+
+
+def _merged[K, V](a: dict[K, V], b: dict[K, V]) -> dict[K, V]:
+    return a | {key: add(a[key], b[key]) if key in a else b[key] for key in b}
+
+
+def _check_groups(keys: Sequence[Key]) -> None:
+    measured = any(isinstance(value, float) and value % 1 for key in keys for value in key)
+    limit = MOST_GROUPS_OF_A_MEASUREMENT if measured else MOST_GROUPS
+    if len(keys) > limit:
+        raise InputError(f"by= makes {len(keys):,} groups, and the limit is {limit:,}. For a number, use at=.")
+
+
+@dataclass(frozen=True)
+class Population:
+    regression: Regression
+    parts: Blocks[Any]
+    names: list[str]  # the columns to read
+    by: list[str]
+    at: dict[str, list[Any]]
+    weights: str | None = None  # the user's column, which then replaces the model's weights and trials
+
+    @classmethod
+    def of(cls, regression: Regression, rows: Design | Any, by: Any, at: Any, weights: Any, role: str) -> "Population":
+        """`rows` is the model's design or else the user's table, and `role` is the argument that takes a table."""
+        own = isinstance(rows, Design)
+        if own:
+            present = used_columns(rows.regression.formula, regression.trials, regression.weights)
+        else:
+            present = column_names(schema(rows))
+        by, at = names_in(by), _checked_settings(regression, {} if at is None else at)
+        for argument, name in [*(("by", name) for name in by), *([("weights", weights)] * (weights is not None))]:
+            if not isinstance(name, str):
+                raise InputError(f"{argument}= takes the name of a column, as in {argument}='sex', not {name!r}.")
+            if name not in present:
+                where = "a column that the model uses" if own else f"a column of {role}="
+                remedy = f" To use another column, pass its frame as {role}=." if own else ""
+                raise InputError(
+                    f"{argument}= names {name!r}, which is not {where}. {suggestion(name, present)}{remedy}"
+                )
+        counters = [weights] if weights else [n for n in (regression.weights, regression.trials) if n in present]
+        predictors = [name for name in regression.predictors if name in present or name not in at]
+        names = list(dict.fromkeys([*predictors, *by, *counters]))
+        return cls(regression, rows.frames if own else checked_blocks(rows, names), names, by, at, weights)
+
+    @property
+    def settings(self) -> list[Key]:
+        """Each combination of the values of `at`."""
+        return list(product(*self.at.values()))
+
+    def counts(self, frame: pd.DataFrame) -> Array:
+        """What each row counts for."""
+        if self.weights is None:
+            return cases(self.regression, frame)
+        values = Evaluator({}).numbers(column(self.weights), frame)
+        if (negative := values < 0).any():
+            raise InputError(
+                f"Weights cannot be negative, but {self.weights} has {listing(pd.unique(values[negative]))} in "
+                f"{rows_named(frame.index[negative])}."
+            )
+        return values
+
+    def _counted(self, rows: NewRows) -> pd.DataFrame:
+        counted = self.counts(rows.frame) > 0
+        frame = rows.frame if counted.all() else rows.frame[counted]
+        for name in set(self.at) - set(frame):
+            frame = _with_setting(frame, name, self.at[name][0])
+        return frame
+
+    @property
+    def frames(self) -> Blocks[pd.DataFrame]:
+        """The complete rows that count for something."""
+        return self.parts.derive(lambda part: [f for f in [self._counted(NewRows.of(part, self.names))] if len(f)])
+
+    def sums(self, fitted: Fitted, variables: Sequence[str], plan: Plan) -> Sums:
+        """One pass, which also finds the extents of the `variables`."""
+
+        def of_part(part: Any) -> Sums:
+            rows = NewRows.of(part, self.names)
+            frame, incomplete = self._counted(rows), len(rows.index) - len(rows.frame)
+            if not len(frame):
+                return Sums({}, {}, {}, incomplete)
+            weights = self.counts(frame)  # before any change, since weights or trials may be predictors too
+            extents = {name: Extent.of(frame[name], weights) for name in [*variables, *self.by]}
+            scenarios = list(dict.fromkeys(plan(extents)))
+            keys, groups = self._groups(frame)
+            if self.by:
+                order = np.argsort(groups, kind="stable")
+                frame, weights, groups = frame.iloc[order], weights[order], groups[order]
+            each = (totals(fitted, self._set(frame, values), weights, groups, scenarios) for values in self.settings)
+            found = np.stack(list(each), axis=2)
+            by_scenario = {s: dict(zip(keys, found[:, j], strict=True)) for j, s in enumerate(scenarios)}
+            return Sums(dict(zip(keys, np.bincount(groups, weights), strict=True)), by_scenario, extents, incomplete)
+
+        found = self.parts.sum(of_part, threaded=False)
+        if not found.weights:
+            cause = f"has zero {self.weights}" if self.weights else "has no weight or no trials"
+            raise InputError(f"There are no rows to average over: each is incomplete, or {cause}.")
+        return found
+
+    def warn_of_gaps(self, found: Sums) -> None:
+        if found.incomplete:
+            warn(f"The average leaves out {found.incomplete:,} of the rows, which have missing values.")
+
+    def _groups(self, frame: pd.DataFrame) -> tuple[list[Key], Array]:
+        """The groups that occur, and each row's position among them."""
+        if not self.by:
+            return [()], np.zeros(len(frame), int)
+        groups = frame.groupby([frame[name].values for name in self.by], observed=True).ngroup().to_numpy()
+        firsts = frame.iloc[np.unique(groups, return_index=True)[1]]
+        keys = list(zip(*(firsts[name].tolist() for name in self.by), strict=True))
+        _check_groups(keys)
+        return keys, groups
+
+    def _set(self, frame: pd.DataFrame, values: Key) -> pd.DataFrame:
+        for name, value in zip(self.at, values, strict=True):
+            frame = _with_setting(frame, name, value)
+        return frame
+
+    def ordered_groups(self, found: Sums) -> list[Key]:
+        """Labels are in the order that their columns give them, and numbers in their own."""
+        orders = [{level: j for j, level in enumerate(found.extents[name].levels or [])} for name in self.by]
+        return sorted(found.weights, key=lambda key: [o.get(v, v) for v, o in zip(key, orders, strict=True)])
+
+    def averages(self, found: Sums, scenario: Scenario) -> Array:
+        """Shaped (draws, settings, groups, the outcome's axis)."""
+        by_group = [found.totals[scenario][key] / found.weights[key] for key in self.ordered_groups(found)]
+        return np.einsum("gsod->dsgo", np.array(by_group))
+
+
+def _with_setting(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
+    return with_value(frame, name, select({name: [value]}, [name])[name].iloc[0])
+
+
+def _checked_settings(regression: Regression, at: Any) -> dict[str, list[Any]]:
+    if not isinstance(at, Mapping):
+        raise InputError("at= is a dict of values, as in at={'age': [30, 60]}.")
+    for name, values in at.items():
+        if name not in regression.predictors:
+            raise InputError(f"at= names {name!r}, which is not a predictor. {suggestion(name, regression.predictors)}")
+        if not names_in(values) or pd.isna(names_in(values)).any():
+            raise InputError(f"at= needs some values for {name!r}, and none missing.")
+    return {name: names_in(values) for name, values in at.items()}

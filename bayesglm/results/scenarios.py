@@ -1,0 +1,157 @@
+"""The total of the predictions over some rows, within each draw, when one variable is set, shifted or differentiated.
+
+Rows are predicted a piece at a time and summed at once, so that rows × draws is never held.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..compute.arrays import Array
+from ..compute.blocks import Block
+from ..compute.threads import parallel_map
+from ..design.build import Regression
+from ..errors import InputError, rows_named
+from .fitted import Fitted
+from .slopes import slopes
+from .weighting import uncounted
+
+CHUNK = 2**22  # numbers held in the changed designs at once
+
+
+@dataclass(frozen=True)
+class AsGiven:
+    """The rows as they are. Each other scenario does something to one variable."""
+
+    def block(self, regression: Regression, frame: pd.DataFrame, given: Block) -> Block:
+        return given
+
+
+@dataclass(frozen=True)
+class Set(AsGiven):
+    variable: str
+    value: Any
+
+    def block(self, regression: Regression, frame: pd.DataFrame, given: Block) -> Block:
+        return regression.block(with_value(frame, self.variable, self.value), response=False).in_levels_of(given)
+
+
+@dataclass(frozen=True)
+class Shifted(AsGiven):
+    variable: str
+    step: float
+
+    def block(self, regression: Regression, frame: pd.DataFrame, given: Block) -> Block:
+        shifted = with_value(frame, self.variable, frame[self.variable].to_numpy(float) + self.step)
+        return regression.block(shifted, response=False).in_levels_of(given)
+
+
+@dataclass(frozen=True)
+class Slope(AsGiven):
+    """The derivative. Its block's linear predictor is the slope of the rows' own."""
+
+    variable: str
+    ends: tuple[float, float] = field(compare=False)  # a difference stays inside them, where transforms are defined
+
+    def block(self, regression: Regression, frame: pd.DataFrame, given: Block) -> Block:
+        found = slopes(regression, frame, self.variable, self.ends)
+        if found.infinite.any():
+            raise InputError(
+                f"The slope along {self.variable} is infinite in {rows_named(frame.index[found.infinite])}, as that "
+                f"of a root is at zero. Choose other values of {self.variable} with at=, or a step with change=."
+            )
+        return found.block
+
+
+type Scenario = AsGiven
+
+
+def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
+    changed = frame.copy(deep=False)
+    changed[name] = pd.Categorical.from_codes(np.zeros(len(frame), int), [value]) if isinstance(value, str) else value
+    return changed
+
+
+def totals(fitted: Fitted, frame: pd.DataFrame, weights: Array, groups: Array, scenarios: Sequence[Scenario]) -> Array:
+    """Shaped (groups, scenarios, the outcome's axis, draws). `groups` numbers the rows' groups, and is in order."""
+    regression = uncounted(fitted.regression)
+    result = np.zeros((groups[-1] + 1, len(scenarios), regression.outcome.axis.size, fitted.count))
+    size = max(CHUNK // (len(regression.terms) * (len(scenarios) + 1)), fitted.height)
+    for top in range(0, len(frame) if scenarios else 0, size):
+        rows = slice(top, top + size)
+        chunk = _Chunk(fitted, regression, frame.iloc[rows], weights[rows], groups[rows], scenarios)
+        chunk.add_to(result)
+    return result
+
+
+class _Chunk:
+    """Some rows, with their design under each scenario."""
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        regression: Regression,
+        frame: pd.DataFrame,
+        weights: Array,
+        groups: Array,
+        scenarios: Sequence[Scenario],
+    ) -> None:
+        self._fitted, self._index, self._weights, self._groups = fitted, frame.index, weights, groups
+        self._given = regression.block(frame, response=False)
+        self._designs = [(isinstance(s, Slope), s.block(regression, frame, self._given)) for s in scenarios]
+        self._linear = regression.family.mean_is_linear and not regression.family.bounded
+
+    def add_to(self, result: Array) -> None:
+        if self._linear:
+            self._add_common_part(result)
+        if not self._linear or self._fitted.effects:
+            for groups, sums in parallel_map(self._of_piece, range(0, len(self._given), self._fitted.height)):
+                result[groups] += sums
+
+    def _add_common_part(self, result: Array) -> None:
+        """Where the mean is the linear predictor, rows can be summed before they meet the draws."""
+        groups, starts = np.unique(self._groups, return_index=True)
+        for j, (_, block) in enumerate(self._designs):
+            X = np.add.reduceat(self._weights[:, None] * block.X, starts)
+            offset = np.add.reduceat(self._weights * block.offset, starts)
+            result[groups, j, 0] += X @ self._fitted.beta[0].T + offset[:, None]
+
+    def _of_piece(self, top: int) -> tuple[Array, Array]:
+        fitted, rows = self._fitted, slice(top, top + self._fitted.height)
+        family, given, groups = fitted.regression.family, self._given[rows], np.unique(self._groups[rows])
+        shares = self._weights[rows, None] * (self._groups[rows, None] == groups)
+        given_effects = fitted.effects_predictor(given)
+
+        def of_effects(block: Block) -> Array:
+            """Most scenarios leave the columns of the groups as they were."""
+            same = all(np.array_equal(a.values, b.values) for a, b in zip(block.groups, given.groups, strict=True))
+            return given_effects if same else fitted.effects_predictor(block)
+
+        def predictor(block: Block) -> Array:
+            eta = fitted.common_predictor(block)
+            eta += of_effects(block)
+            return eta
+
+        derivative, sums = None, []
+        for is_slope, block in self._designs:
+            if self._linear:
+                values = of_effects(block[rows])
+            elif is_slope:
+                derivative = derivative or family.mean_derivative(self._in_range(predictor(given), rows), fitted.aux)
+                values = derivative(predictor(block[rows]))
+            else:
+                values = family.mean(self._in_range(predictor(block[rows]), rows), fitted.aux)
+            sums.append(fitted.regression.outcome.arranged(values @ shares))
+        return groups, np.moveaxis(np.array(sums), -1, 0)
+
+    def _in_range(self, eta: Array, rows: slice) -> Array:
+        family = self._fitted.regression.family
+        if family.bounded and (outside := ~family.in_range(eta).all(axis=(0, 1))).any():
+            raise InputError(
+                f"Changing a predictor takes the mean outside the range of {family} in "
+                f"{rows_named(self._index[rows][outside])}. Use a link that covers the range, or choose variables."
+            )
+        return eta
