@@ -147,6 +147,22 @@ class Family(ABC):
         above, below = (self.log_density(y, eta, aux * np.exp(h), trials) for h in (LOG_STEP, -LOG_STEP))
         return (above - below) / (2 * LOG_STEP)
 
+    # The distribution function, for quantile residuals. A family without one is simulated instead.
+
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        """P(Y ≤ y), for any y, in the support or not."""
+        raise NotImplementedError(f"The {self.name} family has no distribution function.")
+
+    def cdf_below(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        """P(Y < y), for a y in the support. A continuous family with an atom overrides this."""
+        return self.cdf(y - 1 if self.discrete else y, eta, aux, trials)
+
+    @property
+    def has_cdf(self) -> bool:
+        """Whether `cdf` is this family's own. A subclass that draws in its own way cannot use its parent's."""
+        latest = next(vars(cls) for cls in type(self).__mro__ if {"cdf", "random"} & vars(cls).keys())
+        return "cdf" in latest and type(self).cdf is not Family.cdf
+
     # The extra parameters.
 
     @property
@@ -237,6 +253,10 @@ class Family(ABC):
     def response_variance(self, mean: Array, aux: Any = None) -> Array:
         """Var[y] for one trial, from `mean`."""
         return self.variance(mean, aux)
+
+    def outcome_variance(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        """Var[y] for a row with all its trials, shaped like `mean`."""
+        return trials * self.response_variance(self.mean(eta, aux), aux)
 
     def null_predictor(self, rows_total: Array, trials_total: Array) -> Array:
         """g(ȳ) from the total of `outcomes`, kept finite when every y is at an end of its range."""

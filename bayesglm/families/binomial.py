@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import gammaln, logit, xlogy
+from scipy.special import betainc, gammaln, logit, xlogy
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
@@ -93,6 +93,15 @@ class Binomial(Family):
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         saturated = xlogy(y, y / trials) + xlogy(trials - y, 1 - y / trials)
         return 2 * (saturated - self._kernel(y, eta, trials))
+
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        failure = np.exp(self.link.log_probabilities(eta)[1])
+        if np.any(trials > 1):
+            successes = np.clip(np.floor(y), 0, trials - 1)
+            inside = betainc(trials - successes, successes + 1, failure)
+        else:
+            inside = failure
+        return np.where(y < 0, 0, np.where(y >= trials, 1, inside))
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.asarray(rng.binomial(np.asarray(trials, np.int64), self.link.inverse(eta)))

@@ -88,6 +88,11 @@ class Categorical(Family):
     def null_predictor(self, rows_total: Array, trials_total: Array) -> Array:
         return self.link.link(rows_total / trials_total)
 
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        """The levels have no order of their own, so they are taken in that of their codes."""
+        at_most = sum(p * (code <= y) for code, p in enumerate(self.mean(eta)))
+        return np.minimum(at_most, 1)[None]
+
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         cumulative = np.cumsum(self.mean(eta)[:-1], axis=0)
         return (rng.random(eta.shape[1:]) > cumulative).sum(axis=0, keepdims=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, gammaln
+from scipy.special import digamma, gammainc, gammaln
 
 from ..compute.arrays import Array
 from .base import Family, Parts
@@ -85,6 +85,9 @@ class Gamma(Family):
             return 2 * aux * (np.expm1(log_ratio) - log_ratio)
         ratio = y / self.link.inverse(eta)
         return 2 * aux * (ratio - 1 - np.log(ratio))
+
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return gammainc(aux, aux * np.maximum(y, 0) / self.link.inverse(eta))
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return rng.gamma(aux, self.link.inverse(eta) / aux)

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import ndtr
 
 from ..compute.arrays import Array
 from .base import Family, Parts
@@ -43,6 +44,9 @@ class Gaussian(Family):
 
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return (self.residual(y, eta) / aux) ** 2
+
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return ndtr((y - self.link.inverse(eta)) / aux)
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return rng.normal(self.link.inverse(eta), aux)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import erfcx, ndtr
 
 from ..compute.arrays import Array
 from .base import Family, Parts
@@ -68,6 +69,17 @@ class InverseGaussian(Family):
 
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return aux * (y / self.link.inverse(eta) - 1) ** 2 / y
+
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        """Φ(z(y/μ − 1)) + e^(2λ/μ) Φ(−z(y/μ + 1)), with z = √(λ/y).
+
+        The second term's factors overflow and underflow, so their exponents are cancelled first.
+        """
+        ratio = y / self.link.inverse(eta)
+        with np.errstate(divide="ignore"):
+            z = np.sqrt(aux / np.maximum(y, 0))
+        near, far = z * (ratio - 1), z * (np.abs(ratio) + 1)
+        return np.where(y > 0, ndtr(near) + 0.5 * np.exp(-0.5 * near**2) * erfcx(far / np.sqrt(2)), 0)
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return rng.wald(self.link.inverse(eta), aux)

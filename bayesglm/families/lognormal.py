@@ -42,6 +42,10 @@ class LogNormal(Gaussian):
     def response_variance(self, mean: Array, aux: Any = None) -> Array:
         return mean**2 * np.expm1(aux**2)
 
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        with np.errstate(divide="ignore"):
+            return super().cdf(np.log(np.maximum(y, 0)), eta, aux)
+
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.exp(super().random(rng, eta, aux))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, expit, gammaln, xlogy
+from scipy.special import betainc, digamma, expit, gammaln, xlogy
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
@@ -74,6 +74,11 @@ class NegativeBinomial(Family):
 
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return 2 * (xlogy(y, y) - (y + aux) * np.log1p(y / aux) - _kernel(y, eta, aux))
+
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        # This way round, the argument μ/(μ + r) keeps its digits as r grows.
+        above = betainc(np.floor(np.maximum(y, 0)) + 1, aux, expit(eta - np.log(aux)))
+        return np.where(y < 0, 0, 1 - above)
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return random_counts(rng, rng.gamma(aux, np.exp(eta) / aux))

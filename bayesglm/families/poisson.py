@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import gammaln, pdtr, xlogy
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
@@ -66,6 +66,9 @@ class Poisson(Family):
             y_log_mu = y * eta if type(self.link) is Log else xlogy(y, mu)
             log_ratio = np.where(np.abs(excess) < 0.5, y * np.log1p(excess), xlogy(y, y) - y_log_mu)
         return 2 * (log_ratio - (y - mu))
+
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return np.where(y < 0, 0, pdtr(np.maximum(y, 0), self.link.inverse(eta)))
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return random_counts(rng, self.link.inverse(eta))

@@ -64,9 +64,8 @@ def _power_sums(fitted: Fitted, piece: Block, eta: Array, y: Array, origin: floa
     powers = np.array([y - origin, (y - origin) ** 2])
     sums = powers @ w
     if (w > 1).any() and not fitted.regression.response.classes:
-        mean = family.mean(eta, fitted.aux)
-        centre = piece.trials * mean[0] - origin
-        variance = piece.trials * family.response_variance(mean, fitted.aux)[0]
+        centre = piece.trials * family.mean(eta, fitted.aux)[0] - origin
+        variance = family.outcome_variance(eta, fitted.aux, piece.trials)[0]
         sums[:, 1:] = powers[:, 1:] @ np.sqrt(w) + np.array([centre, centre**2 + variance]) @ (w - np.sqrt(w))
     return sums
 

@@ -145,6 +145,22 @@ def test_random_draws_follow_the_distribution(case):
     assert_allclose((draws[:, None] <= cuts).mean(axis=0), case.first.cdf(cuts), atol=4.5 * 0.5 / np.sqrt(20_000))
 
 
+def test_distribution_function_equals_scipys(case):
+    eta, trials = case.eta[:, :, :1], case.trials[0]
+    inside = case.first.ppf([1e-6, 0.1, 0.5, 0.9, 1 - 1e-6])
+    anywhere = np.concatenate([inside, [-1, 0, 0.5, 50]])
+    atoms = case.first.pmf(inside) if case.family.discrete else 0
+    assert case.family.has_cdf
+    assert_allclose(case.family.cdf(anywhere, eta, AUX, trials)[0, 0], case.first.cdf(anywhere), atol=1e-12)
+    assert_allclose(case.family.cdf_below(inside, eta, AUX, trials)[0, 0], case.first.cdf(inside) - atoms, atol=1e-12)
+
+
+def test_distribution_functions_reach_their_limits_as_the_shape_grows():
+    y, z = np.arange(12.0), np.linspace(-3, 3, 7)
+    assert_allclose(bg.families.NegativeBinomial().cdf(y, np.log(4), 1e15), stats.poisson.cdf(y, 4), atol=1e-9)
+    assert_allclose(bg.families.InverseGaussian("log").cdf(1 + 1e-6 * z, 0.0, 1e12), stats.norm.cdf(z), atol=1e-5)
+
+
 def test_known_variance_has_one_natural_parameter():
     family = bg.Model("y ~ 1", {"y": [1.0, 2.5]}, prior_aux=bg.Fixed(2)).family
     y, (eta,) = np.array([0.3, -4.0]), family.natural(1.5)
