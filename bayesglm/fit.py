@@ -12,7 +12,7 @@ from .compute.threads import numerics
 from .design.build import checked_blocks
 from .errors import InputError
 from .posterior.specification import Specification
-from .results import criticism, effects, export, prediction, printing
+from .results import criticism, effects, export, prediction, printing, refits, residuals
 from .results.answer import Answer
 from .results.changes import Question
 from .results.fitted import Fitted, parameters
@@ -250,9 +250,34 @@ class Fit:
     # Criticism.
 
     @numerics()
-    def loo(self) -> Loo:
-        """Leave-one-out cross-validation, by Pareto-smoothed importance sampling."""
+    def residuals(self, *, kind: str = "quantile", seed: Any = None) -> pd.Series:
+        """Each row's randomised "quantile" residual, which is uniform on (0, 1) if the model is right.
+
+        A "response" residual is the response less its posterior mean, and a "pearson" one is that in standard
+        deviations of the response. For a Dask frame they are lazy.
+        """
+        rng = generator(seed)
+        of_rows = residuals.residuals_of(self._fitted, kind, self._description.n_rows, rng)
+        return for_rows(self._spec.design.frames, residuals.columns_read(self._regression), of_rows, rng)
+
+    @numerics()
+    def loo(self, *, refit: bool = False, seed: Any = 0) -> Loo:
+        """Leave-one-out cross-validation, by Pareto-smoothed importance sampling.
+
+        With `refit`, the model is fitted again without each row for which that is unreliable. `seed` is for those fits.
+        """
+        if refit:
+            return refits.refitted_loo(self._spec, self._fitted, self._frame, generator(seed))
         return loo(self._fitted, self._frame)
+
+    @numerics()
+    def kfold(self, k: int = 10, *, by: Any = None, seed: Any = None) -> Loo:
+        """Cross-validation by `k` refits, each without a random fold of the rows.
+
+        `by` is a column, by name or as a Series, whose levels are held out whole. To `compare` models, give each the
+        same `seed`.
+        """
+        return refits.kfold(self._spec, self._fitted, self._frame, k, by, generator(seed))
 
     @numerics()
     def predictive_check(self, *, prob: float = 0.95, seed: Any = None) -> pd.DataFrame:
@@ -293,6 +318,13 @@ class Fit:
         from .reporting.predictive import plot_predictive_check
 
         return plot_predictive_check(self._fitted, self._frame, generator(seed))
+
+    @numerics()
+    def plot_residuals(self, against: Any = None, *, prob: float = 0.95, seed: Any = None, ax: Any = None) -> "Figure":
+        """Quantile residuals in a Q-Q plot, or `against` the "fitted" values or a column, by name or as a Series."""
+        from .reporting.residuals import plot_residuals
+
+        return plot_residuals(self._fitted, self._frame, against, prob, generator(seed), ax)
 
     @numerics()
     def plot_prior_posterior(self, *, seed: Any = None) -> "Figure":

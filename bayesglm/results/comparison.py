@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..errors import DataWarning, InputError, listing, rows_named, warn
-from .loo import Loo, total_and_error
+from .loo import Loo
 
 SAME_ELPD = 1e-9  # Identical rows differ by no more than this, which is rounding.
 REMEDIES = {
@@ -20,21 +20,27 @@ REMEDIES = {
 
 
 def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
-    """Rank fits of the same rows and response by LOO, the best first.
+    """Rank fits of the same rows and response by LOO, the best first. A result of `loo` or `kfold` may stand for a fit.
 
     `elpd_diff` is each one's shortfall from the best, and `dse` its standard error; a difference under two of
     those, or under 4, is small. `influential` counts the rows for which LOO is unreliable.
     """
-    if not isinstance(fits, Mapping) or len(fits) < 2 or not all(hasattr(fit, "loo") for fit in fits.values()):
+    comparable = isinstance(fits, Mapping) and all(isinstance(f, Loo) or hasattr(f, "loo") for f in fits.values())
+    if not comparable or len(fits) < 2:
         raise InputError("compare takes a dict of two or more fits, as in compare({'small': a, 'large': b}).")
-    results = {name: named_loo(name, fit) for name, fit in fits.items()}
+    results = {name: fit if isinstance(fit, Loo) else named_loo(name, fit) for name, fit in fits.items()}
     results = dict(sorted(results.items(), key=lambda pair: -pair[1].elpd))
     best_name, best = next(iter(results.items()))
     rows: list[tuple[float, ...]] = []
     for name, result in results.items():
         order = _pairing(best, result, listing([best_name, name]))
         gaps = result.pointwise["elpd"].to_numpy()[order] - best.pointwise["elpd"].to_numpy()
-        difference = total_and_error(gaps, best._observed["weights"].to_numpy())
+        difference = best._total_and_error(gaps)
+        if not _same_folds(best, result, order):
+            warn(
+                f"The fits {listing([best_name, name])} were not tested on the same held-out rows, which accounts for "
+                "some of their difference. Use loo() for both, or kfold() with the same k, by and seed."
+            )
         rows.append((len(rows), result.elpd, result.se, result.p, *difference, len(result.influential)))
     if len({result._discrete for result in results.values()}) > 1:
         warn("Some of these fits give probabilities and others densities, so the comparison is only rough.")
@@ -49,6 +55,17 @@ def named_loo(name: Any, fit: Any) -> Loo:
     if len(result.influential):
         warn(f"In the model {listing([name])}: {result._caution}")
     return result
+
+
+def _same_folds(ours: Loo, theirs: Loo, order: Array) -> bool:
+    a, b = ours._folds, theirs._folds
+    if a is None or b is None:
+        return a is b
+    same_deal = (a.count, a.key) == (b.count, b.key) and np.array_equal(order, np.arange(len(order)))
+    if a.levels is None or b.levels is None:
+        return a.levels is b.levels and (same_deal or a.count == b.count == ours._observed["weights"].sum())
+    one_level_each = a.count == b.count == a.levels.max() + 1  # The deal then makes no difference.
+    return np.array_equal(a.levels, pd.factorize(b.levels[order])[0]) and (same_deal or one_level_each)
 
 
 def _pairing(ours: Loo, theirs: Loo, names: str) -> Array:

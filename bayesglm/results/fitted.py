@@ -52,7 +52,10 @@ class Fitted:
         return max(PIECE // (self.count * len(self.beta)), 8)
 
     def thinned(self, count: int) -> "Fitted":
-        kept = np.unique(np.linspace(0, self.count - 1, count).astype(int))
+        return self.only(np.unique(np.linspace(0, self.count - 1, min(count, self.count)).astype(int)))
+
+    def only(self, kept: Array) -> "Fitted":
+        """The fit with just the draws at these positions."""
         effects = tuple(term.thinned(kept) for term in self.effects)
         return replace(self, beta=self.beta[:, kept], extras=self.extras[kept], chains=1, effects=effects)
 

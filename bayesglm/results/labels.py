@@ -16,6 +16,7 @@ from ..design.axis import Axis
 from ..design.build import complete_rows, only
 from ..design.frames import select
 from ..design.labels import as_coords
+from ..errors import InputError, rows_named, suggestion
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,29 @@ def for_rows(
         return result.reset_index(-1) if result.index.nlevels > frame.index.nlevels else result
 
     return frames.lazily(of_partition)
+
+
+def column_beside(frame: pd.DataFrame, given: Any, argument: str) -> pd.Series:
+    """A value for each of the model's rows: a column of its own by name, or else the user's, matched by its index."""
+    if isinstance(given, str):
+        if given not in frame:
+            raise InputError(
+                f"{argument}= names {given!r}, which is not a column that the model uses. {suggestion(given, frame)} "
+                f"For another column, pass its values, as in {argument}=data[{given!r}]."
+            )
+        return frame[given]
+    if isinstance(given, pd.Series) and not given.index.equals(frame.index):
+        if not given.index.is_unique or not frame.index.isin(given.index).all():
+            raise InputError(f"The index of {argument}= must have the label of each row that the model used, once.")
+        given = given.reindex(frame.index)
+    if np.ndim(given) != 1 or len(given) != len(frame):
+        raise InputError(
+            f"{argument}= takes the name of a column, or a value for each of the {len(frame):,} rows used."
+        )
+    values = select(pd.DataFrame({argument: pd.Series(given).array}), [argument])[argument].set_axis(frame.index)
+    if values.hasnans:
+        raise InputError(f"{argument}= is missing in {rows_named(frame.index[values.isna()])}.")
+    return values.rename(getattr(given, "name", None))
 
 
 def most_probable(probabilities: pd.DataFrame) -> pd.Series:

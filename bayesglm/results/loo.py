@@ -1,6 +1,7 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling."""
 
 import html
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 from scipy.special import exprel, logsumexp
 
 from ..compute.arrays import Array
-from ..compute.blocks import Block
 from ..errors import InputError, rows_named, warn
 from ..samplers.diagnostics import pareto_tail, tail_size
 from .fitted import Fitted
@@ -46,41 +46,70 @@ def total_and_error(values: Array, weights: Array) -> tuple[float, float]:
     return float(total), float(np.sqrt(count * weights @ (values - total / count) ** 2 / max(count - 1, 1)))
 
 
+def pareto_limit(draws: int) -> float:
+    """The Pareto k above which so many draws cannot give a reliable estimate."""
+    return min(1 - 1 / np.log10(draws), 0.7)
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    key: int  # seeds the deal
+    levels: Array | None = None  # each row's, numbered from 0, if levels are held out whole
+
+
 class Loo:
     """The expected log predictive density `elpd`, its error `se`, and the effective parameters `p`.
 
     `pointwise` has them by row, for one copy of a weighted row, with Pareto k. `influential` holds the index
-    labels of the rows whose k is too high for the estimate to be trusted. A generative classifier's LOO is exact, and
-    its k is NaN.
+    labels of the rows whose k is too high for the estimate to be trusted. A row that is left out exactly, by a refit,
+    a fold or a generative classifier's closed form, has NaN for its k.
     """
 
     def __init__(
         self,
         values: Array,
         observed: pd.DataFrame,
-        draws: int | None,
         discrete: bool,
         predictors: pd.DataFrame | None = None,
+        *,
+        draws: int | None = None,
+        refits: int = 0,
+        folds: Folds | None = None,
     ) -> None:
-        self._observed, self._discrete = observed, discrete
+        self._observed, self._discrete, self._refits, self._folds = observed, discrete, refits, folds
         self._predictors = observed[[]] if predictors is None else predictors  # by which `compare` knows the rows
         self.pointwise = pd.DataFrame(values, observed.index, ["elpd", "p", "pareto_k"])
-        weights = observed["weights"].to_numpy()
-        self.elpd, self.se = total_and_error(values[:, 0], weights)
-        self.p = float(weights @ values[:, 1])
-        self._limit = np.inf if draws is None else min(1 - 1 / np.log10(draws), 0.7)
+        self.elpd, self.se = self._total_and_error(values[:, 0])
+        self.p = float(observed["weights"].to_numpy() @ values[:, 1])
+        self._limit = np.inf if draws is None else pareto_limit(draws)
         self.influential = observed.index[values[:, 2] > self._limit]
         if len(self.influential):
             warn(self._caution)
 
+    def _total_and_error(self, values: Array) -> tuple[float, float]:
+        """Rows that are held out together, as a level, err together. So it is the levels that are independent."""
+        weights = self._observed["weights"].to_numpy()
+        total, error = total_and_error(values, weights)
+        if self._folds is None or self._folds.levels is None:
+            return total, error
+        by_level = np.bincount(self._folds.levels, weights * (values - total / weights.sum()))
+        return total, total_and_error(by_level, np.ones(len(by_level)))[1]
+
     @property
     def _caution(self) -> str:
-        return f"{self._notice} LOO is optimistic for them: look at the rows, or refit without each."
+        return f"{self._notice} LOO is optimistic for them: look at the rows, or use loo(refit=True)."
 
     @property
     def _notice(self) -> str:
+        if self._folds is not None:
+            whole = "" if self._folds.levels is None else " of whole levels"
+            return f"Each of {self._folds.count:,} folds{whole} is left out exactly."
         if np.isinf(self._limit):
             return "Each row is left out exactly."
+        if self._refits:
+            rows = "1 row is" if self._refits == 1 else f"{self._refits:,} rows are"
+            return f"{rows} left out by refitting, and every other Pareto k is under {self._limit:.2g}."
         if not len(self.influential):
             return f"Every Pareto k is under {self._limit:.2g}."
         return f"Pareto k is over {self._limit:.2g} in influential {rows_named(self.influential)}."
@@ -97,12 +126,19 @@ def observations(responses: Array, trials: Any, weights: Array, index: pd.Index)
     return pd.DataFrame({"responses": responses, "trials": trials, "weights": weights}, index)
 
 
-def loo(fitted: Fitted, frame: pd.DataFrame) -> Loo:
-    def of_piece(piece: Block, eta: Array, _: object) -> Array:
-        return np.column_stack([smoothed_loo(fitted.log_likelihood(piece, eta)), piece.y, piece.trials, piece.weights])
-
+def observed_in(fitted: Fitted, frame: pd.DataFrame) -> tuple[pd.DataFrame, bool, pd.DataFrame]:
+    """What a `Loo` must know of the rows: their observations, whether those are discrete, and their predictors."""
     regression = fitted.regression
-    table = np.vstack(list(fitted.map(frame, of_piece, response=True)))
-    pointwise, (y, trials, weights) = table[:, :3], table[:, 3:].T
+    parts = fitted.thinned(1).map(frame, lambda piece, *_: np.array([piece.y, piece.trials, piece.weights]), True)
+    y, trials, weights = np.hstack(list(parts))
     observed = observations(regression.outcome.labels(y), trials, weights, frame.index)
-    return Loo(pointwise, observed, fitted.count, regression.family.discrete, frame[list(regression.predictors)])
+    return observed, regression.family.discrete, frame[list(regression.predictors)]
+
+
+def importance_sampled(fitted: Fitted, frame: pd.DataFrame) -> Array:
+    parts = fitted.map(frame, lambda piece, eta, _: smoothed_loo(fitted.log_likelihood(piece, eta)), response=True)
+    return np.vstack(list(parts))
+
+
+def loo(fitted: Fitted, frame: pd.DataFrame) -> Loo:
+    return Loo(importance_sampled(fitted, frame), *observed_in(fitted, frame), draws=fitted.count)

@@ -109,7 +109,11 @@ def predict_proba(fitted: Fitted, rows: NewRows) -> pd.DataFrame:
     return pd.DataFrame(rows.restored(probabilities.T), rows.index, list(outcome.classes))
 
 
+def log_densities(fitted: Fitted, frame: pd.DataFrame) -> Array:
+    """The log of each row's posterior predictive density."""
+    parts = fitted.map(frame, lambda piece, eta, _: logsumexp(fitted.log_likelihood(piece, eta), axis=0), True)
+    return np.concatenate(list(parts)) - np.log(fitted.count)
+
+
 def log_predictive_density(fitted: Fitted, rows: NewRows) -> pd.Series:
-    parts = fitted.map(rows.frame, lambda piece, eta, _: logsumexp(fitted.log_likelihood(piece, eta), axis=0), True)
-    values = np.concatenate(list(parts)) - np.log(fitted.count)
-    return pd.Series(rows.restored(values), rows.index, name="log_predictive_density")
+    return pd.Series(rows.restored(log_densities(fitted, rows.frame)), rows.index, name="log_predictive_density")

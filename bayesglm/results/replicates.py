@@ -13,7 +13,7 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from .fitted import Fitted
-from .weighting import frequencies
+from .weighting import frequencies, reweighted
 
 REPLICATES = 500
 MOST_COPIES = 100_000  # that are simulated, beyond one for each row
@@ -29,10 +29,8 @@ def copies(fitted: Fitted, frame: pd.DataFrame, most: float = np.inf) -> tuple[F
     row = np.repeat(np.arange(len(frame)), parts)
     place = np.arange(len(row)) - (np.cumsum(parts) - parts)[row]
     each, spare = np.divmod(weights[row], parts[row])
-    # The weights may be a predictor too, so the new ones go under a name that is longer than any column's.
-    name = max(frame.columns, key=len) + " (weight)"
-    written_out = frame.iloc[row].assign(**{name: each + (place < spare)})
-    return replace(fitted, regression=replace(fitted.regression, weights=name)), written_out
+    regression, written_out = reweighted(fitted.regression, frame.iloc[row], each + (place < spare))
+    return replace(fitted, regression=regression), written_out
 
 
 def to_simulate(fitted: Fitted, frame: pd.DataFrame) -> tuple[Fitted, pd.DataFrame]:

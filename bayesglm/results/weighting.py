@@ -26,6 +26,12 @@ def uncounted(regression: Regression) -> Regression:
     return replace(regression, weights=None, trials=None)
 
 
+def reweighted(regression: Regression, frame: pd.DataFrame, weights: Array) -> tuple[Regression, pd.DataFrame]:
+    """The old weights may be a predictor too, so the new ones go under a name that is longer than any column's."""
+    name = max(frame.columns, key=len) + " (weight)"
+    return replace(regression, weights=name), frame.assign(**{name: weights})
+
+
 def quantile(x: Array, weights: Array, q: Any) -> Any:
     """Weighted quantiles, which are values that occur."""
     return np.quantile(x, q, weights=weights, method="inverted_cdf")
