@@ -74,7 +74,8 @@ def group_simulation(family, rng):
     model = bg.Model(
         "y ~ x + (x | g)", data, family=family, prior_aux=bg.LogNormal(0, 0.5) if noisy else None, **options
     )
-    posterior = model.fit(draws=75, chains=8, seed=rng, progress=False).idata.posterior
+    sampler = "auto" if noisy else "hmc"  # Other plans cover the pseudo-marginal sampler.
+    posterior = model.fit(draws=75, chains=8, sampler=sampler, seed=rng, progress=False).idata.posterior
     names = ["beta", "sd_g", "cor_g", "r_g", *["sigma"] * noisy]
     truth = np.concatenate([beta.ravel(), sds.ravel(), rhos, effects.ravel(), [sigma] * noisy])
     return truth, np.dstack([posterior[name].to_numpy().reshape(8, 75, -1) for name in names])

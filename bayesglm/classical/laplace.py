@@ -79,7 +79,7 @@ class LaplaceMarginal(Marginal):
         (common, effects), penalty = objective.split(found.point[None]), Penalty(objective.layout, theta[None])
 
         # With H = UᵀU, D is −log det U. Its gradient in H is −H⁻¹/2, which is needed only where H has entries.
-        U, inverse, traces = precision.inverted(penalty.precisions)
+        U, inverse, traces = precision.inverted(penalty.precisions, found.local.factor)
         rows = self._row_sums(theta, found.point, inverse)
 
         # In H a Student prior is a normal one whose precision depends on b. In J it has its true curvature.

@@ -114,8 +114,10 @@ class Likelihood:
             for piece, draws, eta in self._tiles(block, gamma):
                 outside, aux = self._outside(eta), self.family.as_aux(extras[draws])
                 if in_extras:
-                    extra_scores[draws] += self.extra_scores(piece, eta, aux)
-                value, slope = self.family.likelihood_and_score(piece, eta, aux)
+                    value, slope, of_extras = self.family.likelihood_and_all_scores(piece, eta, aux)
+                    extra_scores[draws] += of_extras
+                else:
+                    value, slope = self.family.likelihood_and_score(piece, eta, aux)
                 total[draws] += np.where(outside, -np.inf, value)
                 score[draws] += self.columns.summed(piece, slope * piece.weights)
             return total, score, extra_scores

@@ -15,11 +15,12 @@ import numpy as np
 from ..compute.arrays import Array, finite_or_impossible
 from ..compute.threads import in_batches
 from ..linalg.factor import DenseFactor, Factor
-from .newton import Optimum, Quadratic, cautious_factor, maximise
+from .newton import ROUGH, Optimum, Quadratic, cautious_factor, maximise
 from .penalised import PenalisedLikelihood
 from .working import WorkingModel
 
 CURVATURE_STEP = 1e-3  # of differences between gradients in θ
+SAME_CURVATURE, SAME_LOG_CURVATURE = 3.0, 0.1  # Within so many sds, and so far in θ, a rough search reuses it.
 BATCH_ENTRIES = 2**17  # in the factors that are worked on at once, so that they stay in a core's cache
 
 
@@ -67,12 +68,23 @@ class Marginal(ABC):
         free = np.setdiff1d(np.arange(self.dim), held)
         nudges = CURVATURE_STEP * np.vstack([np.zeros(self.dim), np.eye(self.dim)[free]])
 
+        known: list[Array] = []  # the last θ at which the curvature was found, and that curvature
+
+        def is_near_known(theta: Array) -> bool:
+            if not known or tolerance < ROUGH:  # A precise search ends in standard errors, which must be precise too.
+                return False
+            move, curvature = theta - known[0], known[1]
+            return bool(abs(move @ curvature @ move) < SAME_CURVATURE**2 and np.abs(move).max() < SAME_LOG_CURVATURE)
+
         def expand(theta: Array) -> Quadratic[DenseFactor]:
-            values, gradients = self.value_and_gradient(theta + nudges)
-            gradient, curvature = np.zeros(self.dim), np.eye(self.dim)
+            near = is_near_known(theta)
+            values, gradients = self.value_and_gradient(theta + (nudges[:1] if near else nudges))
+            gradient = np.zeros(self.dim)
             gradient[free] = gradients[0, free]
-            curvature[np.ix_(free, free)] = (gradients[0, free] - gradients[1:, free]) / CURVATURE_STEP
-            return Quadratic(values[0], gradient, cautious_factor(curvature, gradient))
+            if not near:
+                known[:] = theta, np.eye(self.dim)
+                known[1][np.ix_(free, free)] = (gradients[0, free] - gradients[1:, free]) / CURVATURE_STEP
+            return Quadratic(values[0], gradient, cautious_factor(known[1], gradient))
 
         found = maximise(expand, start, tolerance)
         return Mode(found, self.conditional_mode(found.point))

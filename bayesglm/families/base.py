@@ -135,6 +135,12 @@ class Family(ABC):
         score = self.score(block.y, eta, aux, block.trials)
         return self.log_likelihood(block, eta, aux), score
 
+    def likelihood_and_all_scores(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array, Array]:
+        """The same, and the weighted sums of the `parameter_scores`, shaped (draws, parameters)."""
+        scores = self.parameter_scores(block.y, eta, aux, block.trials)
+        summed = np.column_stack([score[0] @ block.weights for score in scores])
+        return *self.likelihood_and_score(block, eta, aux), summed
+
     def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         """The variance of the score: the IRLS weight."""
         if not self._statistic_form.textbook:

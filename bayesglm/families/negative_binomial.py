@@ -16,6 +16,7 @@ from .poisson import Poisson, random_counts
 # Above this shape, differences of log gammas cancel and Stirling's series is exact to rounding.
 # The default prior reaches shapes of 1e10 and more when the counts are Poisson.
 STIRLING = 1e4
+LARGEST_LOG = 300  # of μ / shape, so that its product with a shape or a count is finite
 
 
 class NegativeBinomial(Family):
@@ -64,6 +65,18 @@ class NegativeBinomial(Family):
 
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return y - (y + aux) * expit(eta - np.log(aux))
+
+    def likelihood_and_all_scores(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array, Array]:
+        """One exponential and one logarithm for each row serve all three."""
+        if type(self) is not NegativeBinomial or not eta.max() - np.log(aux.min()) < LARGEST_LOG:
+            return super().likelihood_and_all_scores(block, eta, aux)
+        y, w, ratio = block.y, block.weights, np.exp(eta[0]) / aux
+        counts, position = np.unique(y, return_inverse=True)
+        frequencies, logs, pulled = np.bincount(position, w), np.log1p(ratio), (y + aux) * ratio / (1 + ratio)
+        of_shape = aux[:, 0] * (logs @ w)
+        value = _log_rising(counts, aux) @ frequencies + (eta[0] - logs) @ (w * y) - of_shape
+        in_shape = _log_rising_slope(counts, aux) @ frequencies - of_shape + pulled @ w
+        return value, (y - pulled)[None], in_shape[:, None]
 
     def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return aux * expit(eta - np.log(aux))

@@ -116,9 +116,9 @@ class IncompletePrecision:
     def factor_with(self, information: Symmetric, common_penalty: Array, penalties: list[Array]) -> "IncompleteFactor":
         return replace(self, information=information, common_penalty=common_penalty).single_factor(penalties)
 
-    def inverted(self, penalties: list[Array]) -> tuple["IncompleteFactor", Symmetric, list[Array]]:
+    def inverted(self, penalties: list[Array], known: Any = None) -> tuple["IncompleteFactor", Symmetric, list[Array]]:
         """As `Precision.inverted`."""
-        order, factor = self.order, self.single_factor(penalties)
+        order, factor = self.order, known or self.single_factor(penalties)
         through_dense = factor.through_dense[order.positions]
         common = self.to_gamma @ self.whitening.common_spread @ through_dense[: order.n_common]
         mixed = through_dense[order.n_common :] @ common.T

@@ -71,12 +71,13 @@ class Precision:
         """The same for a nearby matrix, which may not be positive definite."""
         return replace(self, information=information, common_penalty=common_penalty).factor(np.ones(1), penalties)
 
-    def inverted(self, penalties: list[Array]) -> tuple[Factor, Symmetric, list[Array]]:
+    def inverted(self, penalties: list[Array], known: Factor | None = None) -> tuple[Factor, Symmetric, list[Array]]:
         """For one θ: the factor, H⁻¹ where `information` has entries, and half its sum over each term's levels.
 
         The last two are the gradients of log det H in the information, and of ½ log det H in each term's precision.
+        `known` is what `single_factor` gave, if it has been called.
         """
-        factor = self.factor(np.ones(1), penalties)
+        factor = known if isinstance(known, SparseFactor) else self.factor(np.ones(1), penalties)
         half_inverse = factor.chain_rule(factor.log_determinant_gradient())
         return factor, self._inverse(half_inverse), self.chain_rule(half_inverse)[1]
 

@@ -26,7 +26,9 @@ from ..linalg.incomplete import IncompleteFactor, Stage
 from ..terms.penalty import Penalty
 from .smoothing import StandIn
 
-THREADED_WORK = 2e7  # operations in a batch of points; on less, threads mostly wait for the interpreter
+# On smaller batches of points than these, threads mostly wait for the interpreter.
+THREADED_WORK = 2e7  # operations in their likelihood
+THREADED_COORDINATES = 12_000
 LEAST_BATCH = 4  # It gives each of two threads half of the eight chains.
 SMALL_MATRIX = 10_000  # entries; with fewer, a dense product is quicker than the call of a sparse one
 SPARSE_SHARE = 0.1  # of the entries; with more than this in use, a dense product is quicker too
@@ -99,7 +101,8 @@ class Guided:
         factor = posterior.incomplete_precision(stand_in.information, stand_in.origin).single_factor(stand_in.penalties)
         self._posterior, self._order, self._n_theta = posterior, factor.order, posterior.layout.n_theta
         self.dim, self.cost, self.bounded = posterior.dim, posterior.cost, posterior.bounded
-        self._batch = max(int(THREADED_WORK // self.cost), LEAST_BATCH)
+        self._batch = max(THREADED_COORDINATES // self.dim, LEAST_BATCH)
+        self._likelihood_batch = max(int(THREADED_WORK // self.cost), LEAST_BATCH)
         order, x = factor.order, factor.ordered(stand_in.mean(factor)[None])[0]
         inverse_roots = [inverse for (inverse,) in Penalty(posterior.layout, theta[None]).inverse_roots]
         self._outer = [_dense_message(factor, s, inverse_roots[s.term], x) for s in reversed(order.dense_stages)]
@@ -158,11 +161,17 @@ class Guided:
             built.add(message)
         return built
 
+    def _log_likelihood(self, both: Array) -> Array:
+        """Of θ beside b: the value, beside its gradients in them."""
+        value, in_b, in_theta = self._posterior.log_likelihood(both[:, : self._n_theta], both[:, self._n_theta :])
+        return np.concatenate([value[:, None], in_theta, in_b], axis=1)
+
     def _value_beside_gradient(self, points: Array) -> Array:
         posterior, order, theta, built = self._posterior, self._order, points[:, : self._n_theta], self._build(points)
         b = built.x.take(order.positions, axis=1)
         b[:, : order.n_common] = scaled = b[:, : order.n_common] @ self._to_scaled
-        log_likelihood, in_b, in_theta = posterior.log_likelihood(theta, b)
+        found = in_batches(self._log_likelihood, np.hstack([theta, b]), self._likelihood_batch)
+        log_likelihood, in_theta, in_b = found[:, 0], found[:, 1 : 1 + self._n_theta], found[:, 1 + self._n_theta :]
         log_prior = posterior.prior.log_density(scaled) + posterior.theta_log_prior(theta)
         value = log_likelihood + log_prior - 0.5 * np.vecdot(built.z, built.z) + built.log_jacobian
 

@@ -102,11 +102,12 @@ class SplitHMC:
         return State(z, log_density, self._whitening.whiten_gradient(gradient))
 
     def _run(self, count: int, tick: Tick) -> tuple[Array, Array, dict[str, Array]]:
-        """Make `count` transitions. Return the positions and gradients, shaped (chains, count, dim), and statistics."""
+        """Make `count` transitions. Return the positions, the gradients that the whitening covers, and statistics."""
         history = []
         for _ in range(count):
             acceptance, diverging = self._transition()
-            history.append((self._state.z, self._state.gradient, self._state.log_density, acceptance, diverging))
+            gradient = self._state.gradient[:, : len(self._whitening.centre)].copy()
+            history.append((self._state.z, gradient, self._state.log_density, acceptance, diverging))
             tick(self.chains)
         z, gradient, lp, acceptance, diverging = (np.stack(part, axis=1) for part in zip(*history, strict=True))
         return z, gradient, {"lp": lp, "acceptance_rate": acceptance, "diverging": diverging}
@@ -172,7 +173,7 @@ class SplitHMC:
         """Fit the whitening to a window's draws, and return the largest change in the log of a scale."""
         whitened = len(self._whitening.centre)  # A `LeadingWhitening` covers only the first coordinates.
         z = z[..., :whitened].reshape(-1, whitened)
-        gradient = gradient[..., :whitened].reshape(-1, whitened)
+        gradient = gradient.reshape(-1, whitened)
         if self._target.bounded:  # Gradients say nothing of where a boundary cuts the density off.
             centre, covariance = _moments_from_draws(z)
         else:
