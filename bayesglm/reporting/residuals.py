@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..design.outcome import Outcome
+from ..results.changes import levels_of
 from ..results.fitted import Fitted
 from ..results.labels import column_beside
 from ..results.residual_checks import QQ, Scores, bins_along, score_at_rank
@@ -28,6 +29,8 @@ def plot_residuals(
     if isinstance(against, str) and against == "fitted" and against not in frame:
         return plot_against_fitted(Scores.of(fitted, frame, rng), fitted.regression.outcome, prob, rng, ax)
     column, scores = column_beside(frame, against, "against"), Scores.of(fitted, frame, rng)
+    if isinstance(against, str) and levels_of(fitted.regression, frame, against):  # as for groups that are numbered
+        column = column.astype("category")
     return plot_against(scores, column.iloc[scores.rows], prob, rng, ax)
 
 

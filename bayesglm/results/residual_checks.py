@@ -38,7 +38,13 @@ class Scores:
         few, frame = draws_for_quantiles(fitted, len(distinct), rng), frame.iloc[distinct]
         mean = np.concatenate(list(few.map(frame, lambda _, eta, __: means(few, eta)[0].mean(axis=0))))
         uniform = randomised(quantile_ranges(few, frame, rng)[:, place], rng)
-        return cls(ndtri(np.clip(uniform, LEAST_TAIL, 1 - LEAST_TAIL)), rows, mean[place])
+        return cls(ndtri(np.clip(uniform, LEAST_TAIL, 1 - LEAST_TAIL)), rows, _without_rounding(mean)[place])
+
+
+def _without_rounding(values: Array) -> Array:
+    """Means that differ only in their last digits must share a bin, or a frame sorted by y would show a pattern."""
+    mantissa, exponent = np.frexp(values)
+    return np.ldexp(np.round(mantissa, 12), exponent)
 
 
 def _sampled_copies(weights: Array, rng: np.random.Generator) -> Array:

@@ -56,9 +56,9 @@ def test_the_reports_sentences_carry_the_effects_and_the_cautions(tmp_path):
         fit = bg.Model("y ~ income", data.assign(income=data.x * 2000), family="poisson").fit(seed=1)
     fit.idata.posterior["beta"].values[..., 0] += 0.5
     fit.report(tmp_path / "report.html")
-    page, effect = (tmp_path / "report.html").read_text(), 1000 * fit.effects().iloc[0]
+    page, effect = (tmp_path / "report.html").read_text(), fit.effects(change={"income": 1000}).iloc[0]
     assert "income higher by 1,000" in page
-    assert f"about {effect['median']:#.3g} higher, probably by {effect.lower:#.3g} to {effect.upper:#.3g}" in page
+    assert f"That is {effect['median']:#.3g} higher ({effect.lower:#.3g} to {effect.upper:#.3g})" in page
     for phrase in ("overdispersed", "Misfit", "Do not rely on these results"):
         assert phrase in page
 
