@@ -52,12 +52,14 @@ class Answer:
         return xr.DataArray(grid, numbers | as_coords(coords | self.axis.coords), dims, self.name)
 
 
-def summarize(draws: xr.DataArray, *, prob: float = 0.95, above: float = 0) -> pd.DataFrame:
+def summarize(draws: xr.DataArray | dict[Any, xr.DataArray], *, prob: float = 0.95, above: float = 0) -> pd.DataFrame:
     """The mean, sd, equal-tailed interval and median of any draws, and `p_above`, their share over `above`.
 
     The table has a row for each combination of the dims other than `chain` and `draw`, unless all its draws are NaN.
-    The mean of booleans is a probability.
+    The mean of booleans is a probability. A dict of draws gives one table, with their names as its first level.
     """
+    if isinstance(draws, dict) and draws:
+        return _stacked({name: summarize(each, prob=prob, above=above) for name, each in draws.items()})
     if not isinstance(draws, xr.DataArray):
         raise InputError(
             f"summarize takes a DataArray, such as fit.means_draws() or fit.idata.posterior['beta'], not "
@@ -80,3 +82,16 @@ def summarize(draws: xr.DataArray, *, prob: float = 0.95, above: float = 0) -> p
     missing = np.isnan(values)
     shares = np.where(missing.any(axis=0), np.nan, np.mean(values > above, axis=0))
     return describe(values, index, prob).assign(p_above=shares)[~missing.all(axis=0)]
+
+
+def _stacked(tables: dict[Any, pd.DataFrame]) -> pd.DataFrame:
+    dims = {name: list(table.index.names) for name, table in tables.items()}
+    first = next(iter(dims.values()))
+    if unlike := [name for name in dims if set(dims[name]) != set(first)]:
+        raise InputError(
+            f"The draws in one table need the same dims, and those of {listing(unlike)} differ from the first."
+        )
+    if len(first) > 1:
+        tables = {name: table.reorder_levels(first) for name, table in tables.items()}
+    stacked = pd.concat(tables, names=["quantity"])
+    return stacked.droplevel(-1) if first == [None] else stacked

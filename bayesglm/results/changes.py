@@ -25,6 +25,7 @@ from .weighting import quantile
 
 STEP_FUNCTIONS = ("floor", "ceil", "round", "sign", "where")
 SCALES = ("difference", "ratio", "odds_ratio")
+MOST_PAIRED_LEVELS = 100  # They make 4,950 pairs, whose 4,000 draws take 160 MB.
 
 
 @dataclass(frozen=True)
@@ -200,6 +201,11 @@ class Question:
         if name in self.chosen:
             return [_chosen_change(name, self.chosen[name], levels)]
         if levels and self.pairs:
+            if len(levels) > MOST_PAIRED_LEVELS:
+                raise InputError(
+                    f"{name} has {len(levels):,} levels, and pairs=True compares up to {MOST_PAIRED_LEVELS}. Choose "
+                    f"a pair with change={{{name!r}: {(levels[0], levels[1])!r}}}, or name other variables."
+                )
             return [Change(f"{label}[{b} vs {a}]", name, a, b) for a, b in combinations(levels, 2)]
         if levels:
             return [Change(f"{label}[T.{level}]", name, levels[0], level) for level in levels[1:]]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -183,7 +184,9 @@ class Population:
 
 
 def _with_setting(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
-    return with_value(frame, name, select({name: [value]}, [name])[name].iloc[0])
+    """The value is read as a column would be. One that is neither a number nor text, such as a date, is a label."""
+    values = [value] if isinstance(value, Number | np.bool_ | str) else pd.Categorical([value])
+    return with_value(frame, name, select({name: values}, [name])[name].iloc[0])
 
 
 def _checked_settings(regression: Regression, at: Any) -> dict[str, list[Any]]:

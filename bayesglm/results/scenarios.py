@@ -4,7 +4,7 @@ Rows are predicted a piece at a time and summed at once, so that rows × draws i
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.threads import parallel_map
 from ..design.build import Regression
+from ..design.formula import variables_of
 from ..errors import InputError, rows_named
 from .fitted import Fitted
 from .slopes import slopes
@@ -79,12 +80,50 @@ def totals(fitted: Fitted, frame: pd.DataFrame, weights: Array, groups: Array, s
     """Shaped (groups, scenarios, the outcome's axis, draws). `groups` numbers the rows' groups, and is in order."""
     regression = uncounted(fitted.regression)
     result = np.zeros((groups[-1] + 1, len(scenarios), regression.outcome.axis.size, fitted.count))
-    size = max(CHUNK // (len(regression.terms) * (len(scenarios) + 1)), fitted.height)
+    designs = _shared_designs(fitted, regression, frame.iloc[:1], scenarios)
+    size = max(CHUNK // (len(regression.terms) * (len(designs) + 1)), fitted.height)
     for top in range(0, len(frame) if scenarios else 0, size):
         rows = slice(top, top + size)
-        chunk = _Chunk(fitted, regression, frame.iloc[rows], weights[rows], groups[rows], scenarios)
+        chunk = _Chunk(fitted, regression, frame.iloc[rows], weights[rows], groups[rows], designs)
         chunk.add_to(result)
     return result
+
+
+@dataclass(frozen=True)
+class _SharedDesign:
+    """Scenarios whose linear predictors differ from the first one's by the same amount in every row."""
+
+    first: Scenario
+    places: list[int]  # among all the scenarios
+    shifts: Array  # (predictors, draws, places)
+
+
+def _shared_designs(
+    fitted: Fitted, regression: Regression, row: pd.DataFrame, scenarios: Sequence[Scenario]
+) -> list[_SharedDesign]:
+    """A factor that interacts with nothing needs one design for all its levels, since one row shows their shifts."""
+    additive = _additive(regression)
+    sharing: dict[str | int, list[int]] = {}
+    for j, scenario in enumerate(scenarios):
+        key = scenario.variable if isinstance(scenario, Set) and scenario.variable in additive else j
+        sharing.setdefault(key, []).append(j)
+
+    def shifts(places: list[int]) -> Array:
+        if len(places) == 1:
+            return np.zeros((1, 1, 1))
+        given = regression.block(row, response=False)
+        X = np.vstack([scenarios[j].block(regression, row, given).X for j in places])
+        return fitted.common_predictor(replace(given[np.zeros(len(X), int)], X=X - X[0], offset=np.zeros(len(X))))
+
+    return [_SharedDesign(scenarios[places[0]], places, shifts(places)) for places in sharing.values()]
+
+
+def _additive(regression: Regression) -> set[str]:
+    """The variables that enter only through common terms of their own."""
+    formula = regression.formula
+    entangled = {name for term in formula.terms if len(variables_of(term)) > 1 for name in variables_of(term)}
+    elsewhere = replace(formula, terms=()).predictors  # in offsets and group terms
+    return set(formula.predictors) - entangled - set(elsewhere)
 
 
 class _Chunk:
@@ -97,11 +136,11 @@ class _Chunk:
         frame: pd.DataFrame,
         weights: Array,
         groups: Array,
-        scenarios: Sequence[Scenario],
+        designs: Sequence[_SharedDesign],
     ) -> None:
         self._fitted, self._index, self._weights, self._groups = fitted, frame.index, weights, groups
         self._given = regression.block(frame, response=False)
-        self._designs = [(isinstance(s, Slope), s.block(regression, frame, self._given)) for s in scenarios]
+        self._designs = [(design, design.first.block(regression, frame, self._given)) for design in designs]
         self._linear = regression.family.mean_is_linear and not regression.family.bounded
 
     def add_to(self, result: Array) -> None:
@@ -114,10 +153,13 @@ class _Chunk:
     def _add_common_part(self, result: Array) -> None:
         """Where the mean is the linear predictor, rows can be summed before they meet the draws."""
         groups, starts = np.unique(self._groups, return_index=True)
-        for j, (_, block) in enumerate(self._designs):
+        weights = np.add.reduceat(self._weights, starts)
+        for design, block in self._designs:
             X = np.add.reduceat(self._weights[:, None] * block.X, starts)
             offset = np.add.reduceat(self._weights * block.offset, starts)
-            result[groups, j, 0] += X @ self._fitted.beta[0].T + offset[:, None]
+            first = X @ self._fitted.beta[0].T + offset[:, None]
+            for j, shift in zip(design.places, design.shifts[0].T, strict=True):
+                result[groups, j, 0] += first + np.outer(weights, shift)
 
     def _of_piece(self, top: int) -> tuple[Array, Array]:
         fitted, rows = self._fitted, slice(top, top + self._fitted.height)
@@ -135,17 +177,23 @@ class _Chunk:
             eta += of_effects(block)
             return eta
 
-        derivative, sums = None, []
-        for is_slope, block in self._designs:
+        def total(values: Array) -> Array:
+            return fitted.regression.outcome.arranged(values @ shares)
+
+        derivative = None
+        sums: dict[int, Array] = {}
+        for design, block in self._designs:
             if self._linear:
-                values = of_effects(block[rows])
-            elif is_slope:
+                sums |= dict.fromkeys(design.places, total(of_effects(block[rows])))
+            elif isinstance(design.first, Slope):
                 derivative = derivative or family.mean_derivative(self._in_range(predictor(given), rows), fitted.aux)
-                values = derivative(predictor(block[rows]))
+                sums[design.places[0]] = total(derivative(predictor(block[rows])))
             else:
-                values = family.mean(self._in_range(predictor(block[rows]), rows), fitted.aux)
-            sums.append(fitted.regression.outcome.arranged(values @ shares))
-        return groups, np.moveaxis(np.array(sums), -1, 0)
+                first = predictor(block[rows])
+                for number, j in enumerate(design.places):
+                    eta = first + design.shifts[..., [number]] if number else first
+                    sums[j] = total(family.mean(self._in_range(eta, rows), fitted.aux))
+        return groups, np.moveaxis(np.array([sums[j] for j in sorted(sums)]), -1, 0)
 
     def _in_range(self, eta: Array, rows: slice) -> Array:
         family = self._fitted.regression.family

@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import bayesglm as bg
+from bayesglm.design.encoder import Encoder
 
 from ..simulate import DEFAULT_PAIRS, simulate
 
@@ -110,6 +111,59 @@ def test_emmeans_under_flat_priors():
     )
 
 
+@pytest.mark.parametrize(
+    ("scale", "estimate", "se"), [("ratio", 0.3746934, 0.06023528), ("odds_ratio", 0.6800751, 0.1076187)]
+)
+def test_emmeans_ratios_of_averaged_risks(scale, estimate, se):
+    """emmeans 2.0.4, with m <- glm(cbind(y, n - y) ~ g + x, binomial, data):
+
+    e <- emmeans(regrid(ref_grid(m, at = list(x = 0:2))), "g"); pairs(regrid(e, "log"), reverse = TRUE), and "logit".
+    The coefficient of g is 0.8, so the odds ratio given x would fail.
+    """
+    data = pd.DataFrame({"g": list("aaabbb"), "x": [0, 1, 2] * 2, "y": [30, 70, 120, 55, 105, 160], "n": 200})
+    model = bg.Model("y ~ g + x", data, family="binomial", trials="n", prior=bg.Flat(), prior_intercept=bg.Flat())
+    logs = np.log(model.fit(seed=1, draws=5000).effects_draws("g", scale=scale))
+    # Four Monte Carlo errors of 10,000 effective draws, and the delta method's own error, of order 1 / n.
+    error = 4 * se / np.sqrt(10_000) + 1 / data.n.sum()
+    assert_allclose([logs.mean(), logs.std()], [estimate, se], atol=error)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("x ~ C(site, contr.sum) + g * sex + offset(people / 100)", "gaussian"),
+        ("x ~ C(site) + (y | g)", "gaussian"),
+        ("y ~ C(site) + x + (1 | g)", "bernoulli"),
+        ("y ~ C(site) + offset(site / 10)", "bernoulli"),
+        ("y ~ C(site) + I(site * x)", "bernoulli"),
+        ("g ~ C(site) + x", "categorical"),
+    ],
+)
+def test_levels_that_share_a_design_and_those_that_cannot(formula, family):
+    fit = bg.Model(formula, DATA, family=family).fit(seed=1)
+    found, rows = fit.effects_draws("site", data=DATA, by="sex", weights="people"), DATA[DATA.sex == "m"]
+    for level in (1, 7):
+        before, after = (average(fit, rows.assign(site=site), rows.people) for site in (0, level))
+        assert_allclose(found.sel(effect=f"site[T.{level}]", sex="m"), after - before, atol=1e-12)
+
+
+def test_at_takes_dates_that_are_labels():
+    days = pd.date_range("2020-01-01", periods=3, tz="UTC")
+    data = DATA.assign(day=pd.Categorical(days[DATA.site % 3]))
+    fit = bg.Model("x ~ day", data).fit(seed=1)
+    assert_allclose(fit.means(at={"day": days}), fit.means(by="day"))
+
+
+def test_many_levels_need_few_designs(monkeypatch):
+    data = DATA.assign(id=[f"level {j % 120}" for j in range(len(DATA))])
+    fit, matrix, rows = bg.Model("x ~ id", data).fit(seed=1), Encoder.matrix, []
+    monkeypatch.setattr(Encoder, "matrix", lambda self, frame: rows.append(len(frame)) or matrix(self, frame))
+    assert_allclose(fit.effects()["mean"], fit.summary()["mean"].iloc[1:-1], atol=1e-12)
+    assert sum(rows) < 3 * len(data)
+    with pytest.raises(bg.InputError, match="120 levels, and pairs=True"):
+        fit.effects(pairs=True)
+
+
 def test_combinations_that_no_row_has_are_left_out_of_the_table(fit):
     rows = DATA[(DATA.g != "a") | (DATA.sex != "f")]
     draws = fit.means_draws(rows, by=["g", "sex"])
@@ -175,6 +229,18 @@ def test_summarize_is_numpy_s():
     row, own = bg.summarize(draws, prob=0.5, above=0.3).loc["b", 2], values[1, ..., 2]
     assert_allclose(row, [own.mean(), own.std(ddof=1), *np.quantile(own, [0.25, 0.75, 0.5]), np.mean(own > 0.3)])
     assert_allclose(bg.summarize(draws == draws.max("arm"))["mean"].groupby("other").sum(), 1)
+
+
+def test_a_dict_of_draws_makes_one_table(fit):
+    draws = fit.means_draws(by=["g", "sex"])
+    table = bg.summarize({"risk": draws, "odds": (draws / (1 - draws)).transpose("sex", ...)})
+    assert table.loc[("odds", "b", "f"), "mean"] == pytest.approx((1 / (1 / draws - 1)).sel(g="b", sex="f").mean())
+    assert list(bg.summarize({"most": draws.max(["g", "sex"]), "least": draws.min(["g", "sex"])}).index) == [
+        "most",
+        "least",
+    ]
+    with pytest.raises(bg.InputError, match="same dims"):
+        bg.summarize({"risk": draws, "most": draws.max("g")})
 
 
 def test_a_table_of_models(fit, tmp_path):
