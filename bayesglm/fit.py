@@ -296,28 +296,58 @@ class Fit:
         """A copy of `idata` with the groups asked for. `prior` adds the prior predictive too."""
         return export.to_arviz(self._spec, self._frame, self.idata, log_likelihood, prior, predictive, generator(seed))
 
-    # Plots. Each returns a matplotlib figure.
+    # Plots. Each returns a matplotlib figure. `ax` is your own axes to draw in, one for each panel.
 
     @numerics()
-    def plot_coefficients(self, *, standardize: bool = True, prob: float = 0.95) -> "Figure":
-        """The slopes' intervals, with the classical estimates beside them."""
+    def plot_coefficients(
+        self, *, standardize: bool = True, exponentiate: bool = False, prob: float = 0.95, ax: Any = None
+    ) -> "Figure":
+        """The slopes' intervals, with the classical estimates beside them.
+
+        `standardize` puts numbers per sd, and leaves dummies as they are. `exponentiate` draws ratios on a log axis.
+        """
         from .reporting.parameters import plot_coefficients
 
-        return plot_coefficients(self._description, self._spec_or_none, self._posterior, standardize, prob)
+        spec, posterior = self._spec_or_none, self._posterior
+        return plot_coefficients(self._description, spec, posterior, standardize, exponentiate, prob, ax)
+
+    def plot_means(self, new: Any = None, *, sort: bool = False, ax: Any = None, **options: Any) -> "Figure":
+        """The table of `means`, whose arguments it takes: intervals, or curves along five or more numbers of `at`.
+
+        `sort` puts the greatest first.
+        """
+        from .reporting.answers import plot_means
+
+        return plot_means(self.means(new, **options), self._regression.outcome, options, sort, ax)
+
+    def plot_effects(self, variables: Names = None, *, sort: bool = False, ax: Any = None, **options: Any) -> "Figure":
+        """The table of `effects`, whose arguments it takes, drawn as in `plot_means`. Ratios are on a log axis."""
+        from .reporting.answers import plot_effects
+
+        return plot_effects(self.effects(variables, **options), self._regression.outcome, options, sort, ax)
 
     @numerics()
-    def plot_prediction(self, x: str, *, by: str | None = None, prob: float = 0.95, seed: Any = None) -> "Figure":
+    def plot_prediction(
+        self, x: str, *, by: str | None = None, prob: float = 0.95, seed: Any = None, ax: Any = None
+    ) -> "Figure":
         """The predicted outcome along one predictor, over the data, with the others at typical values."""
         from .reporting.prediction import plot_prediction
 
-        return plot_prediction(self._fitted, self._frame, x, by, prob, generator(seed))
+        return plot_prediction(self._fitted, self._frame, x, by, prob, generator(seed), ax)
 
     @numerics()
-    def plot_predictive_check(self, *, seed: Any = None) -> "Figure":
+    def plot_predictive_check(self, *, seed: Any = None, ax: Any = None) -> "Figure":
         """The data against simulations: densities, a rootogram for counts, or calibration for probabilities."""
         from .reporting.predictive import plot_predictive_check
 
-        return plot_predictive_check(self._fitted, self._frame, generator(seed))
+        return plot_predictive_check(self._fitted, self._frame, generator(seed), ax)
+
+    @numerics()
+    def plot_calibration(self, new: Any = None, *, ax: Any = None) -> "Figure":
+        """How often the outcome occurs among rows of like predicted probability. Held-out rows are the harder test."""
+        from .reporting.predictive import held_out, plot_calibration
+
+        return plot_calibration(self._fitted, self._frame if new is None else held_out(self._regression, new), ax)
 
     @numerics()
     def plot_residuals(self, against: Any = None, *, prob: float = 0.95, seed: Any = None, ax: Any = None) -> "Figure":
@@ -334,11 +364,11 @@ class Fit:
         return plot_prior_posterior(self._spec, self._posterior, generator(seed))
 
     @numerics()
-    def plot_shrinkage(self, group: str | None = None, *, prob: float = 0.95) -> "Figure":
+    def plot_shrinkage(self, group: str | None = None, *, prob: float = 0.95, ax: Any = None) -> "Figure":
         """Each level's effect beside what its own rows alone would give. By default, of the first group."""
         from .reporting.shrinkage import plot_shrinkage
 
-        return plot_shrinkage(self._spec, self._posterior, group, prob)
+        return plot_shrinkage(self._spec, self._posterior, group, prob, ax)
 
     def plot_trace(self) -> "Figure":
         """Each parameter's chains."""

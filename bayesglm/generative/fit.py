@@ -140,12 +140,12 @@ class LDAFit(ClassifierFit):
         return pd.DataFrame(rows.restored(scores), rows.index, [f"LD{j + 1}" for j in range(len(shares))])
 
     @numerics()
-    def plot_discriminants(self) -> "Figure":
+    def plot_discriminants(self, *, ax: Any = None) -> "Figure":
         """The rows used, by class, on the first two axes; histograms if there is only one."""
         from ..reporting.discriminants import plot_discriminants
 
         data = self._features.labelled(self._frame)
-        return plot_discriminants(*self._scores(data.x), data.y, data.weights, self._features.regression.response)
+        return plot_discriminants(*self._scores(data.x), data.y, data.weights, self._features.regression.response, ax)
 
     @numerics()
     def softmax_coefficients(self, *, reference: Any = None, prob: float = 0.95) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """The classes on the discriminant axes."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -10,8 +12,10 @@ from .style import MOST_POINTS, legend, panels
 MARKERS = "o^sDvP*X"
 
 
-def plot_discriminants(scores: Array, shares: Array, y: Array, weights: Array, response: Response) -> Figure:
-    figure, (axes,) = panels(1, height=4.2)
+def plot_discriminants(
+    scores: Array, shares: Array, y: Array, weights: Array, response: Response, ax: Any = None
+) -> Figure:
+    figure, (axes,) = panels(1, height=4.2, ax=ax)
     edges = np.histogram_bin_edges(scores[:, 0], 30)
     entries: dict[object, object] = {}
     for k, label in enumerate(response.classes):
@@ -26,5 +30,5 @@ def plot_discriminants(scores: Array, shares: Array, y: Array, weights: Array, r
             )
     labels = [f"LD{j + 1}: {share:.0%} of the variance between classes" for j, share in enumerate(shares[:2])]
     axes.set(xlabel=labels[0], ylabel=[*labels, "Rows"][1])
-    legend(figure, entries, response.expression.label)
+    legend(figure, entries, response.expression.label, ax)
     return figure

@@ -1,6 +1,7 @@
 """Plots of the parameters."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,37 +9,91 @@ import xarray as xr
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from ..compute.arrays import Array
+from ..design.build import Regression
 from ..errors import InputError
 from ..posterior.specification import Specification
 from ..results.fitted import parameters
 from ..results.prior import prior_draws
-from ..results.summary import describe, tails
+from ..results.summary import describe, tails, warn_unless_ratios
 from ..terms.description import Description
-from .style import BLUE, GREY, ORANGE, WIDTH, intervals, label_rows, legend, panels, text
+from .style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    WIDTH,
+    height_of_rows,
+    intervals,
+    label_rows,
+    legend,
+    panels,
+    ratio_axis,
+    shown_once,
+    text,
+)
 
 MOST_PANELS = 24
+MOST_LOG_RATIO = 200  # A log axis overflows not far beyond this.
 
 
 def plot_coefficients(
-    description: Description, spec: Specification | None, posterior: xr.Dataset, standardize: bool, prob: float
+    description: Description,
+    spec: Specification | None,
+    posterior: xr.Dataset,
+    standardize: bool,
+    exponentiate: bool,
+    prob: float,
+    ax: Any = None,
 ) -> Figure:
     regression = description.regression
     k, count = regression.family.predictors, description.layout.n_common
     shown = slice(k if regression.formula.intercept and count > k else 0, count)
-    table = describe(*parameters(description, posterior, standardize=standardize), prob).iloc[shown]
-    figure, (axes,) = panels(1, height=0.9 + 0.36 * len(table))
-    y = np.arange(len(table))
-    entries = {f"posterior, {prob:.0%}": intervals(axes, y - 0.12, table["median"], table["lower"], table["upper"])}
+    per_sd = np.repeat(standardize & ~_dummies(regression), k)[shown]
+    units = np.where(per_sd, np.repeat(description.sds, k)[shown], 1)
+    table = describe(*parameters(description, posterior), prob).iloc[shown]
+
+    def drawn(*coefficients: Any) -> Array:
+        values = np.array(coefficients) * units
+        return np.exp(values.clip(-MOST_LOG_RATIO, MOST_LOG_RATIO)) if exponentiate else values
+
+    figure, (axes,) = panels(1, height=height_of_rows(len(table), 2), ax=ax)
+    y, dodge = np.arange(len(table)), 0 if spec is None else 0.17
+    found = drawn(table["median"], table["lower"], table["upper"])
+    entries = {f"posterior, {100 * prob:g}%": intervals(axes, y - dodge, *found)}
     if spec is not None:
-        unit = description.sds if standardize else 1
-        found = spec.classical
-        coef, se = ((values * unit).T.ravel()[shown] for values in (found.coef, found.se))
+        coef, se = (values.T.ravel()[shown] for values in (spec.classical.coef, spec.classical.se))
         reach = ndtri(tails(prob)[1]) * se
-        entries["maximum likelihood"] = intervals(axes, y + 0.12, coef, coef - reach, coef + reach, ORANGE, "s")
-    label_rows(axes, table.index)
-    axes.set_xlabel(f"Coefficient{' per sd of its column' * standardize} ({regression.family.link.name} scale)")
-    legend(figure, entries)
+        centre, lower, upper = drawn(coef, coef - reach, coef + reach)
+        entries["maximum likelihood"] = intervals(axes, y + dodge, centre, lower, upper, ORANGE, "s")
+    labels = [_per_sd(label) if scaled else label for label, scaled in zip(table.index, per_sd, strict=True)]
+    label_rows(axes, labels, 1 if exponentiate else 0)
+    if exponentiate:
+        warn_unless_ratios(regression)
+        ratio_axis(axes.xaxis)
+    axes.set_xlabel(_ratio_name(regression) if exponentiate else f"Coefficient ({regression.family.link.name} scale)")
+    legend(figure, entries, ax=ax)
     return figure
+
+
+def _dummies(regression: Regression) -> Array:
+    """Whether each column codes labels or a yes and no, so that its own unit is the one to read it in."""
+    codings = regression.encoder.codings
+    return np.array([c.gap == 1 or all(codings[f.label].levels for f in c.term) for c in regression.encoder.columns])
+
+
+def _per_sd(label: Any) -> tuple[Any, ...]:
+    term, *others = label if isinstance(label, tuple) else [label]
+    return f"{term} (per sd)", *others
+
+
+def _ratio_name(regression: Regression) -> str:
+    """What the exponent of a coefficient is called."""
+    link = regression.family.link.name
+    if link == "log" and regression.outcome.is_probability:
+        return "Risk ratio"
+    if link == "log":
+        return "Rate ratio" if regression.family.discrete else "Ratio of means"
+    return {"logit": "Odds ratio", "softmax": "Odds ratio", "cloglog": "Hazard ratio"}.get(link, "exp(coefficient)")
 
 
 def _first_few(description: Description, posterior: xr.Dataset) -> tuple[np.ndarray, pd.Index, np.ndarray]:
@@ -95,4 +150,4 @@ def plot_trace(description: Description, posterior: xr.Dataset) -> Figure:
     )
     for j, label in enumerate(index):
         plots.get_viz("plot", f"p{j}").set_title(text(label), fontsize=9)
-    return plots.get_viz("figure")
+    return shown_once(plots.get_viz("figure"))

@@ -17,10 +17,10 @@ from ..results.labels import NewRows
 from ..results.prediction import predict
 from ..results.scenarios import with_value
 from ..results.weighting import cases, quantile
-from .style import GREY, MOST_POINTS, legend, panels, text
+from .style import GREY, MOST_CURVES, MOST_POINTS, fitting_labels, legend, panels, text
 
-MOST_CURVES = 10  # the colours in matplotlib's cycle
 FEW_VALUES = 4  # A number with no more values than this gets a curve for each, and not for three quantiles.
+MOST_LEVEL_LABELS = 5  # that fit side by side without being turned
 GRID_POINTS = 100  # enough for a curve to look smooth
 
 
@@ -50,7 +50,7 @@ def _grid(regression: Regression, frame: pd.DataFrame, name: str) -> Array:
 
 
 def plot_prediction(
-    fitted: Fitted, frame: pd.DataFrame, x: str, by: str | None, prob: float, rng: np.random.Generator
+    fitted: Fitted, frame: pd.DataFrame, x: str, by: str | None, prob: float, rng: np.random.Generator, ax: Any = None
 ) -> Figure:
     """The mean against `x`, with a curve for each value of `by` and a panel for each place on the outcome's axis."""
     whole = fitted.regression
@@ -77,7 +77,7 @@ def plot_prediction(
     if by is not None and _few_values(regression, frame, by, FEW_VALUES):
         colours = [f"C{j}" for j in pd.Index(curves).get_indexer(sample[by].to_numpy())]
     count = outcome.axis.size
-    figure, grid_axes = panels(count, columns=2, height=3.8 if count == 1 else 2.4, sharey=True)
+    figure, grid_axes = panels(count, columns=2, height=3.8 if count == 1 else 2.4, ax=ax, sharey=True)
     block = regression.block(sample)
     for axes, title, y in zip(grid_axes, outcome.titles, outcome.totals(block.y) / block.trials, strict=True):
         jitter = rng.uniform(-0.025, 0.025, len(y))
@@ -86,7 +86,8 @@ def plot_prediction(
         axes.scatter(across, y, s=9, c=colours, alpha=min(0.6, 15 / np.sqrt(len(y))), linewidths=0, rasterized=True)
         axes.set(xlabel=text(x), title=text(title))
         if ticks:
-            axes.set_xticks(grid, [text(tick) for tick in ticks], rotation=45 if len(ticks) > 5 else 0)
+            fitting_labels(axes.xaxis, ticks, axes.bbox.width, rotation=90 if len(ticks) > MOST_LEVEL_LABELS else 0)
+            axes.set_xlim(-0.6, len(ticks) - 0.4)
 
     entries = {}
     for number, value in enumerate(curves):
@@ -100,10 +101,16 @@ def plot_prediction(
             table = predict(fitted, new, "response", prob, rng)
             band = axes.fill_between(grid, table["lower"], table["upper"], color="C0", alpha=0.12, linewidth=0)
             entries[f"a new observation, {prob:.0%}"] = band
-    figure.supylabel(text(outcome.name), fontsize="medium")
-    if note := _held_fixed(whole, regression, {x, by}):
-        figure.suptitle(text(note), fontsize="small", color="#555555")
-    legend(figure, entries, by)
+    note = text(_held_fixed(whole, regression, {x, by}))
+    if ax is None:
+        figure.supylabel(text(outcome.name), fontsize="medium")
+        if note:
+            figure.suptitle(note, fontsize="small", color="#555555")
+    else:  # The rest of the figure is the user's.
+        grid_axes[0].set_ylabel(text(outcome.name))
+        if note and count == 1:
+            grid_axes[0].set_title(note.replace(". ", ".\n"), fontsize="x-small", color="#555555")
+    legend(figure, entries, by, ax)
     return figure
 
 

@@ -1,5 +1,7 @@
 """The data against simulations from the fit, in the form that suits the family."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -8,15 +10,20 @@ from scipy.stats import binom
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..design.build import Regression
+from ..compute.partitions import schema
+from ..design.build import Regression, checked_blocks, used_columns
+from ..design.frames import column_names
+from ..errors import InputError, warn
 from ..results.fitted import Fitted
+from ..results.labels import NewRows
 from ..results.prediction import means
 from ..results.replicates import replicates, simulates_every_copy, to_simulate
-from ..results.weighting import quantile
+from ..results.weighting import cases, quantile
 from .style import BLUE, GREY, INK, legend, panels, text
 
 CALIBRATION_DRAWS = 500  # enough for a mean probability that is only used to bin the rows
 TRIALS_PER_BIN = 15  # With fewer, the observed share says little.
+MOST_BARS = 40  # of a rootogram; beyond that, neighbouring counts share a bar
 FEWEST_BINS, MOST_BINS = 3, 10  # enough to show a trend, and few enough to read
 
 
@@ -26,12 +33,31 @@ def form_of(regression: Regression) -> str:
     return "rootogram" if regression.family.discrete else "density"
 
 
-def plot_predictive_check(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator) -> Figure:
-    observed = fitted.thinned(1).map(frame, lambda piece, *_: np.array([piece.y, piece.trials, piece.weights]), True)
-    y, trials, weights = np.hstack(list(observed))
+def plot_predictive_check(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator, ax: Any = None) -> Figure:
     if (form := form_of(fitted.regression)) == "calibration":
-        return _calibration(fitted, frame, y, trials, weights)
-    return (_rootogram if form == "rootogram" else _density)(fitted, frame, y, weights, rng)
+        return plot_calibration(fitted, frame, ax)
+    y, _, weights = _observed(fitted, frame)
+    return (_rootogram if form == "rootogram" else _density)(fitted, frame, y, weights, rng, ax)
+
+
+def _observed(fitted: Fitted, frame: pd.DataFrame) -> Array:
+    """The responses, trials and weights."""
+    pieces = fitted.thinned(1).map(frame, lambda piece, *_: np.array([piece.y, piece.trials, piece.weights]), True)
+    return np.hstack(list(pieces))
+
+
+def held_out(regression: Regression, new: Any) -> pd.DataFrame:
+    """The complete rows of a table that has the response too. It need not have the weights."""
+    weights = regression.weights if regression.weights in column_names(schema(new)) else None
+    names = used_columns(regression.formula, regression.trials, weights)
+    (part,) = checked_blocks(new, names).gather("This plot", "Pass a pandas sample.")
+    rows = NewRows.of(part, names)
+    frame = rows.frame[cases(regression, rows.frame) > 0]
+    if not len(frame):
+        raise InputError("There are no rows to plot: each is incomplete, or has no weight or no trials.")
+    if incomplete := len(rows.index) - len(rows.frame):
+        warn(f"The plot leaves out {incomplete:,} of the rows, which have missing values.")
+    return frame
 
 
 def _band_label(weights: Array) -> str:
@@ -50,7 +76,9 @@ def _histograms(fitted: Fitted, frame: pd.DataFrame, edges: Array, rng: np.rando
     return sum(replicates(*to_simulate(fitted, frame), count, rng), np.zeros(()))
 
 
-def _density(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng: np.random.Generator) -> Figure:
+def _density(
+    fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng: np.random.Generator, ax: Any
+) -> Figure:
     positive = not fitted.regression.family.in_support(np.array(-1.0))
     logged = positive and y.max() > 30 * y.min()
     scale = np.log(y) if logged else y
@@ -62,41 +90,54 @@ def _density(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng:
     density = gaussian_filter1d(counts, width, axis=1, mode="nearest") / weights.sum() / np.diff(edges)
     x = (edges[1:] + edges[:-1]) / 2
     x = np.exp(x) if logged else x
-    figure, (axes,) = panels(1)
+    figure, (axes,) = panels(1, ax=ax)
     band = axes.fill_between(x, *np.quantile(density[1:], [0.05, 0.95], axis=0), color=BLUE, alpha=0.3, linewidth=0)
-    legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], _band_label(weights): band})
+    legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], _band_label(weights): band}, ax=ax)
     axes.set(
         xlabel=text(fitted.regression.outcome.name), ylabel="density", yticks=[], xscale="log" if logged else "linear"
     )
     return figure
 
 
-def _rootogram(fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng: np.random.Generator) -> Figure:
+def _rootogram(
+    fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng: np.random.Generator, ax: Any
+) -> Figure:
     low, high = y.min(), quantile(y, weights, 0.995)
-    low, step = (0 if low < high - low + 5 else low), np.ceil((high - low + 3) / 40)
+    low = 0 if low < high - low + 5 else low  # Zero is shown unless the counts are far from it.
+    step = np.ceil((high - low + 3) / MOST_BARS)
     edges = np.arange(low, high + 3 * step, step)
-    counts, x = _histograms(fitted, frame, edges, rng), edges[:-1] + (step - 1) / 2
-    figure, (axes,) = panels(1)
+    x = edges[:-1] + (step - 1) / 2
+    if zero_apart := low == 0 and step > 1:  # Too many zeros are the commonest misfit, and a wide bar would hide them.
+        edges, x = np.r_[0, edges + 1], np.r_[-step, x + 1]
+    counts = _histograms(fitted, frame, edges, rng)
+
+    figure, (axes,) = panels(1, ax=ax)
     bottom, top = np.quantile(counts[1:], [0.05, 0.95], axis=0)
     band = axes.bar(x, top - bottom, 0.8 * step, bottom, color=BLUE, alpha=0.3)
-    legend(
-        figure,
-        {
-            "observed": axes.plot(x, counts[0], "o", color=INK, markersize=4, clip_on=False)[0],
-            _band_label(weights): band,
-        },
-    )
+    dots = axes.plot(x, counts[0], "o", color=INK, markersize=4, clip_on=False)[0]
+    legend(figure, {"observed": dots, _band_label(weights): band}, ax=ax)
     axes.set_yscale("function", functions=(lambda v: np.sign(v) * np.sqrt(np.abs(v)), lambda v: v * np.abs(v)))
-    axes.set(xlabel=text(fitted.regression.outcome.name), ylabel="rows (square-root scale)", ylim=(0, None))
+    axes.use_sticky_edges = False  # or the tallest point can sit on the frame
+    name = text(fitted.regression.outcome.name) + (f", in bins of {step:,.0f}" if step > 1 else "")
+    axes.set(xlabel=name + (" after zero" if zero_apart else ""), ylabel="rows (square-root scale)", ylim=(0, None))
     axes.locator_params(axis="x", integer=True)
+    if zero_apart:
+        ticks = [tick for tick in axes.get_xticks() if 0 < tick <= edges[-1]]
+        axes.set_xticks([x[0], *ticks], ["0", *(f"{tick:g}" for tick in ticks)])
     return figure
 
 
-def _calibration(fitted: Fitted, frame: pd.DataFrame, y: Array, trials: Array, weights: Array) -> Figure:
+def plot_calibration(fitted: Fitted, frame: pd.DataFrame, ax: Any = None) -> Figure:
     """Rows are binned by their predicted probability; in each bin the outcome should be about that frequent."""
     outcome, few = fitted.regression.outcome, fitted.thinned(CALIBRATION_DRAWS)
+    if not outcome.is_probability:
+        raise InputError(
+            f"Calibration compares probabilities with outcomes, and under family={fitted.regression.family.name!r} "
+            f"{outcome.phrase()} is not a probability. Use plot_predictive_check()."
+        )
+    y, trials, weights = _observed(fitted, frame)
     predicted = np.hstack(list(few.map(frame, lambda _, eta, __: means(few, eta).mean(axis=1))))
-    figure, grid = panels(outcome.axis.size, columns=2, height=4.2 if outcome.axis.size == 1 else 2.8)
+    figure, grid = panels(outcome.axis.size, columns=2, height=4.2 if outcome.axis.size == 1 else 2.8, ax=ax)
     size = weights * trials
     bin_count = int(np.clip(size.sum() // TRIALS_PER_BIN, FEWEST_BINS, MOST_BINS))
     for axes, title, p, hits in zip(grid, outcome.titles, predicted, weights * outcome.totals(y), strict=True):
@@ -109,5 +150,5 @@ def _calibration(fitted: Fitted, frame: pd.DataFrame, y: Array, trials: Array, w
         dots = axes.plot(mean, share, "o", color=INK, markersize=5)[0]
         axes.set(xlabel="predicted probability", ylabel="observed share")
         axes.set_title(text(title or outcome.name), fontsize="medium")
-    legend(figure, {"observed": dots, "expected under the model, 90%": band})
+    legend(figure, {"observed": dots, "expected under the model, 90%": band}, ax=ax)
     return figure

@@ -1,6 +1,7 @@
 """How far pooling moves each level of a group."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from ..results.summary import tails
 from ..terms.group import GroupTerm
 from .style import GREY, ORANGE, intervals, label_rows, legend, panels, text
 
-MOST_LEVELS = 40  # whose labels stay legible
+MOST_LEVELS = 60  # whose labels stay legible on one page
 
 
 def unpooled(spec: Specification, posterior: xr.Dataset, term: GroupTerm) -> Array:
@@ -42,7 +43,7 @@ def unpooled(spec: Specification, posterior: xr.Dataset, term: GroupTerm) -> Arr
     return np.where(np.linalg.matrix_rank(information)[:, None] == columns.width, alone, np.nan)
 
 
-def plot_shrinkage(spec: Specification, posterior: xr.Dataset, name: str | None, prob: float) -> Figure:
+def plot_shrinkage(spec: Specification, posterior: xr.Dataset, name: str | None, prob: float, ax: Any = None) -> Figure:
     term = chosen_groups(spec.description, name)[0]
     group, effects = term.group, term.read_effects(posterior)
     order = np.argsort(-effects[:, :, 0, :, 0].mean(axis=(0, 1)))
@@ -51,16 +52,16 @@ def plot_shrinkage(spec: Specification, posterior: xr.Dataset, name: str | None,
     lower, upper, median = np.quantile(effects[:, :, :, shown], [*tails(prob), 0.5], axis=(0, 1))
 
     titles = spec.regression.axis.crossed(pd.Index(group.terms))
-    figure, grid = panels(len(titles), columns=3, height=1.1 + 0.17 * len(shown), sharey=True)
+    figure, grid = panels(len(titles), columns=3, height=1.1 + 0.17 * len(shown), ax=ax, sharey=True)
     y, labels = np.arange(len(shown)), group.labels
     for axes, title, (j, k) in zip(grid, titles, product(range(len(group.terms)), range(len(median))), strict=True):
         axes.hlines(y, own[:, k, j], median[k, :, j], color=GREY, linewidth=0.7, linestyle=":")
         pooled = intervals(axes, y, median[k, :, j], lower[k, :, j], upper[k, :, j])
         alone = axes.plot(own[:, k, j], y, "o", color=ORANGE, markerfacecolor="none", markersize=5)[0]
         label_rows(axes, [labels[level] for level in shown])
-        axes.tick_params(axis="y", labelsize="small")
         axes.set_xlabel(f"{text(title)}: difference from the average", fontsize="small")
     some = f": {len(shown)} of {len(order):,} levels, evenly spaced by rank" if len(shown) < len(order) else ""
-    figure.suptitle(text(group.name + some), fontsize="medium")
-    legend(figure, {f"pooled, {prob:.0%}": pooled, "from its own rows alone": alone})
+    entitle = figure.suptitle if ax is None else grid[0].set_title
+    entitle(text(group.name + some), fontsize="medium")
+    legend(figure, {f"pooled, {prob:.0%}": pooled, "from its own rows alone": alone}, ax=ax)
     return figure

@@ -1,17 +1,25 @@
 """What the plots share."""
 
+from functools import partial
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from ..errors import InputError
 
 BLUE, ORANGE, GREY, INK = "#2166ac", "#d95f02", "#9a9a9a", "#222222"
 WIDTH = 6.4
 MOST_POINTS = 3000
+MOST_CURVES = 10  # the colours in matplotlib's cycle
+ROOMY_ROW, TIGHT_ROW = 0.36, 0.16  # inches; the second still holds a legible label
+ROOMY_HEIGHT, MOST_HEIGHT = 6.0, 30.0  # inches of rows, beyond which they are set tighter, and then thinly labelled
+SMALLEST_FONT = 5.0  # points
+LINE_SPACING = 1.15  # in font sizes
 
 
 def text(label: Any) -> str:
@@ -20,16 +28,19 @@ def text(label: Any) -> str:
     return ", ".join(map(str, parts)).replace("$", r"\$")
 
 
-class Plot(Figure):
-    """A figure that a notebook shows once.
+def shown_once(figure: Figure) -> Figure:
+    """A notebook shows a cell's value, and then every figure that is still open.
 
-    A notebook shows a cell's value, and then every figure that is still open. So this one closes when it is shown,
-    as it would have at the end of the cell. It can still be changed, saved and shown again.
+    So the figure is made to close when it is shown, as it would have at the end of the cell. It can still be changed,
+    saved and shown again.
     """
+    figure._repr_mimebundle_ = partial(_close_in_notebook, figure)  # type: ignore[attr-defined]
+    return figure
 
-    def _repr_mimebundle_(self, **_: Any) -> None:
-        if "inline" in plt.get_backend():
-            plt.close(self)
+
+def _close_in_notebook(figure: Figure, **_: Any) -> None:
+    if "inline" in plt.get_backend():
+        plt.close(figure)
 
 
 def panels(
@@ -40,13 +51,13 @@ def panels(
         return _given(ax, count)
     columns = min(columns, count)
     rows = -(-count // columns)
-    options |= {"figsize": (WIDTH, 0.5 + height * rows), "layout": "constrained", "FigureClass": Plot}
+    options |= {"figsize": (WIDTH, 0.5 + height * rows), "layout": "constrained"}
     figure, grid = plt.subplots(rows, columns, squeeze=False, **options)
     for axes in grid.flat[count:]:
         axes.remove()
     for axes in grid.flat[:count]:
         axes.spines[["top", "right"]].set_visible(False)
-    return figure, list(grid.flat[:count])
+    return shown_once(figure), list(grid.flat[:count])
 
 
 def _given(ax: Any, count: int) -> tuple[Figure, list[Axes]]:
@@ -56,7 +67,7 @@ def _given(ax: Any, count: int) -> tuple[Figure, list[Axes]]:
     if len(grid) != count:
         wanted = "one panel" if count == 1 else f"{count} panels"
         raise InputError(f"This plot has {wanted}, and ax= has {len(grid)}. Give axes for each panel, or leave it out.")
-    return grid[0].get_figure(root=True), grid
+    return shown_once(grid[0].get_figure(root=True)), grid
 
 
 def intervals(axes: Axes, y: Any, centre: Any, lower: Any, upper: Any, colour: str = BLUE, marker: str = "o") -> Any:
@@ -64,10 +75,50 @@ def intervals(axes: Axes, y: Any, centre: Any, lower: Any, upper: Any, colour: s
     return axes.plot(centre, y, linestyle="", color=colour, marker=marker, markersize=5)[0]
 
 
-def label_rows(axes: Axes, labels: Any) -> None:
-    axes.set_yticks(np.arange(len(labels)), [text(label) for label in labels])
+def height_of_rows(count: int, series: int = 1) -> float:
+    """The inches for a panel of labelled rows, each of which holds an interval for each series."""
+    row = np.clip(ROOMY_HEIGHT / max(count, 1), TIGHT_ROW, ROOMY_ROW) * max(series / 2, 1)
+    return 0.9 + min(row * count, MOST_HEIGHT)
+
+
+def fitting_labels(axis: Axis, labels: Any, pixels: float, **options: Any) -> None:
+    """Labels at 0, 1, 2 and so on, side by side in so many pixels. They shrink to fit, and then some are left out."""
+    room = 72 * pixels / axis.figure.dpi / max(len(labels), 1) / LINE_SPACING
+    every = int(np.ceil(SMALLEST_FONT / room))
+    size = min(room * every, plt.rcParams["font.size"])
+    axis.set_ticks(np.arange(len(labels))[::every], [text(label) for label in labels][::every], size=size, **options)
+
+
+def label_rows(axes: Axes, labels: Any, null: float | None = 0) -> None:
+    """Rows from the top down, and a line at the value that means no effect."""
+    fitting_labels(axes.yaxis, labels, axes.bbox.height)
     axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+    if len(labels) * ROOMY_ROW > ROOMY_HEIGHT:  # The eye needs a rule to get from a label to its interval.
+        axes.grid(axis="y", color="#e8e8e8", linewidth=0.6)
+        axes.set_axisbelow(True)
+    if null is not None:
+        axes.axvline(null, color=GREY, linewidth=0.8, zorder=1)
+
+
+class _RatioTicks(LogLocator):
+    """Round numbers, of which fewer are marked in each power of ten as the range widens."""
+
+    EVEN = 3  # Up to this ratio of the axis's ends, it is nearly linear.
+    MULTIPLES = ((12, (1, 1.5, 2, 3, 5, 7)), (1000, (1, 2, 5)))  # up to each ratio
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        if vmax < self.EVEN * vmin:
+            return MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
+        multiples = next((multiples for ratio, multiples in self.MULTIPLES if vmax < ratio * vmin), (1,))
+        return LogLocator(subs=multiples, numticks=9).tick_values(vmin, vmax)
+
+
+def ratio_axis(axis: Axis) -> None:
+    """A log scale, on which halving is as far from 1 as doubling, labelled with plain numbers."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    axis.set_major_locator(_RatioTicks())
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis.set_minor_locator(NullLocator())
 
 
 def legend(figure: Figure, entries: dict[Any, Any], title: str | None = None, ax: Any = None) -> None:
@@ -76,5 +127,13 @@ def legend(figure: Figure, entries: dict[Any, Any], title: str | None = None, ax
     if ax is None:
         options: Any = {"loc": "outside lower center", "ncols": min(len(entries), 4), "frameon": False}
         figure.legend(entries.values(), labels, title=title, **options)
-    else:
-        np.ravel(ax)[0].legend(entries.values(), labels, title=title, fontsize="small", title_fontsize="small")
+        return
+    axes, options = np.ravel(ax)[0], {"title": title, "fontsize": "small", "title_fontsize": "small"}
+    if not axes.yaxis_inverted():
+        axes.legend(entries.values(), labels, **options)
+        return
+    # Matplotlib would put it over the intervals of a panel of rows, so it gets a strip of its own above them.
+    box = axes.legend(entries.values(), labels, loc="upper center", ncols=min(len(entries), 3), **options)
+    share = min(box.get_window_extent().height / axes.bbox.height, 0.5)
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(bottom, bottom + (top - bottom) / (1 - share))
