@@ -27,7 +27,7 @@ from .labels import NewRows
 from .prediction import means, needed_columns
 
 KINDS = ("quantile", "response", "pearson")
-MOST_EVALUATIONS = 1e7  # rows × draws of a distribution function, which take a few seconds
+MOST_EVALUATIONS = 1e6  # rows × draws. The more rows there are, the less the draws differ, so fewer will do.
 FEWEST_DRAWS = 50  # enough on so many rows, since each row's distribution is then nearly the same in every draw
 SIMULATIONS = 2000  # for each row, under a family that has no distribution function
 

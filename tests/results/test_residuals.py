@@ -11,6 +11,7 @@ from scipy import stats
 
 import bayesglm as bg
 from bayesglm.results.residual_checks import QQ
+from bayesglm.results.residuals import SIMULATIONS
 from tests.simulate import DEFAULT_PAIRS, simulate
 
 
@@ -96,7 +97,7 @@ def test_a_family_without_a_distribution_function_is_simulated(own):
     data, _ = simulate(own.name, own.links[0])
     assert not own().has_cdf
     simulated, exact = (bg.Model("y ~ x", data, family=f).fit(seed=1).residuals(seed=1) for f in (own, own.name))
-    assert_allclose(simulated, exact, atol=4.5 * 0.5 / np.sqrt(4000))
+    assert_allclose(simulated, exact, atol=4.5 * 0.5 / np.sqrt(SIMULATIONS))
 
 
 @pytest.mark.parametrize("family", ["gamma", "categorical"])
@@ -141,10 +142,11 @@ def test_a_plot_against_a_column_shows_what_the_model_left_out():
     scores = pd.Series(stats.norm.ppf(fit.residuals()), data.index[100:])
     assert [label.get_text() for label in left.get_xticklabels()] == ["a", "b", "c"]
     assert_allclose(left.lines[2].get_ydata(), scores.groupby(data.g).apply(np.quantile, 0.5, method="inverted_cdf"))
+    error = 4.5 * fit.predict()["sd"].max() / np.sqrt(2000)  # On 500 rows, the plot averages so many of the draws.
     for against, axes, values in (("x", middle, data.x[100:]), ("fitted", right, fit.predict()["mean"])):
         fit.plot_residuals(against, ax=axes)
         x, y = np.asarray(axes.collections[0].get_offsets()).T
-        assert_allclose(np.sort(x), np.sort(values))
+        assert_allclose(np.sort(x), np.sort(values), atol=error * (against == "fitted"))
         assert_allclose(y[np.argsort(x)], scores.to_numpy()[np.argsort(values)])
 
     for call, message in (
