@@ -26,6 +26,7 @@ class Comparison:
     category: str
     sentence: str
     difference: Array  # its draws, in percentage points for a probability
+    ratio: Array | None
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _finding(regression: Regression, changes: list[Change], averages: list[Array
             difference = difference * (100 if outcome.is_probability else 1)
             ratio = words.ratio_of(regression, difference, own)
             sentence = words.sentence(regression, category, difference, ratio)
-            comparisons.append(Comparison(words.comparison(change), title, sentence, difference))
+            comparisons.append(Comparison(words.comparison(change), title, sentence, difference, ratio))
     shapes = []
     if curve:
         for place, category in enumerate(categories):

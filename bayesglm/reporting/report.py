@@ -31,7 +31,7 @@ from .prediction import plot_prediction
 from .predictive import form_of, plot_predictive_check
 from .residuals import plot_against, plot_against_fitted, plot_qq
 from .shrinkage import plot_shrinkage
-from .style import intervals, label_rows, panels, text
+from .style import intervals, label_rows, panels, ratio_axis, text
 
 MOST_BANDS, MOST_EFFECTS_DRAWN = 3, 40
 
@@ -97,14 +97,20 @@ def _label(label: Any) -> str:
 
 
 def _plot_effects(comparisons: list[Comparison], fitted: Fitted) -> Figure:
+    """On the scale with which the sentences lead."""
+    regression, outcome = fitted.regression, fitted.regression.outcome
+    ratios = [c.ratio for c in comparisons if c.ratio is not None]
+    as_ratios = len(ratios) == len(comparisons) and not outcome.is_probability
+    draws = ratios if as_ratios else [c.difference for c in comparisons]
     figure, (axes,) = panels(1, height=0.5 + 0.32 * len(comparisons))
-    intervals(axes, np.arange(len(comparisons)), *np.quantile([c.difference for c in comparisons], words.ENDS, axis=1))
+    intervals(axes, np.arange(len(comparisons)), *np.quantile(draws, words.ENDS, axis=1))
     labels = [f"{c.heading} → {c.category}" if c.category else c.heading for c in comparisons]
-    label_rows(axes, [textwrap.fill(str(label), 38) for label in labels])
-    points = fitted.regression.outcome.is_probability
-    axes.set_xlabel(
-        text("Difference in percentage points" if points else f"Difference in {fitted.regression.outcome.phrase()}")
-    )
+    label_rows(axes, [textwrap.fill(label, 38) for label in labels], null=1 if as_ratios else 0)
+    if as_ratios:
+        ratio_axis(axes.xaxis)
+        axes.set_xlabel(text(f"Ratio of {words.ratio_subject(regression)}"))
+    else:
+        axes.set_xlabel(text(f"Difference in {'percentage points' if outcome.is_probability else outcome.phrase()}"))
     return figure
 
 

@@ -78,7 +78,7 @@ def ratio_of(regression: Regression, difference: Array, averages: Array) -> Arra
     return averages[1] / averages[0] if np.all(averages > 0) else None  # A chance can be zero to the last digit.
 
 
-def _ratio_subject(regression: Regression) -> str:
+def ratio_subject(regression: Regression) -> str:
     column = _log_of_a_column(regression)
     return f"the typical {column}" if column else regression.outcome.phrase()
 
@@ -92,7 +92,7 @@ def sentence(regression: Regression, category: object, difference: Array, ratio:
             return first
         centre, lower, upper = _factors(ratio)
         return f"{first} That is {centre} times as high ({lower} to {upper})."
-    first = _as_a_ratio(_ratio_subject(regression), ratio)
+    first = _as_a_ratio(ratio_subject(regression), ratio)
     return f"{first} That is {_size(difference, '', '')}." if clear and not _log_of_a_column(regression) else first
 
 
