@@ -9,6 +9,7 @@ from .model import Model
 from .model_table import table
 from .priors import (
     LKJ,
+    Beta,
     Cauchy,
     Exponential,
     ExponentialCV,
@@ -22,6 +23,7 @@ from .priors import (
     LogNormal,
     Normal,
     StudentT,
+    Uniform,
 )
 from .results.answer import summarize
 from .results.comparison import compare
@@ -32,6 +34,7 @@ __all__ = [
     "LDA",
     "LKJ",
     "QDA",
+    "Beta",
     "Cauchy",
     "DataWarning",
     "Exponential",
@@ -51,6 +54,7 @@ __all__ = [
     "Normal",
     "SamplingWarning",
     "StudentT",
+    "Uniform",
     "compare",
     "families",
     "least_squares",

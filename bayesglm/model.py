@@ -5,6 +5,8 @@ from typing import Any
 
 import xarray as xr
 
+from .classical.general_mle import GeneralMLE
+from .classical.joint import JointEstimate
 from .classical.mle import MLE
 from .classical.reml import GroupMLE
 from .compute.progress import showing
@@ -29,17 +31,19 @@ class Model:
     """A Bayesian generalised linear model. It cannot be changed once made.
 
     Args:
-        formula: Such as `"y ~ x*g + log(z) + offset(log(t)) + (1 + x | school)"`.
+        formula: Such as `"y ~ x*g + log(z) + offset(log(t)) + (1 + x | school)"`. In a list, each further one
+            is for a parameter: `["y ~ x", "sigma ~ x"]`.
         data: A pandas, polars or Dask frame, or a dict of columns.
         family: "gaussian", "bernoulli", "binomial", "poisson", "categorical", "gamma", "inverse_gaussian",
-            "negative_binomial" or "lognormal".
+            "negative_binomial", "lognormal", "ordinal", "beta", "beta_binomial", "student_t", "tweedie",
+            "zero_inflated_" before "poisson" or "negative_binomial", or "hurdle_" before those, "gamma" or "lognormal".
         link: The family's default if None.
         trials: The column that holds a binomial's trials.
         weights: A column of frequencies: a weight of 3 is three copies of the row.
         reference: The baseline level of a response of labels; by default the first.
         center: Whether `prior_intercept` is at the means of the columns, or else at zero.
-        prior: One prior for all slopes, or a dict by term, in the data's units.
-        prior_intercept: The intercept's prior.
+        prior: One prior for all the mean's slopes, or a dict by term, in the data's units.
+        prior_intercept: The prior of the intercept or of each cutpoint, or a dict by parameter; the mean's is "mu".
         prior_aux: The prior of `sigma` or `shape`, or a dict by name if the family has several such parameters.
         prior_group: The prior of group sds: one for all, or a dict by group of priors or of dicts by term.
         prior_cor: The `LKJ` prior of the correlations between a group's effects, or a dict by group.
@@ -51,7 +55,7 @@ class Model:
     @numerics()
     def __init__(
         self,
-        formula: str,
+        formula: str | Sequence[str],
         data: Any,
         *,
         family: FamilyLike = "gaussian",
@@ -61,7 +65,7 @@ class Model:
         reference: Any = None,
         center: bool = True,
         prior: Prior | Mapping[str, Prior] | None = None,
-        prior_intercept: Prior | None = None,
+        prior_intercept: Prior | Mapping[str, Prior] | None = None,
         prior_aux: Prior | Mapping[str, Prior] | None = None,
         prior_group: Prior | Mapping[str, Any] | None = None,
         prior_cor: Prior | Mapping[str, Prior] | None = None,
@@ -92,8 +96,9 @@ class Model:
         return cls(formula, frame, trials=trials, weights=weights, **options)
 
     @property
-    def formula(self) -> str:
-        return self._spec.regression.formula.text
+    def formula(self) -> Any:
+        """The text, or the list of texts if there are several."""
+        return self._spec.regression.formula.as_given
 
     @property
     def family(self) -> Family:
@@ -116,9 +121,15 @@ class Model:
 
     @numerics()
     def mle(self) -> Any:
-        """The classical fit: an `MLE` by QR or IRLS; with group terms, a `GroupMLE` by REML."""
+        """The classical fit: by QR or IRLS; by Newton's method outside the exponential families; with groups, by REML."""
         spec = self._spec
-        result = GroupMLE(spec.classical, spec.estimate) if spec.layout.penalised else MLE(spec.design, spec.estimate)
+        result: GroupMLE | GeneralMLE | MLE
+        if spec.layout.penalised:
+            result = GroupMLE(spec.classical, spec.estimate)
+        elif isinstance(spec.estimate, JointEstimate):
+            result = GeneralMLE(spec.estimate)
+        else:
+            result = MLE(spec.design, spec.estimate)
         result._warn()
         return result
 

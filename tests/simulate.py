@@ -6,8 +6,9 @@ from scipy import special
 
 from bayesglm.families import FAMILIES
 
-PAIRS = [(name, link) for name, family in FAMILIES.items() for link in family.links]
-DEFAULT_PAIRS = [(name, family.links[0]) for name, family in FAMILIES.items()]
+EXPONENTIAL = {name: family for name, family in FAMILIES.items() if family.exponential}
+PAIRS = [(name, link) for name, family in EXPONENTIAL.items() for link in family.links]
+DEFAULT_PAIRS = [(name, family.links[0]) for name, family in EXPONENTIAL.items()]
 
 INVERSE_LINKS = {
     "identity": lambda eta: eta,

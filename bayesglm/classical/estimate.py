@@ -108,7 +108,7 @@ class Estimate:
         return _unit_aux(self.likelihood, self.extras)
 
     def predictor(self, block: Block) -> Array:
-        return block.predictor(self.gamma.reshape(self.likelihood.family.predictors, -1))
+        return block.predictor(self.gamma.reshape(len(self.beta), -1))
 
 
 def estimate(likelihood: Likelihood, layout: Layout, design: Rows, null: NullFit, start: Array) -> Estimate:

@@ -123,8 +123,10 @@ class LaplaceMarginal(Marginal):
                 return w * (score[:, 0] - score[:, 1]) / (2 * step), w * part / (2 * step)
 
             # eta is shaped (predictors, draws, rows), and the two sides of a difference take the place of draws.
-            step = PREDICTOR_STEP * np.minimum(unit, likelihood.gaps(eta).min(axis=(0, 1)))
-            in_eta = [slopes(eta + axis[:, None, None] * sides * step, aux, step) for axis in np.eye(len(eta))]
+            steps = PREDICTOR_STEP * np.repeat(family.predictor_units(unit)[:, None], len(block), axis=1)
+            steps[0] = np.minimum(steps[0], PREDICTOR_STEP * likelihood.gaps(eta)[0, 0])
+            axes = np.eye(len(eta))[:, :, None, None]
+            in_eta = [slopes(eta + axis * sides * step, aux, step) for axis, step in zip(axes, steps, strict=True)]
             score_in_eta, determinant_in_eta = (np.array(part) for part in zip(*in_eta, strict=True))
 
             in_extras, score_in_extras = np.zeros(len(extras)), np.zeros((len(extras), columns.size))

@@ -45,11 +45,13 @@ class Expansion:
 class Likelihood:
     def __init__(self, family: Family, basis: Factored, n_rows: int, terms: tuple[Penalised, ...] = ()) -> None:
         self.family, self.basis, self.n_rows = family, basis, n_rows
-        self.rows, self.columns = basis.rows, Columns(family.predictors, basis.rank)
+        self.rows, self.columns = basis.rows, Columns(family.predictors, basis.rank, basis.splits)
         if terms:
             block = joined(basis.rows, "A group term")
             self.rows = Blocks([block])
-            self.columns = SparseColumns(family.predictors, basis.rank, [term.columns(block) for term in terms])
+            self.columns = SparseColumns(
+                family.predictors, basis.rank, basis.splits, [term.columns(block) for term in terms]
+            )
         self.size = self.columns.size
 
     @cached_property
@@ -89,9 +91,9 @@ class Likelihood:
         return min(self.rows.map(lambda block: self.gaps(self.columns.predictor(block, gamma[None])).min()))
 
     def gaps(self, eta: Array) -> Array:
-        """The distance of each linear predictor from the nearer of its bounds."""
+        """The distance of the first linear predictor, the only one that can have bounds, from the nearer of them."""
         low, high = self.family.bounds
-        return np.minimum(np.abs(eta - low), np.abs(high - eta))
+        return np.minimum(np.abs(eta[:1] - low), np.abs(high - eta[:1]))
 
     def value(self, gamma: Array, extras: Array) -> Array:
         """Up to a constant; −inf where a mean is outside the family's range."""
@@ -136,11 +138,14 @@ class Likelihood:
 
     def barrier(self, eta: Array, strength: float) -> tuple[Any, Any, Any]:
         """A multiple of each linear predictor's log distance from its bounds, with its slope and curvature."""
-        gaps = [eta - bound for bound in self.family.bounds if strength and np.isfinite(bound)]
+        gaps = [eta[:1] - bound for bound in self.family.bounds if strength and np.isfinite(bound)]
+        if not gaps:
+            return 0, 0, 0
+        first = np.eye(len(eta))[0, :, None, None]
         return (
             sum(strength * np.log(np.abs(gap)) for gap in gaps),
-            sum(strength / gap for gap in gaps),
-            sum(strength / gap**2 for gap in gaps),
+            first * sum(strength / gap for gap in gaps),
+            first[:, None] * first * sum(strength / gap**2 for gap in gaps),
         )
 
     def expansion(self, gamma: Array, extras: Array, in_extras: bool = False, barrier: float = 0.0) -> Expansion:

@@ -88,7 +88,7 @@ class PenalisedLikelihood:
     def in_theta(self, in_extras: Array) -> Array:
         """A gradient in θ, from one in the logs of the extra parameters."""
         gradient = np.zeros((len(in_extras), self.layout.n_theta))
-        gradient[:, : len(self.layout.constants)] = in_extras[:, self.layout.unknown_extras]
+        gradient[:, : len(self.layout.unknown_extras)] = in_extras[:, self.layout.unknown_extras]
         return gradient
 
     def log_likelihood(self, theta: Array, b: Array) -> tuple[Array, Array, Array]:

@@ -35,7 +35,7 @@ def restricted_estimate(
 ) -> RestrictedEstimate:
     """`plain` is the fit without the penalised terms, and the search starts from θ and gamma."""
     layout, basis = objective.layout, objective.likelihood.basis
-    if plain.unbounded.size or not objective.n_common:
+    if plain.unbounded.size or not (objective.n_common or layout.cutpoints):
         nothing, theta = np.full(plain.beta.shape, np.nan), np.full(layout.n_theta, np.nan)
         empty = DenseFactor(np.eye(0))
         return RestrictedEstimate(nothing, nothing, nothing, theta[:0], theta, np.diag(theta), empty, False, SEPARATED)

@@ -9,6 +9,7 @@ from ..compute.blocks import Block, joined
 from ..compute.moments import Moments
 from ..errors import InputError
 from ..families import Family
+from ..families.base import Summary
 from ..linalg.qr import Factored
 from .likelihood import Likelihood, likelihood_of
 from .newton import maximise
@@ -24,28 +25,32 @@ class NullFit:
 
 
 def null_fit(family: Family, basis: Factored, n_rows: int, has_offset: bool) -> NullFit:
-    def sums(block: Block) -> tuple[Array, Array, Moments, Moments]:
-        """With the moments of the working response, and of its finite values on the link's scale."""
-        y, w = family.working(block.y) / block.trials, block.weights
-        linked = Moments()
-        if not family.link.unitless:
-            finite = np.isfinite(eta := family.link.link(y))
-            linked = Moments.of(eta[finite], w[finite])
-        return family.outcomes(block.y) @ w, w @ block.trials, Moments.of(y, w), linked
+    """`basis` is that of the mean's columns. Any other parameter is given only a rough value."""
+    plain = family.plain
 
-    total, trials, plain, linked = basis.rows.sum(sums, threaded=False)
-    intercept, mean, scale = family.null_predictor(total, trials), plain.mean, 1.0
-    if not family.link.unitless:
-        scale = max(plain.sd / abs(family.link.derivative(intercept)[0]), linked.sd) or abs(intercept[0]) or 1.0
-    sd = plain.sd or abs(mean) or 1.0
-    extras = np.ones(len(family.extra_parameters))
-    for j, parameter in enumerate(family.extra_parameters):
-        if parameter.dispersion_power:
-            dispersion = sd**2 / family.variance(family.link.inverse(intercept), family.as_aux(extras))[0]
-            extras[j] = dispersion ** (1 / parameter.dispersion_power)
-    if has_offset:
-        exists = np.allclose(family.link.inverse(intercept), total / trials, atol=0)
-        intercept = _with_offset(family, basis, n_rows, intercept, extras, exists)
+    def sums(block: Block) -> tuple[float, Array, Array, Moments, Moments]:
+        """With the moments of the working response, and of its finite values on the link's scale."""
+        zeros, informative = block.weights @ (block.y == 0), plain.informs_mean(block.y)
+        block = block if informative.all() else block[informative]
+        y, w = plain.working(block.y) / block.trials, block.weights
+        linked = Moments()
+        if not plain.link.unitless:
+            finite = np.isfinite(eta := plain.link.link(y))
+            linked = Moments.of(eta[finite], w[finite])
+        return zeros, plain.outcomes(block.y) @ w, w @ block.trials, Moments.of(y, w), linked
+
+    zeros, total, trials, moments, linked = basis.rows.sum(sums, threaded=False)
+    if not trials:
+        raise InputError(f"The response is always zero, so family={family.name!r} has nothing to fit above its hurdle.")
+    intercept, mean, scale = plain.null_predictor(total, trials), moments.mean, 1.0
+    if not plain.link.unitless:
+        scale = max(moments.sd / abs(plain.link.derivative(intercept)[0]), linked.sd) or abs(intercept[0]) or 1.0
+    sd = moments.sd or abs(mean) or 1.0
+    extras = plain.first_guess(Summary(intercept, mean, sd, total, (zeros + 0.5) / (basis.total_weight + 1)))
+    if has_offset and not plain.ordered:  # An ordinal model's offset is centred.
+        exists = np.allclose(plain.link.inverse(intercept), total / trials, atol=0)
+        intercept = _with_offset(plain, basis, n_rows, intercept, extras, exists)
+    intercept, extras = family.from_plain(intercept, extras)
     return NullFit(intercept, float(mean), float(sd), float(scale), extras)
 
 
@@ -66,9 +71,19 @@ def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, ext
 
 def starting_point(likelihood: Likelihood, null: NullFit) -> Array:
     """The coefficients nearest to the intercept-only fit whose means are all in the family's range."""
-    basis, rows, family = likelihood.basis, likelihood.basis.rows, likelihood.family
-    ones = basis.R[:, 0] if basis.intercept else rows.sum(lambda block: block.weights @ block.X, threaded=False)
-    start = np.outer(null.intercept, ones).ravel()
+    basis, n_modelled = likelihood.basis, len(likelihood.family.modelled)
+    of_mean, of_others = np.split(null.intercept, [len(null.intercept) - n_modelled])
+    others = (level * _ones(part) for level, part in zip(of_others, basis.parts[1:], strict=True))
+    return np.concatenate([_in_range(likelihood.family.plain, basis.parts[0], of_mean) / basis.unit, *others])
+
+
+def _ones(basis: Factored) -> Array:
+    """The coefficients that come nearest to a linear predictor of 1."""
+    return basis.R[:, 0] if basis.intercept else basis.rows.sum(lambda block: block.weights @ block.X, threaded=False)
+
+
+def _in_range(family: Family, basis: Factored, intercept: Array) -> Array:
+    rows, start = basis.rows, np.outer(intercept, _ones(basis)).ravel()
     if not family.bounded or all(rows.map(lambda block: family.in_range(block.predictor(start)).all())):
         return start
 
@@ -77,7 +92,7 @@ def starting_point(likelihood: Likelihood, null: NullFit) -> Array:
     # Maximise the least distance t of a linear predictor from its bound, up to the null fit's distance.
     block = joined(rows, "Finding coefficients whose means are in range", "Add an intercept.")
     side, bound = (1, family.bounds[0]) if np.isfinite(family.bounds[0]) else (-1, family.bounds[1])
-    unit = abs(null.intercept[0] - bound) or 1.0
+    unit = abs(intercept[0] - bound) or 1.0
     found = linprog(
         np.append(np.zeros(len(start)), -1),
         A_ub=np.column_stack([-side * block.X, np.ones(len(block))]),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from ..compute.arrays import Array
 from ..compute.threads import numerics
@@ -39,7 +40,7 @@ class ClassicalFit:
 
     @property
     def se(self) -> Any:
-        """Standard errors from the expected information, shaped like `coef`."""
+        """Standard errors, shaped like `coef`. For an exponential family they are from the expected information."""
         return self._by_term(self._found.se, "se")
 
     @property
@@ -55,7 +56,18 @@ class ClassicalFit:
         slopes = (self._variation(theta + moves) - self._variation(theta - moves)).T / (2 * DELTA_STEP)
         # An element of θ with no error spoils only the quantities that depend on it.
         unknown = np.isnan(self._found.theta_spread).any(axis=1)
-        errors = np.linalg.norm(slopes @ np.nan_to_num(self._found.theta_spread), axis=1)
+        if (
+            layout.cutpoints
+        ):  # They also move with the coefficients, as the linear predictor at the columns' means does.
+            of_beta, of_theta = self._spreads()
+            is_cutpoint = np.arange(len(slopes)) < layout.cutpoints.n_theta
+            spread, unknown = (
+                slopes @ of_theta + np.outer(is_cutpoint, self._regression.centre @ of_beta),
+                unknown & False,
+            )
+        else:
+            spread = slopes @ np.nan_to_num(self._found.theta_spread)
+        errors = np.linalg.norm(spread, axis=1)
         errors[(slopes[:, unknown] != 0).any(axis=1)] = np.nan
         columns = {
             "estimate": np.append(layout.common.in_index_order(self._found.coef), self._variation(theta)),
@@ -63,10 +75,18 @@ class ClassicalFit:
         }
         return pd.DataFrame(columns, layout.index)
 
+    def _spreads(self) -> list[Array] | tuple[Array, Array]:
+        """Roots of the covariance of β and of θ, with the same columns. Here the two are taken as independent."""
+        found, to_beta = self._found, self._estimate.to_beta
+        of_beta = to_beta @ found.factor.common_spread if not found.obstacle else np.full(to_beta.shape, np.nan)
+        return np.vsplit(block_diag(of_beta, np.nan_to_num(found.theta_spread)), [len(of_beta)])
+
     def _variation(self, theta: Array) -> Array:
         """The extra parameters, sds and correlations that θ stands for."""
         points = np.zeros((*theta.shape[:-1], self._layout.dim))
         self._layout.split(points)[1][...] = theta
+        if self._layout.cutpoints:
+            self._layout.split(points)[0][...] = self._layout.common.scaled(self._found.beta)
         return self._layout.summarised(points)[..., self._layout.n_common :]
 
     @property

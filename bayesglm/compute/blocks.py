@@ -1,5 +1,6 @@
 """Data in blocks of rows. Whatever touches rows is a function of one block, and a merge over blocks."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import reduce
@@ -14,6 +15,7 @@ from .threads import parallel_map
 MOST_ROWS = 8192  # in a block: small enough for the cache, and for Ctrl-C to be heard between blocks
 MOSTLY_DISTINCT = 0.95  # if more of the first block's rows differ, sorting all the rows is unlikely to pay
 WORTH_MERGING = 0.6  # the most rows that may be left, since weighted rows cost more than those of weight one
+NOT_BY_ROW = ("groups", "splits")  # the fields of a block that are not arrays of its rows
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,31 @@ class Block:
     trials: Array
     offset: Array
     groups: tuple[Membership, ...] = ()
+    splits: tuple[int, ...] = ()  # With several formulas, X has the columns of each in turn, and is split here.
 
     def __len__(self) -> int:
         return len(self.X)
 
     def __getitem__(self, rows: slice | Array) -> "Block":
         groups = tuple(group[rows] for group in self.groups)
-        return Block(self.X[rows], self.y[rows], self.weights[rows], self.trials[rows], self.offset[rows], groups)
+        arrays = self.X[rows], self.y[rows], self.weights[rows], self.trials[rows], self.offset[rows]
+        return Block(*arrays, groups, self.splits)
+
+    @property
+    def spans(self) -> list[slice]:
+        """The columns of each formula."""
+        return [slice(*edges) for edges in pairwise([0, *self.splits, self.X.shape[1]])]
 
     def predictor(self, coef: Array) -> Array:
-        """Linear predictors (k, ..., rows) from coefficients (k, ..., columns), in one matrix product."""
-        flat = coef.reshape(-1, coef.shape[-1])
+        """Linear predictors (k, ..., rows) from coefficients (k, ..., columns), in one matrix product.
+
+        With several formulas k is 1, and each formula gives a linear predictor. The offset is the mean's.
+        """
+        if self.splits:
+            eta = np.concatenate([coef[..., span] @ self.X[:, span].T for span in self.spans])
+            eta[0] += self.offset
+            return eta
+        flat = coef.reshape(math.prod(coef.shape[:-1]), coef.shape[-1])
         eta = (flat @ self.X.T).reshape(*coef.shape[:-1], len(self))
         if self.offset.any():
             eta += self.offset
@@ -115,11 +131,11 @@ def joined(rows: Rows, purpose: str, remedy: str = "") -> Block:
     """All the rows as one block."""
     blocks = rows.gather(purpose, remedy)
     groups = tuple(Membership(**_stacked(parts)) for parts in zip(*(block.groups for block in blocks), strict=True))
-    return Block(**_stacked(blocks), groups=groups)
+    return Block(**_stacked(blocks), groups=groups, splits=blocks[0].splits)
 
 
 def _stacked(parts: Sequence[Any]) -> dict[str, Array]:
-    names = (field.name for field in fields(parts[0]) if field.name != "groups")
+    names = (field.name for field in fields(parts[0]) if field.name not in NOT_BY_ROW)
     return {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
 
 
@@ -153,4 +169,4 @@ def merged(block: Block) -> Block:
 
 def _all_but_weights(block: Block) -> Array:
     """Everything that the likelihood reads from each row, so that a new field cannot be overlooked."""
-    return np.column_stack([getattr(block, f.name) for f in fields(block) if f.name not in ("weights", "groups")])
+    return np.column_stack([getattr(block, f.name) for f in fields(block) if f.name not in ("weights", *NOT_BY_ROW)])

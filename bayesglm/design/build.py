@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from ..compute.blocks import Block, Blocks, Rows, add
 from ..compute.partitions import blocks_of, schema
 from ..errors import InputError, listing, rows_named, warn
 from ..families import Family
+from ..families.copying import changed
+from ..families.one_parameter import OneParameter
+from ..families.varying import Varying
 from .axis import Axis, CategoryAxis
 from .encoder import Encoder
 from .evaluation import Evaluator
@@ -20,8 +24,10 @@ from .expression import UnknownColumn, column
 from .formula import Formula, parse
 from .frames import column_names, declared_categories, detached, missing_column, select
 from .groups import Group, learn_groups
-from .outcome import Outcome, kind_of_outcome
-from .response import Response, learn_response
+from .labels import kept_apart
+from .linear_predictor import LinearPredictor
+from .outcome import Outcome, Probability, kind_of_outcome
+from .response import Response, check_order, learn_response
 from .survey import checked_encoder, learn_codings
 
 type Functions = Mapping[str, Callable[..., Any]]
@@ -38,14 +44,32 @@ class Regression:
     trials: str | None
     weights: str | None
     groups: tuple[Group, ...] = ()
+    centre: Any = None  # of the mean's columns but the intercept, in an ordinal model
+    offset_centre: float = 0.0
+
+    @cached_property
+    def linear_predictors(self) -> list[LinearPredictor]:
+        """One for each formula."""
+        others = (LinearPredictor(replace(self.encoder, terms=terms), name) for name, terms in self.formula.others)
+        return [LinearPredictor(self.encoder, centre=self.centre), *others]
+
+    def predictor_of(self, parameter: str) -> int:
+        """The position of a parameter's linear predictor."""
+        return [own.parameter for own in self.linear_predictors].index(parameter)
+
+    @property
+    def is_intercept(self) -> Array:
+        """For each common column."""
+        return np.array([not column.term for own in self.linear_predictors for column in own.columns], bool)
 
     @property
     def evaluator(self) -> Evaluator:
         return self.encoder.evaluator
 
-    @property
+    @cached_property
     def terms(self) -> list[str]:
-        return self.encoder.names
+        names = [own.label(column.name) for own in self.linear_predictors for column in own.columns]
+        return kept_apart(names, names.__getitem__)
 
     @property
     def categories(self) -> list[Any] | None:
@@ -60,6 +84,8 @@ class Regression:
     @cached_property
     def outcome(self) -> Outcome:
         """What arranges, labels and words the results on the response's scale."""
+        if isinstance(self.family, OneParameter):
+            return (Probability if self.family.is_probability else Outcome)(self.family.shown)
         response, kind = self.response, kind_of_outcome(self.family)
         return kind(response.expression.label, self.trials, response.classes, tuple(response.coded))
 
@@ -76,7 +102,9 @@ class Regression:
         y = self.response.values(self.evaluator, frame, self.family, trials) if response else np.zeros(len(frame))
         offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
         groups = tuple(group.membership(frame) for group in self.groups)
-        return Block(self.encoder.matrix(frame), y, weights, trials, offset, groups)
+        each = [own.matrix(frame) for own in self.linear_predictors]
+        X, splits = np.hstack(each) if each[1:] else each[0], tuple(accumulate(own.shape[1] for own in each[:-1]))
+        return Block(X, y, weights, trials, offset - self.offset_centre, groups, splits)
 
     def with_groups(self, groups: Sequence[Group]) -> "Regression":
         """The regression with only some of its groups, as if the others' effects were zero."""
@@ -104,15 +132,33 @@ def used_columns(formula: Formula, *others: str | None) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def read_formula(text: str, data: Any, functions: Functions, others: Sequence[str | None] = ()) -> Formula:
+def parse_for(
+    family: Family | None, text: Any, columns: Sequence[str], functions: Functions, others: Any, in_as_r: bool = True
+) -> Formula:
+    """An ordinal model's factors are coded as if it had an intercept, whatever its formula says."""
+    if family is None:
+        return parse(text, columns, functions, others, in_as_r)
+    names = [parameter.name for parameter in family.extra_parameters]
+    reserved = () if family.exponential else names
+    formula = parse(text, columns, functions, others, in_as_r, [] if family.ordered else names, family.name, reserved)
+    return replace(formula, terms=((), *filter(None, formula.terms))) if family.ordered else formula
+
+
+def with_formulas(family: Family, formula: Formula) -> Family:
+    return Varying(family, [name for name, _ in formula.others]) if formula.others else family
+
+
+def read_formula(
+    text: Any, data: Any, functions: Functions, others: Sequence[str | None] = (), family: Family | None = None
+) -> Formula:
     try:
-        return parse(text, column_names(schema(data)), functions, others)
+        return parse_for(family, text, column_names(schema(data)), functions, others)
     except UnknownColumn as error:
         raise missing_column(error.name, schema(data)) from None
 
 
 def build_design(
-    text: str | Formula,
+    text: str | Sequence[str] | Formula,
     data: Any,
     family: Family,
     trials: str | None = None,
@@ -124,7 +170,10 @@ def build_design(
     """`copies` is how many coefficients each column will have; by default, one for each linear predictor."""
     functions = checked_functions(functions)
     _check_roles(family, trials, weights)
-    formula = text if isinstance(text, Formula) else read_formula(text, data, functions, (trials, weights))
+    formula = text if isinstance(text, Formula) else read_formula(text, data, functions, (trials, weights), family)
+    if family.ordered:
+        check_order(formula.response, schema(data), reference)
+        formula = replace(formula, terms=((), *filter(None, formula.terms)))
     if formula.offsets and family.predictor_per_class:
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
     names, evaluator = used_columns(formula, trials, weights), Evaluator(functions)
@@ -142,9 +191,29 @@ def build_design(
     family = family.with_classes(len(response.classes))
     codings = learn_codings(formula.factors, evaluator, frames, declared_categories(schema(data)))
     encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), copies or family.predictors)
+    for _, terms in formula.others:
+        checked_encoder(terms, codings, evaluator, sum(sizes), max(sizes))
     groups = learn_groups(formula, codings, evaluator, frames)
-    regression = Regression(formula, family, encoder, response, trials, weights, groups)
+    regression = Regression(formula, with_formulas(family, formula), encoder, response, trials, weights, groups)
+    regression = _centred(regression, frames) if family.ordered else regression
     return Design(regression, frames, sum(sizes), given - sum(sizes))
+
+
+def _centred(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression:
+    """An ordinal regression with its columns centred, and its anchor at the cutpoint that splits the rows most evenly."""
+
+    def sums(frame: pd.DataFrame) -> tuple[Array, Array, Array]:
+        block = regression.block(frame)
+        return (
+            block.weights @ block.X,
+            block.weights @ block.offset,
+            regression.family.outcomes(block.y) @ block.weights,
+        )
+
+    columns, offset, classes = frames.sum(sums)
+    anchor = int(np.argmin(np.abs(np.cumsum(classes)[:-1] - classes.sum() / 2)))
+    family = changed(regression.family, anchor=anchor)
+    return replace(regression, family=family, centre=columns[1:] / columns[0], offset_centre=float(offset / columns[0]))
 
 
 def checked_blocks(data: Any, names: Sequence[str]) -> Blocks[Any]:
@@ -176,7 +245,7 @@ def _check_roles(family: Family, trials: Any, weights: Any) -> None:
             f"family={family.name!r} needs trials='column'. For one trial to a row, use family='bernoulli'."
         )
     if trials is not None and not family.has_trials:
-        raise InputError(f"trials= is for family='binomial', not for family={family.name!r}.")
+        raise InputError(f"trials= is for family='binomial' or 'beta_binomial', not for family={family.name!r}.")
 
 
 def counts(frame: pd.DataFrame, name: Any, role: str) -> Array:

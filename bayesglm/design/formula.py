@@ -16,7 +16,7 @@ from formulaic.parser.algos import tokenize
 from formulaic.parser.types import Operator, Token
 
 from ..errors import InputError, listing
-from .expression import MOST_DEPTH, Expression, Reader, function_name
+from .expression import MOST_DEPTH, RESERVED, Expression, Reader, function_name
 from .labels import kept_apart
 from .vocabulary import advice_on_r
 
@@ -36,6 +36,12 @@ class Bar:
     correlated: bool
     name: str = ""  # of the group, in tables
     suffix: str = ""  # of the group's variables in `idata`
+    parameter: str = ""  # whose formula it is in; empty for the mean's
+
+    @property
+    def group(self) -> tuple[str, frozenset[Expression]]:
+        """What the bars of one group have in common."""
+        return self.parameter, frozenset(self.by)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,12 @@ class Formula:
     columns: tuple[str, ...]  # those that the text names or a dot stands for: enough to read it again
     bars: tuple[Bar, ...] = ()
     in_as_r: bool = True  # False in fits of format 1, where `b %in% a` was `a/b`
+    others: tuple[tuple[str, tuple[Term, ...]], ...] = ()  # each parameter that has a formula, with its common terms
+    texts: tuple[str, ...] = ()  # of all the formulas, if there are several
+
+    @property
+    def as_given(self) -> str | list[str]:
+        return list(self.texts) or self.text
 
     @property
     def intercept(self) -> bool:
@@ -55,7 +67,8 @@ class Formula:
     @property
     def factors(self) -> tuple[Expression, ...]:
         """Those that have coefficients, common or by group."""
-        terms = [*self.terms, *(term for bar in self.bars for term in bar.terms)]
+        terms = [*self.terms, *(term for _, own in self.others for term in own)]
+        terms += [term for bar in self.bars for term in bar.terms]
         return tuple(dict.fromkeys(factor for term in terms for factor in term))
 
     @property
@@ -87,34 +100,89 @@ def term_label(term: Term) -> str:
 
 
 def parse(
-    text: str, columns: Sequence[str], functions: Collection[str], spoken_for: Collection[Any], in_as_r: bool = True
+    text: str | Sequence[str],
+    columns: Sequence[str],
+    functions: Collection[str],
+    spoken_for: Collection[Any],
+    in_as_r: bool = True,
+    parameters: Sequence[str] = (),
+    family: str = "",
+    reserved: Collection[str] = (),
 ) -> Formula:
-    """Read a formula. A `.` stands for every column that is not the response, a group or `spoken_for`."""
-    if not isinstance(text, str):
-        raise InputError(f"The formula must be text such as 'y ~ x', not {type(text).__name__}.")
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"The formula has over {MOST_CHARACTERS:,} characters. Use 'y ~ .' or from_arrays.")
+    """Read a formula. A `.` stands for every column that is not the response, a group or `spoken_for`.
+
+    In a list, each formula after the first is for one of the `family`'s `parameters`. Columns with `reserved`
+    names keep their backticks, since rows of a summary have those names.
+    """
+    texts = list(text) if isinstance(text, list | tuple) and text else [text]
+    for each in texts:
+        if not isinstance(each, str):
+            raise InputError(f"The formula must be text such as 'y ~ x', not {type(each).__name__}.")
+        if len(each) > MOST_CHARACTERS:
+            raise InputError(f"The formula has over {MOST_CHARACTERS:,} characters. Use 'y ~ .' or from_arrays.")
+    names = _modelled_parameters(texts[1:], parameters, family)
+    reader = Reader(dict.fromkeys(columns), functions, in_as_r)
+    reader.backticked = set(reserved) - set(RESERVED)
     try:
-        return _parse(text, Reader(dict.fromkeys(columns), functions, in_as_r), columns, spoken_for)
+        return _parse(texts, names, reader, columns, spoken_for)
     except InputError as error:
-        if advice := advice_on_r(re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "_", text)):
+        if advice := advice_on_r(re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "_", " ".join(texts))):
             raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
         raise
 
 
-def _parse(text: str, reader: Reader, columns: Sequence[str], spoken_for: Collection[Any]) -> Formula:
+def _modelled_parameters(texts: Sequence[Any], parameters: Sequence[str], family: str) -> list[str]:
+    names = [text.partition("~")[0].strip() for text in texts]
+    for text, name in zip(texts, names, strict=True):
+        if name not in parameters:
+            choice = f"It has {listing(parameters)}." if parameters else "It has none beside the mean."
+            raise InputError(
+                f"The formula {listing([text])} is for {name!r}, which is not a parameter of the {family} family that "
+                f"can have one. {choice} The response's formula comes first."
+            )
+        if names.count(name) > 1:
+            raise InputError(f"There are two formulas for {name}. Put all its terms in one.")
+    return names
+
+
+def _parse(
+    texts: list[Any], names: list[str], reader: Reader, columns: Sequence[str], spoken_for: Collection[Any]
+) -> Formula:
+    text = "; ".join(texts)
     try:
-        left, right = _sides(reader.mask(text))
-        response = _response(left, reader)
-        terms, bars = _right_side(right, reader, columns, [*response.variables, *spoken_for])
+        sides = [_sides(reader.mask(each)) for each in texts]
+        response = _response(sides[0][0], reader)
+        rights = [_right_side(right, reader, columns, [*response.variables, *spoken_for]) for _, right in sides]
         if clashes := reader.plain & reader.computed:  # such as a column `log(x)` beside log(x)
-            reader.backticked = clashes
-            terms, bars = _right_side(right, reader, columns, [*response.variables, *spoken_for])
+            reader.backticked |= clashes
+            rights = [_right_side(right, reader, columns, [*response.variables, *spoken_for]) for _, right in sides]
     except (FormulaicError, SyntaxError) as error:
         cause = reader.unmask(str(getattr(error, "msg", error)).partition("\n")[0])
         raise InputError(f"The formula {listing([text])} cannot be read: {cause}") from None
     except (RecursionError, MemoryError):
         raise InputError("The formula is nested too deeply to read.") from None
+    (terms, offsets), *others = (_checked(each, response, *right) for each, right in zip(texts, rights, strict=True))
+    for name, (_, own_offsets) in zip(names, others, strict=True):
+        if own_offsets:
+            raise InputError(f"The formula for {name} has an offset, which only the response's can have.")
+    bars = [replace(bar, parameter=name) for name, (_, own) in zip(["", *names], rights, strict=True) for bar in own]
+    return Formula(
+        text,
+        response,
+        terms,
+        offsets,
+        columns=tuple(name for name in columns if name in reader.named),
+        bars=tuple(_named(bars)),
+        in_as_r=reader.in_as_r,
+        others=tuple((name, own) for name, (own, _) in zip(names, others, strict=True)),
+        texts=tuple(texts) if names else (),
+    )
+
+
+def _checked(
+    text: str, response: Expression, terms: list[Term], bars: list[Bar]
+) -> tuple[tuple[Term, ...], tuple[Expression, ...]]:
+    """One right-hand side's common terms, and its offsets."""
     if any(response in term for term in [*terms, *(t for bar in bars for t in (bar.by, *bar.terms))]):
         raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
     offsets = [term for term in terms if any(factor.function == "offset" for factor in term)]
@@ -123,8 +191,7 @@ def _parse(text: str, reader: Reader, columns: Sequence[str], spoken_for: Collec
     terms = [term for term in terms if term not in offsets] if offsets else terms
     if not terms:
         raise InputError(f"The formula {text!r} has no coefficient to estimate{' outside its groups' * bool(bars)}.")
-    named = tuple(name for name in columns if name in reader.named)
-    return Formula(text, response, tuple(terms), tuple(term[0] for term in offsets), named, tuple(bars), reader.in_as_r)
+    return tuple(terms), tuple(term[0] for term in offsets)
 
 
 def _right_side(
@@ -132,22 +199,23 @@ def _right_side(
 ) -> tuple[list[Term], list[Bar]]:
     text, bars = _without_bars(text, reader)
     taken = {*variables_of([factor for bar in bars for factor in bar.by]), *spoken_for}
-    return _terms(text, reader, [name for name in columns if name not in taken]), _named(bars)
+    return _terms(text, reader, [name for name in columns if name not in taken]), bars
 
 
 def _named(bars: list[Bar]) -> list[Bar]:
     """The bars with their groups' names, which differ between groups even when joined or tidied."""
-    first: dict[frozenset[Expression], Term] = {}
+    first: dict[Any, Bar] = {}
     for bar in bars:
-        first.setdefault(frozenset(bar.by), bar.by)
-    groups = list(first.values())
-    names = kept_apart([term_label(by) for by in groups], lambda j: ":".join(f.as_typed for f in groups[j]))
+        first.setdefault(bar.group, bar)
+    groups = [(f"{bar.parameter}_" if bar.parameter else "", bar.by) for bar in first.values()]
+    labels = [prefix + term_label(by) for prefix, by in groups]
+    names = kept_apart(labels, lambda j: groups[j][0] + ":".join(f.as_typed for f in groups[j][1]))
     # A DataTree cannot hold a slash in a name. Groups without one choose first, and so keep their own.
     in_turn = sorted(names, key=lambda name: "/" in name)
     tidied = [name.replace("/", "_") for name in in_turn]
     suffixes = dict(zip(in_turn, kept_apart(tidied, tidied.__getitem__), strict=True))
     name_of = dict(zip(first, names, strict=True))
-    return [replace(bar, name=(name := name_of[frozenset(bar.by)]), suffix=suffixes[name]) for bar in bars]
+    return [replace(bar, name=(name := name_of[bar.group]), suffix=suffixes[name]) for bar in bars]
 
 
 def _with_depth(text: str) -> Iterator[tuple[Token, int]]:

@@ -98,6 +98,16 @@ def declared_categories(data: Any) -> set[str]:
     return {name for name, kind in named if kind in ("CategoricalDtype", "Categorical", "Enum")}
 
 
+def ordered_categories(data: Any) -> set[str]:
+    """The columns whose labels the user has put in an order."""
+    dtypes = [getattr(values, "dtype", None) for values in data.values()] if isinstance(data, Mapping) else data.dtypes
+    return {
+        name
+        for name, dtype in zip(column_names(data), dtypes, strict=True)
+        if type(dtype).__name__ == "Enum" or getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False)
+    }
+
+
 def missing_column(name: str, data: Any) -> InputError:
     """The refusal for an absent column, with the likely cause if the file was read wrongly."""
     names = column_names(data)

@@ -38,6 +38,11 @@ class Group:
         return self.bars[0].name
 
     @property
+    def parameter(self) -> str:
+        """The one whose formula has it; empty for the mean."""
+        return self.bars[0].parameter
+
+    @property
     def suffix(self) -> str:
         """The name as it ends those of the group's variables."""
         return self.bars[0].suffix
@@ -132,9 +137,9 @@ def group_of(bars: list[Bar], levels: list[Level], codings: dict[str, Coding], e
 
 
 def bars_by_group(formula: Formula) -> list[list[Bar]]:
-    grouped: dict[frozenset[Any], list[Bar]] = {}
+    grouped: dict[Any, list[Bar]] = {}
     for bar in formula.bars:
-        grouped.setdefault(frozenset(bar.by), []).append(bar)
+        grouped.setdefault(bar.group, []).append(bar)
     return list(grouped.values())
 
 

@@ -69,6 +69,12 @@ class Outcome:
         return f"the average {self.label}"
 
 
+class Probability(Outcome):
+    """A parameter that is a probability, such as `zero`."""
+
+    is_probability = True
+
+
 class Share(Outcome):
     """Successes out of a known number of trials. The mean is that of one trial."""
 
@@ -186,8 +192,20 @@ class SeveralClasses(Classes):
         return f"the chance that {self.label} is {category}"
 
 
+class OrderedClasses(SeveralClasses):
+    """One of some classes that have an order. A class that is declared keeps its place even if no row has it."""
+
+    @staticmethod
+    def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: Family) -> list[Any]:
+        if len(classes) < 2 or len(declared if labelled else classes) > MOST_CLASSES:
+            return SeveralClasses.checked(label, classes if len(classes) < 2 else declared, declared, labelled, family)
+        return declared if labelled else classes
+
+
 def kind_of_outcome(family: Family) -> type[Outcome]:
     """The kind of outcome that a family models."""
+    if family.ordered:
+        return OrderedClasses
     if family.most_classes:
         return TwoClasses if family.most_classes == 2 else SeveralClasses
     return Share if family.has_trials else Outcome

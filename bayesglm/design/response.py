@@ -1,5 +1,6 @@
 """The response as numbers: its labels, if it has any, and the family's support."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +11,13 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..errors import InputError, listing, rows_named, suggestion
 from ..families import Family
-from .encoder import level_codes
+from .encoder import categorical_options, level_codes
 from .evaluation import Evaluator
-from .expression import Expression
+from .expression import Expression, column
+from .frames import ordered_categories, select
 from .labels import plain
 from .outcome import Classes, kind_of_outcome
-from .survey import labels_in, merged_levels
+from .survey import Labels, labels_in, merged_levels
 from .text import disguise
 from .transforms import Basis
 
@@ -41,7 +43,8 @@ class Response:
             if isinstance(value, pd.Categorical) and not disguise(label, value):
                 raise InputError(
                     f"The response {label} holds labels ({listing(value.categories)}), and family="
-                    f"{family.name!r} needs numbers. Use family='bernoulli' or family='categorical'."
+                    f"{family.name!r} needs numbers. Use family='bernoulli' or family='categorical', or if they have an order, "
+                    "family='ordinal'."
                 )
             y = evaluator.numbers(self.expression, frame).copy()
             bad, need = ~family.in_support(y, trials), family.support
@@ -51,6 +54,36 @@ class Response:
                 f"{listing(pd.unique(np.asarray(value)[bad]))} in {rows_named(frame.index[bad])}."
             )
         return y
+
+
+def check_order(expression: Expression, table: Any, reference: Any) -> None:
+    """Refuse an ordinal response whose labels have no stated order, since an alphabetical one would be silently wrong."""
+    if reference is not None:
+        raise InputError("An ordinal response has an order, and no reference level. Leave out reference=.")
+    if categorical_options(expression)[1] is not None:
+        return
+    for name in expression.variables if expression.is_column or expression.function == "C" else ():
+        values = select(table, [name])[name]
+        if values.dtype == "category" and name not in ordered_categories(table):
+            example = f"C({column(name).as_typed}, levels=['low', 'medium', 'high'])"
+            raise InputError(
+                f"The response {name} holds labels that have no order, and family='ordinal' needs one. Write it as "
+                f"{example}, or make it an ordered categorical."
+            )
+
+
+def _declared_order(expression: Expression, parts: Sequence[Labels], labelled: bool) -> tuple[list[Any], tuple[bool]]:
+    """The classes in their order, and whether that is declared, rather than that of the numbers that occur."""
+    levels = categorical_options(expression)[1]
+    if levels is not None:
+        if len(set(levels)) < len(levels):
+            raise InputError(f"{expression.label} names a level twice.")
+        return list(levels), (True,)
+    if labelled and not (expression.is_column or expression.function == "C"):
+        raise InputError(f"{expression.label} gives labels that have no order. Write it as C(..., levels=[...]).")
+    if labelled and any(part[0] != parts[0][0] for part in parts):
+        raise InputError(f"The partitions give {expression.label} different levels. Write it as C(..., levels=[...]).")
+    return parts[0][0], (labelled,)
 
 
 def learn_response(
@@ -71,6 +104,8 @@ def learn_response(
 
     parts, labelled = zip(*frames.map(look), strict=True)
     declared = parts[0][0]
+    if family.ordered:
+        declared, labelled = _declared_order(expression, parts, any(labelled))
     classes = kind.checked(expression.label, merged_levels(parts), declared, any(labelled), family)
     classes = list(map(plain, classes))
     if reference is not None and (np.ndim(reference) or reference not in classes):

@@ -1,7 +1,9 @@
-"""Exponential families and links. Nothing outside this package asks which family it has."""
+"""Families and links. Nothing outside this package asks which family it has."""
 
 from ..errors import InputError, suggestion
 from .base import Family
+from .beta import Beta
+from .beta_binomial import BetaBinomial
 from .binomial import Bernoulli, Binomial
 from .categorical import Categorical
 from .gamma import Gamma
@@ -10,8 +12,19 @@ from .inverse_gaussian import InverseGaussian
 from .links import Link
 from .lognormal import LogNormal
 from .negative_binomial import NegativeBinomial
+from .ordinal import Ordinal
 from .parameter import Parameter
 from .poisson import Poisson
+from .student_t import StudentT
+from .tweedie import Tweedie
+from .zeros import (
+    HurdleGamma,
+    HurdleLogNormal,
+    HurdleNegativeBinomial,
+    HurdlePoisson,
+    ZeroInflatedNegativeBinomial,
+    ZeroInflatedPoisson,
+)
 
 __all__ = [
     "Bernoulli",
@@ -34,6 +47,9 @@ FAMILIES: dict[str, type[Family]] = {
     for family in (
         Gaussian, Bernoulli, Binomial, Poisson, Categorical,
         Gamma, InverseGaussian, NegativeBinomial, LogNormal,
+        Ordinal, Beta, BetaBinomial, StudentT, Tweedie,
+        ZeroInflatedPoisson, ZeroInflatedNegativeBinomial,
+        HurdlePoisson, HurdleNegativeBinomial, HurdleGamma, HurdleLogNormal,
     )
 }  # fmt: skip
 

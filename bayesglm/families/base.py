@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,16 @@ type Parts = tuple[Any, ...]  # the components of a natural parameter or of a su
 LOG_STEP = 1e-5  # in the log of a parameter; near ε^⅓, where a central difference has its least error
 
 
+class Summary(NamedTuple):
+    """What a first guess at the parameters is made from. The first four are of the rows that inform the mean."""
+
+    intercept: Array
+    mean: float  # of the working response, as is the next
+    sd: float
+    totals: Array  # of the family's `outcomes`
+    zeros: float  # their share of all the rows, kept off 0 and 1
+
+
 class Family(ABC):
     """An exponential family p(y | η) = b(y) exp(η·T(y) − a(η)), with its link.
 
@@ -29,7 +39,7 @@ class Family(ABC):
     μ is the inverse link of `eta`. It is usually the mean of y, but may be any parameter that `natural` takes.
 
     Methods broadcast. The package calls them with `eta` shaped (predictors, draws, rows), `aux` shaped
-    (draws, 1) and `y` shaped (rows,); only softmax has more than one predictor.
+    (draws, 1) and `y` shaped (rows,); only softmax and `Varying` have more than one predictor.
     """
 
     name: ClassVar[str]
@@ -43,6 +53,11 @@ class Family(ABC):
     most_classes: ClassVar[float] = 0  # how many labels the response may have; 0 if it is a number
     has_trials: ClassVar[bool] = False
     overdispersion_remedy: ClassVar[str | None] = None  # for families whose variance the data can refute
+    exponential: ClassVar[bool] = True  # whether it has the exponential form
+    ordered: ClassVar[bool] = False  # whether its classes have an order, and cutpoints between them
+    has_extra_zeros: ClassVar[bool] = False  # whether it gives zero a probability of its own
+    outliers_make_modes: ClassVar[bool] = False
+    modelled: tuple[Parameter, ...] = ()  # the extra parameters that have formulas, and so linear predictors
     predictors: int = 1
     _arguments: tuple[tuple[Any, ...], dict[str, Any]] = ((), {})  # the constructor's, for `with_link`
 
@@ -196,6 +211,32 @@ class Family(ABC):
 
         return tuple((moved(j, LOG_STEP) - moved(j, -LOG_STEP)) / (2 * LOG_STEP) for j in range(len(aux)))
 
+    def parameter_value(self, name: str, eta: Array, aux: Any) -> Array:
+        """One parameter on its own scale, shaped like the mean's linear predictor."""
+        pairs = zip(self.extra_parameters, aux if isinstance(aux, tuple) else [aux], strict=True)
+        return next(p.value(positive) for p, positive in pairs if p.name == name) + np.zeros(eta[:1].shape)
+
+    def joint_information(self, eta: Array, aux: Any, trials: Any = 1) -> Array:
+        """Roughly, the information in the linear predictor and then the parameters' logs, on the first two axes.
+
+        Here a row tells about the log of its dispersion, or of any other parameter, as a normal one does.
+        """
+        of_parameters = ((parameter.dispersion_power or 1) ** 2 / 2 for parameter in self.extra_parameters)
+        return diagonal(self.information(eta, aux, trials), *of_parameters)
+
+    def informs_mean(self, y: Array) -> Array:
+        """The rows whose likelihood depends on the linear predictor."""
+        return np.ones(len(y), bool)
+
+    def first_guess(self, summary: Summary) -> Array:
+        """A value of each parameter to start from. A dispersion gives the response its variance."""
+        extras = np.ones(len(self.extra_parameters))
+        for j, parameter in enumerate(self.extra_parameters):
+            if parameter.dispersion_power:
+                at_one = self.variance(self.link.inverse(summary.intercept), self.as_aux(extras))[0]
+                extras[j] = (summary.sd**2 / at_one) ** (1 / parameter.dispersion_power)
+        return extras
+
     def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
         """A weak prior for a parameter, from the mean and sd of the working response.
 
@@ -242,6 +283,10 @@ class Family(ABC):
     def mean(self, eta: Array, aux: Any = None) -> Array:
         """E[y], for one trial. A family in which that is not μ overrides this."""
         return self.link.inverse(eta)
+
+    def predictor_units(self, link_scale: float) -> Array:
+        """A natural unit for each linear predictor. Those of parameters are logs."""
+        return np.append(np.full(self.predictors - len(self.modelled), link_scale), np.ones(len(self.modelled)))
 
     @property
     def mean_is_linear(self) -> bool:
@@ -340,6 +385,15 @@ class Family(ABC):
 
     # Variants of a family. None of these changes the instance.
 
+    @property
+    def plain(self) -> "Family":
+        """This family as it was before any of its parameters had a formula or limits."""
+        return self
+
+    def from_plain(self, intercept: Array, extras: Array) -> tuple[Array, Array]:
+        """The intercepts and extra parameters that give the same distribution as the `plain` family's do."""
+        return intercept, extras
+
     def with_link(self, link: str | Link) -> "Family":
         """This family, with all its state, under another link."""
         return relinked(self, link)
@@ -355,6 +409,14 @@ class Family(ABC):
     def without_known(self) -> "Family":
         """This family as it was before `with_known`, ready for another model."""
         return self
+
+
+def diagonal(*entries: Any) -> Array:
+    """Diagonal matrices on the first two axes, and then (draws, rows). The first entry has the shape of `eta`."""
+    matrix = np.zeros((len(entries), len(entries), *np.broadcast_shapes(*map(np.shape, entries))[1:]))
+    for j, entry in enumerate(entries):
+        matrix[j, j] = entry
+    return matrix
 
 
 def is_count(y: Array) -> Array:

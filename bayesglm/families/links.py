@@ -8,6 +8,8 @@ from scipy import special
 
 from ..compute.arrays import Array
 
+STEP = 1e-5  # near ε^⅓, where a central difference has its least error
+
 
 def softplus(x: Array) -> Array:
     """log(1 + eˣ), to full relative precision in both tails."""
@@ -53,6 +55,19 @@ class Link(ABC):
         from pymc import math
 
         return math.logit(self.pymc_inverse(eta))
+
+    # An ordinal model takes the inverse link as a distribution function, and needs the log of its density.
+
+    def log_derivative(self, eta: Array) -> Array:
+        return np.log(self.derivative(eta))
+
+    def log_derivative_slope(self, eta: Array) -> Array:
+        return (self.log_derivative(eta + STEP) - self.log_derivative(eta - STEP)) / (2 * STEP)
+
+    def pymc_log_derivative(self, eta: Any) -> Any:
+        import pytensor.tensor as pt
+
+        return pt.log(pt.grad(self.pymc_inverse(eta).sum(), eta))
 
     def __repr__(self) -> str:
         return self.name
@@ -159,6 +174,14 @@ class Logit(Link):
         odds = np.exp(eta)
         return 1 / (1 + odds), 1 / (1 + 1 / odds)
 
+    def log_derivative(self, eta: Array) -> Array:
+        return -np.abs(eta) - 2 * np.log1p(np.exp(-np.abs(eta)))
+
+    def pymc_log_derivative(self, eta: Any) -> Any:
+        import pymc as pm
+
+        return pm.logp(pm.Logistic.dist(0, 1), eta)
+
     def pymc_log_odds(self, eta: Any) -> Any:
         return eta
 
@@ -185,6 +208,14 @@ class Probit(Link):
     def hazards(self, eta: Array) -> tuple[Array, Array]:
         t = eta / np.sqrt(2)
         return np.sqrt(2 / np.pi) / special.erfcx(-t), np.sqrt(2 / np.pi) / special.erfcx(t)
+
+    def log_derivative(self, eta: Array) -> Array:
+        return -0.5 * (eta**2 + np.log(2 * np.pi))
+
+    def pymc_log_derivative(self, eta: Any) -> Any:
+        import pymc as pm
+
+        return pm.logp(pm.Normal.dist(), eta)
 
     def pymc_log_odds(self, eta: Any) -> Any:
         import pymc as pm
@@ -213,6 +244,12 @@ class CLogLog(Link):
     def hazards(self, eta: Array) -> tuple[Array, Array]:
         rate = np.exp(eta)
         return 1 / special.exprel(rate), rate
+
+    def log_derivative(self, eta: Array) -> Array:
+        return eta - np.exp(eta)
+
+    def pymc_log_derivative(self, eta: Any) -> Any:
+        return eta - eta.exp()
 
     def pymc_log_odds(self, eta: Any) -> Any:
         from pymc import math

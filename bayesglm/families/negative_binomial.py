@@ -1,21 +1,20 @@
 """Overdispersed counts, with variance μ + μ²/shape."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, digamma, expit, gammaln, xlogy
+from scipy.special import betainc, expit, gammaln, xlogy
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import InputError
-from .base import Family, Parts, is_count
+from .base import Family, Parts, diagonal, is_count
 from .links import Link, Log, softplus
-from .poisson import Poisson, random_counts
+from .parameter import Parameter
+from .poisson import Poisson, first_arrival, random_counts
+from .special import by_count, log_rising, log_rising_slope
 
-# Above this shape, differences of log gammas cancel and Stirling's series is exact to rounding.
-# The default prior reaches shapes of 1e10 and more when the counts are Poisson.
-STIRLING = 1e4
 LARGEST_LOG = 300  # of μ / shape, so that its product with a shape or a count is finite
 
 
@@ -29,6 +28,10 @@ class NegativeBinomial(Family):
     means = (0, np.inf)
     discrete = True
     aux_name = "shape"
+
+    @property
+    def extra_parameters(self) -> tuple[Parameter, ...]:
+        return tuple(replace(parameter, levels_off=True) for parameter in super().extra_parameters)
 
     def _checked_link(self, link: str | Link | None) -> Link:
         link = super()._checked_link(link)
@@ -46,7 +49,7 @@ class NegativeBinomial(Family):
         return -aux * np.log(-np.expm1(natural[0]))
 
     def log_base(self, y: Array, aux: Any = None, trials: Any = 1) -> Array:
-        return _log_rising(y, aux) + y * np.log(aux) - gammaln(y + 1)
+        return log_rising(y, aux) + y * np.log(aux) - gammaln(y + 1)
 
     def variance(self, mu: Array, aux: Any = None) -> Array:
         return mu + mu**2 / aux
@@ -56,11 +59,11 @@ class NegativeBinomial(Family):
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         # The same form with y log r moved from log b to η·T, so that each has a limit as r grows.
-        return _by_count(_log_rising, y, aux) - gammaln(y + 1) + _kernel(y, eta, aux)
+        return by_count(log_rising, y, aux) - gammaln(y + 1) + _kernel(y, eta, aux)
 
     def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
         counts, position = np.unique(block.y, return_inverse=True)
-        rising = _log_rising(counts, aux) @ np.bincount(position, block.weights)
+        rising = log_rising(counts, aux) @ np.bincount(position, block.weights)
         return rising + _kernel(block.y, eta[0], aux) @ block.weights
 
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
@@ -74,16 +77,20 @@ class NegativeBinomial(Family):
         counts, position = np.unique(y, return_inverse=True)
         frequencies, logs, pulled = np.bincount(position, w), np.log1p(ratio), (y + aux) * ratio / (1 + ratio)
         of_shape = aux[:, 0] * (logs @ w)
-        value = _log_rising(counts, aux) @ frequencies + (eta[0] - logs) @ (w * y) - of_shape
-        in_shape = _log_rising_slope(counts, aux) @ frequencies - of_shape + pulled @ w
+        value = log_rising(counts, aux) @ frequencies + (eta[0] - logs) @ (w * y) - of_shape
+        in_shape = log_rising_slope(counts, aux) @ frequencies - of_shape + pulled @ w
         return value, (y - pulled)[None], in_shape[:, None]
 
     def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return aux * expit(eta - np.log(aux))
 
+    def joint_information(self, eta: Array, aux: Any, trials: Any = 1) -> Array:
+        """The shape's is that of a normal variable with the same variance."""
+        return diagonal(self.information(eta, aux), expit(eta - np.log(aux)) ** 2 / 2)
+
     def aux_score(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> Array:
         t = eta - np.log(aux)
-        return _by_count(_log_rising_slope, y, aux) - aux * softplus(t) + (y + aux) * expit(t)
+        return by_count(log_rising_slope, y, aux) - aux * softplus(t) + (y + aux) * expit(t)
 
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return 2 * (xlogy(y, y) - (y + aux) * np.log1p(y / aux) - _kernel(y, eta, aux))
@@ -96,6 +103,13 @@ class NegativeBinomial(Family):
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return random_counts(rng, rng.gamma(aux, np.exp(eta) / aux))
 
+    def random_positive(self, rng: np.random.Generator, eta: Array, aux: Any) -> Array:
+        """Given that y > 0. A count is a Poisson number of logarithmic jumps: the first, and those that follow it."""
+        ratio = np.exp(eta) / aux
+        remaining = 1 - first_arrival(rng, aux * np.log1p(ratio))
+        first = rng.logseries(np.clip(ratio / (1 + ratio), np.finfo(float).tiny, np.nextafter(1, 0)))
+        return first + random_counts(rng, rng.gamma(aux * remaining, ratio))
+
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm
 
@@ -104,29 +118,3 @@ class NegativeBinomial(Family):
 
 def _kernel(y: Array, eta: Array, r: Array) -> Array:
     return y * eta - (y + r) * softplus(eta - np.log(r))
-
-
-def _log_rising(y: Array, r: Array) -> Array:
-    """log(Γ(y + r) / (Γ(r) rʸ))."""
-    exact = gammaln(y + r) - gammaln(r) - y * np.log(r)
-    if np.all(r < STIRLING):
-        return exact
-    series = (y + r - 0.5) * np.log1p(y / r) - y + (1 / (y + r) - 1 / r) / 12
-    return np.where(r < STIRLING, exact, series)
-
-
-def _log_rising_slope(y: Array, r: Array) -> Array:
-    """Its derivative in log r."""
-    exact = r * (digamma(y + r) - digamma(r)) - y
-    if np.all(r < STIRLING):
-        return exact
-    series = r * np.log1p(y / r) - y + 0.5 * y / (y + r) + (1 / r - r / (y + r) ** 2) / 12
-    return np.where(r < STIRLING, exact, series)
-
-
-def _by_count(function: Callable[[Array, Array], Array], y: Array, r: Array) -> Array:
-    """Evaluate a costly function once for each distinct count, when many draws of r share the counts."""
-    if np.ndim(y) != 1 or np.shape(r)[-1:] != (1,):
-        return function(y, r)
-    counts, position = np.unique(y, return_inverse=True)
-    return function(counts, r)[..., position]

@@ -73,6 +73,11 @@ class Poisson(Family):
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return random_counts(rng, self.link.inverse(eta))
 
+    def random_positive(self, rng: np.random.Generator, eta: Array, aux: Any) -> Array:
+        """Given that y > 0: the first event, and those in the time that it leaves."""
+        mu = self.link.inverse(eta)
+        return 1 + random_counts(rng, mu * (1 - first_arrival(rng, mu)))
+
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm
 
@@ -82,3 +87,9 @@ class Poisson(Family):
 def random_counts(rng: np.random.Generator, mu: Array) -> Array:
     """Poisson draws as floats. Past NumPy's limit of 9e18, a draw equals its mean to nine digits."""
     return np.where(mu < 1e18, rng.poisson(np.minimum(mu, 1e18)), mu)
+
+
+def first_arrival(rng: np.random.Generator, rate: Array) -> Array:
+    """The time of a Poisson process's first event, given that it comes before time 1."""
+    rate = np.maximum(rate, np.finfo(float).eps)
+    return np.minimum(-np.log1p(rng.random(rate.shape) * np.expm1(-rate)) / rate, 1)

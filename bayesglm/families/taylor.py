@@ -174,7 +174,9 @@ class SoftmaxKernel(Kernel):
 
 def kernel_of(family: Family) -> Kernel | None:
     """None if the family, under its link, has no known bound."""
-    if not all(type(part).__module__.startswith("bayesglm.") for part in (family, family.link)):
+    if not family.exponential or not all(
+        type(part).__module__.startswith("bayesglm.") for part in (family, family.link)
+    ):
         return None
     if family.name == "categorical":
         return SoftmaxKernel(family)

@@ -1,14 +1,14 @@
 """The model's columns A = [Q Z], and the products with them that a likelihood needs.
 
-Q is the orthonormal basis of the common columns, which every linear predictor shares. Z holds the penalised terms'
-columns, which are zero outside one level. A vector of coefficients has Q's part for each predictor in turn, and
-then each term's effects, level by level.
+Q is the orthonormal basis of the common columns. Under softmax every linear predictor shares it, and with several
+formulas each has a span of it. Z holds the penalised terms' columns, which are zero outside one level. A vector of
+coefficients has Q's part for each predictor in turn, and then each term's effects, level by level.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, combinations_with_replacement, product
+from itertools import accumulate, combinations_with_replacement, pairwise, product
 
 import numpy as np
 
@@ -47,9 +47,15 @@ class Columns:
 
     terms: Sequence[LevelColumns] = ()
 
-    def __init__(self, predictors: int, rank: int) -> None:
-        self.predictors, self.rank = predictors, rank
-        self.size = self.n_common = predictors * rank
+    def __init__(self, predictors: int, rank: int, splits: tuple[int, ...] = ()) -> None:
+        self.predictors, self.rank, self.copies = predictors, rank, predictors - len(splits)
+        self.size = self.n_common = self.copies * rank
+        edges = [0, *splits, rank] if splits else [j * rank for j in range(predictors + 1)]
+        self._places = [slice(*pair) for pair in pairwise(edges)]  # of each predictor's common coefficients
+
+    def _each(self, block: Block) -> list[Array]:
+        """Each linear predictor's common columns."""
+        return [block.X[:, span] for span in block.spans] * self.copies
 
     @property
     def effect_pairs(self) -> tuple[Array, Array]:
@@ -67,15 +73,26 @@ class Columns:
 
     def predictor(self, block: Block, gamma: Array) -> Array:
         """The linear predictors (predictors, draws, rows), from coefficients shaped (draws, size)."""
-        return block.predictor(gamma.reshape(len(gamma), self.predictors, self.rank).transpose(1, 0, 2))
+        return block.predictor(gamma.reshape(len(gamma), self.copies, self.rank).transpose(1, 0, 2))
 
     def summed(self, block: Block, by_row: Array) -> Array:
         """Aᵀ times values shaped (predictors, draws, rows). The result is shaped (draws, size)."""
+        if block.splits:
+            return np.hstack([values @ X for values, X in zip(by_row, self._each(block), strict=True)])
         return (by_row @ block.X).transpose(1, 0, 2).reshape(by_row.shape[1], self.n_common)
 
     def gram(self, block: Block, weights: Array) -> Symmetric:
         """AᵀWA, for weights shaped (predictors, predictors, rows)."""
-        return Symmetric(weighted_gram(block.X, weights), np.zeros((0, self.n_common)))
+        if not block.splits:
+            return Symmetric(weighted_gram(block.X, weights), np.zeros((0, self.n_common)))
+        common = np.vstack(
+            [X.T @ self._weighted(block, row) for X, row in zip(self._each(block), weights, strict=True)]
+        )
+        return Symmetric(common, np.zeros((0, self.n_common)))
+
+    def _weighted(self, block: Block, weights: Array) -> Array:
+        """All the common columns, each times its own predictor's row of weights."""
+        return np.hstack([w[:, None] * X for w, X in zip(weights, self._each(block), strict=True)])
 
     def times_effects(self, matrix: Symmetric, vector: Array) -> Array:
         """The matrix times a vector whose common coefficients are zero."""
@@ -86,9 +103,8 @@ class Columns:
 
     def predictor_covariances(self, block: Block, covariance: Symmetric) -> Array:
         """The covariance of each row's linear predictors, from that of the coefficients."""
-        k = self.predictors
-        blocks = covariance.common.reshape(k, self.rank, k, self.rank).transpose(0, 2, 1, 3)
-        return np.array([[np.vecdot(block.X @ blocks[a, b], block.X) for b in range(k)] for a in range(k)])
+        each = list(zip(self._each(block), self._places, strict=True))
+        return np.array([[np.vecdot(X @ covariance.common[a, b], other) for other, b in each] for X, a in each])
 
 
 def weighted_gram(X: Array, weights: Array) -> Array:
@@ -117,10 +133,10 @@ class _ColumnPair:
 class SparseColumns(Columns):
     """The common columns and the penalised terms'. All the rows are one block, for which Z is built once."""
 
-    def __init__(self, predictors: int, rank: int, terms: Sequence[LevelColumns]) -> None:
+    def __init__(self, predictors: int, rank: int, splits: tuple[int, ...], terms: Sequence[LevelColumns]) -> None:
         from scipy import sparse
 
-        super().__init__(predictors, rank)
+        super().__init__(predictors, rank, splits)
         self.terms = terms
         self._firsts = list(accumulate((term.levels * term.width for term in terms), initial=0))
         self.size = self.n_common + self._firsts[-1]
@@ -177,14 +193,14 @@ class SparseColumns(Columns):
         return np.hstack([super().summed(block, by_row), in_effects.T])
 
     def gram(self, block: Block, weights: Array) -> Symmetric:
-        weighted_X = weights.transpose(0, 2, 1)[..., None] * block.X[:, None]
-        mixed = self.Zt @ weighted_X.reshape(self.Z.shape[0], self.n_common)
+        mixed = self.Zt @ np.vstack([self._weighted(block, row) for row in weights])
         sums = [np.bincount(p.cells, weights[p.predictors] * p.values[0] * p.values[1]) for p in self._pairs]
-        return Symmetric(weighted_gram(block.X, weights), mixed, np.concatenate(sums))
+        return Symmetric(super().gram(block, weights).common, mixed, np.concatenate(sums))
 
     def predictor_covariances(self, block: Block, covariance: Symmetric) -> Array:
-        k = self.predictors
-        mixed = np.einsum("aibp,ip->abi", (self.Z @ covariance.mixed).reshape(k, len(block), k, self.rank), block.X)
+        with_common = (self.Z @ covariance.mixed).reshape(self.predictors, len(block), self.n_common)
+        each = zip(self._each(block), self._places, strict=True)
+        mixed = np.stack([np.vecdot(with_common[:, :, places], X) for X, places in each], axis=1)
         total = super().predictor_covariances(block, covariance) + mixed + mixed.transpose(1, 0, 2)
         ends = np.cumsum([len(pair.effects[0]) for pair in self._pairs])
         for pair, by_cell in zip(self._pairs, np.split(covariance.among_effects, ends[:-1]), strict=True):

@@ -1,10 +1,12 @@
 """One factorisation X = QR of the weighted design, with a rank test that keeps the order of the columns."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import block_diag, lapack
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Rows
@@ -103,10 +105,23 @@ class Factored(Echelon):
     means: Array
     total_weight: float
     intercept: bool
+    to_basis: Callable[[Array], Array]  # from X to Q
+    several: tuple["Factored", ...] = ()  # with several formulas, that of each; R is then block diagonal
+    unit: float = 1.0  # the norm of the columns of the mean's Q
+
+    @property
+    def parts(self) -> tuple["Factored", ...]:
+        return self.several or (self,)
+
+    @property
+    def splits(self) -> tuple[int, ...]:
+        return tuple(accumulate(part.rank for part in self.parts[:-1]))
 
     @property
     def sds(self) -> Array:
         """Each column's standard deviation; 1 for the intercept."""
+        if self.several:
+            return np.concatenate([part.sds for part in self.several])
         squares = np.sum(self.R[int(self.intercept) :] ** 2, axis=0)
         if not self.intercept:
             squares = np.maximum(squares - self.total_weight * self.means**2, 0)
@@ -121,6 +136,8 @@ def factor(rows: Rows, intercept: bool) -> Factored:
     """Columns are centred first where there is an intercept, so that a year or a timestamp costs no digits."""
     total, sums = rows.sum(lambda block: (block.weights.sum(), block.weights @ block.X))
     means = sums / total
+    if not len(means):
+        return Factored(np.zeros((0, 0)), np.zeros(0, int), rows, means, float(total), intercept, np.asarray)
     shift = np.where(np.arange(len(means)) > 0, means, 0) * intercept
 
     def block_triangle(block: Block) -> Array:
@@ -131,7 +148,44 @@ def factor(rows: Rows, intercept: bool) -> Factored:
 
     centred = rows.reduce(block_triangle, _joint_triangle)
     reduced = echelon(centred, np.linalg.norm(centred + np.outer(centred[:, 0], shift), axis=0))
-    to_basis = reduced.inverse
-    basis = rows.derive(lambda block: [replace(block, X=(to_basis.T @ (block.X - shift).T).T)])
+    inverse = reduced.inverse
+
+    def to_basis(X: Array) -> Array:
+        return (inverse.T @ (X - shift).T).T
+
+    basis = rows.derive(lambda block: [replace(block, X=to_basis(block.X))])
     R = reduced.R + np.outer(reduced.R[:, 0], shift)
-    return Factored(R, reduced.kept, basis, means, float(total), intercept)
+    return Factored(R, reduced.kept, basis, means, float(total), intercept, to_basis)
+
+
+def factor_each(rows: Rows, intercepts: Sequence[bool]) -> list[Factored]:
+    """The factorisation of each formula's columns."""
+
+    def of_span(j: int) -> Rows:
+        return rows.derive(lambda block: [replace(block, X=block.X[:, block.spans[j]], splits=())])
+
+    return [factor(of_span(j) if len(intercepts) > 1 else rows, intercept) for j, intercept in enumerate(intercepts)]
+
+
+def side_by_side(rows: Rows, parts: Sequence[Factored], unit: float) -> Factored:
+    """Those as one. The mean's Q is scaled by its `unit`, so that no coefficient has the units of the response."""
+    if len(parts) == 1:
+        return parts[0]
+    units, maps = [unit, *[1.0] * (len(parts) - 1)], [part.to_basis for part in parts]
+    firsts = list(accumulate((len(part.means) for part in parts[:-1]), initial=0))
+    splits = tuple(accumulate(part.rank for part in parts[:-1]))
+
+    def to_basis(X: Array) -> Array:
+        return np.hstack([u * own(span) for u, own, span in zip(units, maps, np.hsplit(X, firsts[1:]), strict=True)])
+
+    return Factored(
+        R=block_diag(*(part.R / u for part, u in zip(parts, units, strict=True))),
+        kept=np.concatenate([first + part.kept for first, part in zip(firsts, parts, strict=True)]),
+        rows=rows.derive(lambda block: [replace(block, X=to_basis(block.X), splits=splits)]),
+        means=np.concatenate([part.means for part in parts]),
+        total_weight=parts[0].total_weight,
+        intercept=parts[0].intercept,
+        to_basis=to_basis,
+        several=tuple(parts),
+        unit=unit,
+    )

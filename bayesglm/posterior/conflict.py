@@ -68,8 +68,8 @@ def _who_pays(spec: Specification, heaviest: Region, theta_alone: Array) -> str:
     change = np.abs(heaviest.mode.theta - theta_alone)
     moved = [j for j, prior in enumerate(layout.theta_priors) if prior is not None and change[j] > np.log(2)]
     clauses = [
-        f"{layout.leading_labels[layout.n_common + j]} from {np.exp(theta_alone[j]):.3g} to "
-        f"{np.exp(heaviest.mode.theta[j]):.3g}"
+        f"{layout.leading_labels[layout.n_common + j]} from {layout.value_of(j, theta_alone[j]):.3g} to "
+        f"{layout.value_of(j, heaviest.mode.theta[j]):.3g}"
         for j in moved
     ]
     return f" To explain the misfit, the model moves {' and '.join(clauses)}." if clauses else ""
@@ -90,7 +90,7 @@ def _of_variances(spec: Specification, regions: list[Region]) -> Iterator[str]:
         if abs(slope) > STEEP and 2 * (of_prior + of_likelihood) > CONFLICT**2:
             yield (
                 f"The prior and the data conflict: for {layout.leading_labels[layout.n_common + j]!r} the prior is "
-                f"{prior:.3g}, which holds it at {np.exp(here):.3g} when the data favour a "
+                f"{prior:.3g}, which holds it at {layout.value_of(j, here):.3g} when the data favour a "
                 f"{'smaller' if slope > 0 else 'larger'} value. Check the prior's units, or widen it."
             )
 

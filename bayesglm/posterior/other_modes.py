@@ -15,6 +15,7 @@ MOST_LONE_STARTS = 4  # the coefficients, those farthest from their priors, that
 WIDE = 100  # times a coefficient's natural size: a normal prior this wide leaves it to the data, and stays proper
 IN_THE_TAIL = 2  # A Student's log density turns convex at √df scales, and this many times as far is well beyond that.
 COLLINEAR = 2  # the factor by which freeing the other coefficients must widen one, for them to stand in for it
+WEAK_PRIOR_REACH = 4  # sds; nearer than this, a default prior is too weak to hold a mode of its own
 SURPRISING = 3  # a drop in a variance's log prior, from its top, that may pay for a worse fit to the data
 
 SCAN = np.arange(-8, 4.5, 0.5)  # the changes in a log sd at which a scan looks for another peak
@@ -24,7 +25,9 @@ MOST_SCAN_WORK = 1e6  # operations in a factor; larger models have too many leve
 def fewest_units(spec: Specification) -> float:
     """The fewest rows or levels whose variance is unknown, and so could grow to explain a misfit."""
     counts = [term.shape[0] for term in spec.layout.penalised if term.n_theta]
-    return min([*counts, spec.basis.total_weight if spec.layout.constants else np.inf])
+    return min(
+        [*counts, spec.basis.total_weight if spec.layout.constants or spec.regression.family.modelled else np.inf]
+    )
 
 
 def cost_of_misfit(spec: Specification, loss: Array) -> Array:
@@ -42,6 +45,8 @@ def from_the_priors(spec: Specification, first: Region, thorough: bool) -> Itera
     prior, n_common = spec.density.prior, spec.layout.n_common
     places = np.array([starting_point(spec)[1][:n_common], first.centre[:n_common]])
     squared_distances = np.max(-2 * prior.log_terms(places), axis=0)
+    if not spec.regression.family.exponential:  # Such a likelihood's plateaus are found by walking.
+        squared_distances[spec.layout.common.has_default_prior & (squared_distances < WEAK_PRIOR_REACH**2)] = 0
     count = fewest_units(spec) if spec.regression.family.concave else 1
     if squared_distances.sum() > 2 * count:
         farthest = np.argsort(-squared_distances)[:MOST_LONE_STARTS]

@@ -43,6 +43,8 @@ def refuse_improper(spec: Specification) -> None:
         _refuse_exact_fit(spec, constant)
         if isinstance(constant.prior, Flat):
             _refuse_flat_constant(spec, constant, int(flat.sum()))
+    if spec.layout.cutpoints and isinstance(spec.layout.cutpoints.prior, Flat) and spec.estimate.obstacle:
+        raise InputError(f"With flat priors on the cutpoints no class may be empty or separated. {REMEDY}")
     _refuse_flat_sds(spec, flat)
 
 
@@ -57,6 +59,13 @@ def _refuse_flat_coefficients(spec: Specification, flat: Array) -> None:
     family = spec.regression.family
     if len(spec.basis.aliased):
         refuse(_aliased_among_themselves(spec, flat), "linear dependence (aliasing) leaves no limit on")
+    if not family.exponential:
+        owners = [own.parameter for own in spec.regression.linear_predictors for _ in own.columns]
+        levelling = [p.name for p in family.modelled if p.levels_off] + [""] * (family.plateau is not None)
+        labels_where = spec.layout.common.labels_where
+        refuse(labels_where(flat & np.isin([owners], levelling)), "the likelihood levels off, and so puts no limit on")
+        refuse(labels_where(flat & spec.estimate.separated), "the outcome is separated by")
+        return
     # A Gaussian likelihood under the log link, for one, tends to a positive constant as η falls: its side is −1.
     if (side := family.plateau) is not None:
 
@@ -156,6 +165,11 @@ def _refuse_flat_sds(spec: Specification, flat: Array) -> None:
     flat_sds = [(name, columns, j) for term, columns in terms for j, name in term.flat_sds.items()]
     if not flat_sds:
         return
+    if not spec.regression.family.exponential:
+        raise InputError(
+            f"Flat() on the sd of {flat_sds[0][0]} may give an improper posterior, and that is tested only for "
+            "exponential families with one formula. Leave out prior_group, or give a proper prior."
+        )
     block = joined(spec.basis.rows, "A group term")
     block = replace(block, X=block.X @ _flat_columns(spec, flat)[0])
     with_sigma = any(isinstance(c.prior, Flat) and c.parameter.dispersion_power > 0 for c in spec.layout.constants)

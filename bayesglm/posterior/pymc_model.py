@@ -20,12 +20,13 @@ def build(spec: Specification, block: Block | None = None) -> Any:
         eta = layout.common.pymc(block)
         extras = tuple(extra.pymc(block) for extra in layout.extras)
         if regression.formula.offsets:
-            eta = eta + pm.Data("offset", block.offset, dims="row")
+            eta[0] += pm.Data("offset", block.offset, dims="row")
         for term in layout.penalised:
-            eta = eta + term.pymc(block)
+            eta[term.formula] += term.pymc(block)
 
         aux = extras if len(extras) > 1 else next(iter(extras), None)
-        distribution, arguments = family.pymc(eta, aux, block.trials.astype(np.int64))
+        aux = layout.cutpoints.pymc(block) if layout.cutpoints else aux
+        distribution, arguments = family.pymc(eta if eta[1:] else eta[0], aux, block.trials.astype(np.int64))
         y = block.y.astype(np.int64) if family.discrete else block.y
         if regression.weights is None:
             distribution("y", **arguments, observed=y, dims="row")

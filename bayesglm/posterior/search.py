@@ -11,6 +11,7 @@ from itertools import islice
 
 import numpy as np
 
+from .clusters import in_other_clusters
 from .mode import starting_point
 from .other_modes import from_the_priors, under_heavy_priors, under_other_variances
 from .plateaus import plateaus_beside
@@ -45,6 +46,7 @@ def _looks(spec: Specification, found: list[Region], thorough: bool) -> Iterator
     while region is not None:
         explored.add(id(region))
         yield from under_heavy_priors(spec, region)
+        yield from in_other_clusters(spec, region, thorough) if region is found[0] else ()
         yield from under_other_variances(spec, region, thorough)
         yield from plateaus_beside(spec, region, found, thorough)
         waiting = (region for region in _weighty(found) if id(region) not in explored)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..classical.estimate import Estimate, estimate
+from ..classical.joint import joint_estimate
 from ..classical.likelihood import Likelihood, likelihood_of
 from ..classical.penalised import PenalisedLikelihood
 from ..classical.restricted import RestrictedEstimate, restricted_estimate
@@ -14,7 +15,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.moments import Moments
 from ..design.build import Design, Regression
-from ..linalg.qr import Factored, factor
+from ..linalg.qr import Factored, factor_each, side_by_side
 from ..terms.base import Scales
 from ..terms.build import layout_of
 from ..terms.constant import with_known_parameter
@@ -50,7 +51,7 @@ class Specification:
             return tuple(Moments.of(column, cases) for column in block.X.T)
 
         sds = np.array([column.sd for column in self.design.rows.sum(moments, threaded=False)])
-        sds[: int(self.regression.formula.intercept)] = 1
+        sds[self.regression.is_intercept] = 1
         return sds
 
     @cached_property
@@ -69,6 +70,8 @@ class Specification:
     @cached_property
     def estimate(self) -> Estimate:
         """The maximum likelihood estimate with every effect at zero, which also finds any separation."""
+        if not self.regression.family.exponential:
+            return joint_estimate(self.likelihood.without_effects, self.layout, self.null, self._null_gamma)
         return estimate(self.likelihood.without_effects, self.layout, self.design.rows, self.null, self._null_gamma)
 
     @cached_property
@@ -93,8 +96,9 @@ def specify(design: Design, priors: Request | Layout) -> Specification:
         family = with_known_parameter(design.regression.family, extra_priors(priors, design.regression.family))
         design = replace(design, regression=replace(design.regression, family=family))
     regression = design.regression
-    basis = factor(design.rows, regression.formula.intercept)
-    null = null_fit(regression.family, basis, design.n_rows, bool(regression.formula.offsets))
+    parts = factor_each(design.rows, [own.intercept for own in regression.linear_predictors])
+    null = null_fit(regression.family, parts[0], design.n_rows, bool(regression.formula.offsets))
+    basis = side_by_side(design.rows, parts, null.link_scale)
     if isinstance(priors, Request):
         priors = layout_of(regression, priors, Scales(basis, null.intercept, null.link_scale, null.mean, null.sd))
     return Specification(design, basis, null, priors)

@@ -2,7 +2,9 @@
 
 from .distributions import (
     LKJ,
+    Beta,
     Cauchy,
+    Dirichlet,
     Exponential,
     ExponentialCV,
     Fixed,
@@ -16,11 +18,14 @@ from .distributions import (
     Normal,
     Prior,
     StudentT,
+    Uniform,
 )
 
 __all__ = [
     "LKJ",
+    "Beta",
     "Cauchy",
+    "Dirichlet",
     "Exponential",
     "ExponentialCV",
     "Fixed",
@@ -34,4 +39,5 @@ __all__ = [
     "Normal",
     "Prior",
     "StudentT",
+    "Uniform",
 ]

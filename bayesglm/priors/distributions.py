@@ -18,9 +18,9 @@ class Prior:
             given = getattr(self, field.name)
             per_category = field.name == "loc" and isinstance(self, LocationScale) and np.ndim(given) == 1
             values = list(given) if per_category else [given]
-            least = -np.inf if field.name == "loc" else 0
+            least = -np.inf if field.name in ("loc", "lower") else 0
             if not all(isinstance(value, Real) and least < float(value) < np.inf for value in values):
-                need = "a finite number" if field.name == "loc" else "a finite number above zero"
+                need = "a finite number" if least else "a finite number above zero"
                 raise InputError(f"{type(self).__name__}'s {field.name} must be {need}, not {given!r}.")
             object.__setattr__(self, field.name, tuple(map(float, values)) if per_category else float(given))
 
@@ -305,6 +305,70 @@ class ExponentialCV(Positive):
             default_transform=pm.distributions.transforms.log,
             **options,
         )
+
+
+class Bounded(Positive):
+    """A prior for a parameter between two limits. Its x is the odds (value − lower) / (upper − value)."""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 0, 1
+
+    @property
+    def _powers(self) -> tuple[float, float]:
+        return 1, 1
+
+    @property
+    def log_mode(self) -> float:
+        return np.log(np.divide(*self._powers))
+
+    def log_density(self, u: Array) -> Array:
+        return self._powers[0] * special.log_expit(u) + self._powers[1] * special.log_expit(-u)
+
+    def gradient(self, u: Array) -> Array:
+        return self._powers[0] - sum(self._powers) * special.expit(u)
+
+    def random(self, rng: np.random.Generator, size: Any) -> Array:
+        return rng.gamma(self._powers[0], 1, size) / rng.gamma(self._powers[1], 1, size)
+
+
+@dataclass(frozen=True, repr=False)
+class Beta(Bounded):
+    """A beta prior for a probability, such as `zero`, with mean a/(a + b)."""
+
+    a: float
+    b: float
+
+    @property
+    def _powers(self) -> tuple[float, float]:
+        return self.a, self.b
+
+
+@dataclass(frozen=True, repr=False)
+class Uniform(Bounded):
+    """A uniform prior for one of a family's extra parameters. Its limits hold for `mle()` too."""
+
+    lower: float
+    upper: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.lower < self.upper:
+            raise InputError(
+                f"Uniform's lower must be under its upper, and they are {self.lower:g} and {self.upper:g}."
+            )
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.lower, self.upper
+
+
+@dataclass(frozen=True, repr=False)
+class Dirichlet(Prior):
+    """The default for cutpoints: every way of sharing out the classes is equally likely."""
+
+    def __format__(self, spec: str) -> str:
+        return "Dirichlet(1, ..., 1)"
 
 
 @dataclass(frozen=True, repr=False)

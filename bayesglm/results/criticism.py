@@ -22,7 +22,9 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
     regression = fitted.regression
     origin = regression.block(frame.iloc[:1]).y[0]
     shares = {f"share of {level}": code for code, level in enumerate(regression.response.coded)}
-    shares = shares or ({"share of zeros": 0} if regression.family.discrete else {})
+    shares = shares or (
+        {"share of zeros": 0} if regression.family.discrete or regression.family.has_extra_zeros else {}
+    )
 
     def sums(piece: Block, eta: Array, y: Array, rng: np.random.Generator) -> Array:
         count = np.full(len(y), piece.weights.sum())

@@ -13,6 +13,7 @@ from ..compute.blocks import MOST_ROWS, Block
 from ..compute.threads import parallel_map
 from ..design.build import Regression
 from ..design.groups import Group
+from ..families.one_parameter import OneParameter
 from ..terms.base import Effects
 from ..terms.description import Description
 from ..terms.group import GroupEffects
@@ -33,8 +34,7 @@ class Fitted:
         layout = description.layout
         beta = layout.common.read_beta(posterior)
         chains, draws = beta.shape[:2]
-        unknown = np.dstack([np.zeros((chains, draws, 0)), *(c.read_summarised(posterior) for c in layout.constants)])
-        extras = layout.with_known(unknown).reshape(chains * draws, len(layout.extras))
+        extras = np.concatenate(layout.read_extras(posterior))
         beta = np.ascontiguousarray(beta.reshape(chains * draws, *beta.shape[2:]).transpose(1, 0, 2))
         return cls(description.regression, beta, extras, chains, tuple(t.effects(posterior) for t in layout.penalised))
 
@@ -49,7 +49,7 @@ class Fitted:
     @property
     def height(self) -> int:
         """The rows in a piece."""
-        return max(PIECE // (self.count * len(self.beta)), 8)
+        return max(PIECE // (self.count * max(self.regression.family.predictors, self.regression.outcome.axis.size)), 8)
 
     def thinned(self, count: int) -> "Fitted":
         return self.only(np.unique(np.linspace(0, self.count - 1, min(count, self.count)).astype(int)))
@@ -71,6 +71,21 @@ class Fitted:
                 effects.append(replace(term, position=kept.index(term.position)))
         return replace(self, regression=self.regression.with_groups([groups[j] for j in kept]), effects=tuple(effects))
 
+    def of_parameter(self, name: str | None) -> "Fitted":
+        """The fit whose "mean" is one parameter, or itself for None."""
+        if name is None:
+            return self
+        return replace(self, regression=replace(self.regression, family=OneParameter(self.regression.family, name)))
+
+    def linear(self, eta: Array) -> Array:
+        """What users mean by the linear predictor: the mean's, from the columns as given."""
+        regression = self.regression
+        if isinstance(regression.family, OneParameter):
+            return regression.family.linear(eta, self.aux)
+        if regression.centre is not None:
+            return eta + (self.beta @ regression.centre + regression.offset_centre)[..., None]
+        return eta[: regression.axis.size]
+
     def seeded(self, rng: np.random.Generator) -> "Fitted":
         """The fit with fresh draws for the levels that it has not seen."""
         return replace(self, effects=tuple(term.seeded(rng) for term in self.effects))
@@ -84,6 +99,10 @@ class Fitted:
 
     def common_predictor(self, block: Block) -> Array:
         """The part that is due to the common coefficients and the offset."""
+        if block.splits:
+            eta = np.concatenate([block.X[:, span] @ self.beta[..., span].mT for span in block.spans]).mT
+            eta[0] += block.offset
+            return eta
         eta = (block.X @ self.beta.mT).mT
         if block.offset.any():
             eta += block.offset
@@ -115,7 +134,7 @@ class Fitted:
         """Of one copy of each row, shaped (draws, rows)."""
         family = self.regression.family
         values = family.log_density(piece.y, eta, self.aux, piece.trials)[0]
-        return np.where(family.in_range(eta[0]), values, -np.inf) if family.bounded else values
+        return np.where(family.in_range(eta)[0], values, -np.inf) if family.bounded else values
 
 
 def parameters(

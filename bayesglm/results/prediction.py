@@ -46,7 +46,7 @@ def _predicted(
     def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         outside = np.zeros(len(piece), bool)
         if kind == "linear":
-            return reduce(eta), outside
+            return reduce(fitted.linear(eta)), outside
         if family.bounded and (outside := ~family.in_range(eta).all(axis=(0, 1))).any():
             eta = np.where(outside, 1 if np.isfinite(family.bounds[0]) else -1, eta)  # a stand-in, blanked below
         values = means(fitted, eta) if kind == "mean" else family.random(rng, eta, fitted.aux, piece.trials)

@@ -14,9 +14,13 @@ def facts(description: Description) -> dict[str, str]:
     regression, total_weight = description.regression, description.total_weight
     response, rows = regression.response, f"{description.n_rows:,} used, {description.n_dropped:,} dropped"
     lines = {"Formula": regression.formula.text, "Family": str(regression.family)}
+    if modelled := regression.family.modelled:
+        lines["Family"] += "".join(f"; {parameter.name} ({parameter.link_name} link)" for parameter in modelled)
     if regression.categories:
         others = ", ".join(map(repr, regression.categories))
         lines["Modelled"] = f"{response.expression.label} = {others}, against {response.reference!r}"
+    elif regression.family.ordered:
+        lines["Modelled"] = f"{response.expression.label}, in the order {' < '.join(map(repr, response.classes))}"
     elif response.classes:
         lines["Modelled"] = f"P({response.expression.label} = {response.coded[1]!r})"
     elif regression.trials:

@@ -12,7 +12,7 @@ A point holds the scaled common coefficients and then θ. Arrays have the points
 one, and the term's few columns on their first.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
@@ -82,8 +82,12 @@ class Levels:
         shape = self._family.predictors * self.rows, self.width * self.count
         self._Z = sparse.csr_array((self._columns.values.ravel(), (rows.ravel(), effects.ravel())), shape)
         # The common columns, shaped (predictors, rows, coefficients).
-        self._X = self._block.X @ posterior.to_gamma.reshape(self._family.predictors, -1, posterior.n_common)
-        self._at_zero = self._block.predictor(np.zeros((self._family.predictors, self._block.X.shape[1])))
+        common, unshifted = (
+            posterior.likelihood.without_effects.columns,
+            replace(self._block, offset=np.zeros(self.rows)),
+        )
+        self._X = np.ascontiguousarray(common.predictor(unshifted, posterior.to_gamma.T).mT)
+        self._at_zero = common.predictor(self._block, np.zeros((1, common.size)))[:, 0]
 
     def nodes(self, points: Array, working: Working, count: int, shifts: Array) -> Nodes:
         """Place `count` nodes in each level. The shifts are uniform, and shaped (columns, levels, points)."""

@@ -75,7 +75,7 @@ def smoothed(posterior: Posterior, mode: Mode, link_scale: float) -> StandIn:
     for _ in range(ROUNDS):
         factor, inverse, _ = posterior.precision(latest.information, origin).inverted(latest.penalties)
         sds = np.sqrt(np.einsum("aai->ai", columns.predictor_covariances(block, inverse)))
-        sds = np.minimum(sds, WIDEST * link_scale)
+        sds = np.minimum(sds, WIDEST * family.predictor_units(link_scale)[:, None])
         new_weights, new_score = averaged(predictor(latest.mean(factor)) + nodes[:, :, None] * sds[:, None], shares)
         if not np.isfinite(new_weights.sum() + new_score.sum()):
             return at_the_mode

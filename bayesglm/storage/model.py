@@ -1,27 +1,29 @@
 """A model as plain data for a saved file, and back. Reading runs no code from the file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from typing import Any
 
 import numpy as np
 
 from .. import priors as prior_classes
 from ..compute.arrays import Array
-from ..design.build import Regression, checked_functions
+from ..design.build import Regression, checked_functions, parse_for, with_formulas
 from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
-from ..design.formula import parse
 from ..design.groups import bars_by_group, group_of
 from ..design.response import Response
 from ..design.survey import checked_encoder
 from ..errors import InputError
 from ..families import FAMILIES, Family, resolve_family
+from ..families.copying import changed
 from ..families.links import LINKS
+from ..families.ordinal import Ordinal
 from ..priors import Prior
 from ..terms import PENALISED
 from ..terms.common import Common
 from ..terms.constant import extra_parameter, with_known_parameter
+from ..terms.cutpoints import Cutpoints
 from ..terms.description import Description
 from ..terms.layout import Layout
 from .file import Saved
@@ -30,9 +32,15 @@ PRIORS = {name: getattr(prior_classes, name) for name in prior_classes.__all__}
 
 
 def describe_regression(regression: Regression) -> dict[str, Any]:
-    family = regression.family
+    family = regression.family.plain
+    ordinal = (
+        {"centre": regression.centre.tolist(), "offset": regression.offset_centre, "anchor": family.anchor}
+        if isinstance(family, Ordinal)
+        else None
+    )
     return {
-        "formula": regression.formula.text,
+        "formula": regression.formula.as_given,
+        "ordinal": ordinal,
         "columns": regression.formula.columns,
         "in_as_r": regression.formula.in_as_r,
         "functions": [name for name in regression.evaluator.functions if name in regression.formula.functions],
@@ -65,17 +73,22 @@ def read_regression(
     if (family.name, family.link.name) != (saved["family"], saved["link"]):
         raise InputError(f"This fit's family is {saved['family']} ({saved['link']} link), not {family}.")
     family = family.with_classes(len(saved["classes"]))
-    family = with_known_parameter(family, extra_priors)
 
     functions = {name: functions[name] for name in saved["functions"]}
     in_as_r = saved.get("in_as_r", False)  # Format 1 has no such key.
-    formula = parse(saved["formula"], saved["columns"], functions, (saved["trials"], saved["weights"]), in_as_r)
+    roles = saved["trials"], saved["weights"]
+    formula = parse_for(family, saved["formula"], saved["columns"], functions, roles, in_as_r)
+    family = with_known_parameter(with_formulas(family, formula), extra_priors)
     codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
     encoder = checked_encoder(formula.terms, codings, Evaluator(functions, saved["states"]), rows=2**62, held=0)
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
     pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
     groups = tuple(group_of(bars, list(map(tuple, levels)), codings, encoder.evaluator) for bars, levels in pairs)
-    return Regression(formula, family, encoder, response, saved["trials"], saved["weights"], groups)
+    regression = Regression(formula, family, encoder, response, *roles, groups)
+    if ordinal := saved.get("ordinal"):
+        family, centre = changed(family, anchor=ordinal["anchor"]), np.array(ordinal["centre"], float)
+        return replace(regression, family=family, centre=centre, offset_centre=ordinal["offset"])
+    return regression
 
 
 def _read_coding(levels: Any, fields: Any, spans_intercept: bool, gaps: Any) -> Coding:
@@ -116,6 +129,7 @@ def describe_model(description: Description) -> tuple[dict[str, Any], dict[str, 
         "kind": "glm",
         "common": packed(layout.common.saved(), ""),
         "extras": [packed(extra.saved(), f"extra{j}_") for j, extra in enumerate(layout.extras)],
+        "cutpoints": layout.cutpoints and packed(layout.cutpoints.saved(), "cutpoints_"),
         "penalised": [{"kind": t.kind} | packed(t.saved(), f"term{j}_") for j, t in enumerate(layout.penalised)],
         "n_rows": description.n_rows,
         "n_dropped": description.n_dropped,
@@ -133,10 +147,12 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
     regression = read_regression(model, functions, family, link, extra_priors)
     if saved.idata["posterior"]["term"].to_numpy().tolist() != regression.terms:
         raise ValueError("the formula does not match the draws")
-    extras = zip(regression.family.extra_parameters, extra_priors, strict=True)
+    common, cutpoints = Common(regression, **unpacked(model["common"])), model.get("cutpoints")
+    extras = zip(() if cutpoints else regression.family.extra_parameters, extra_priors, strict=True)
     layout = Layout(
-        Common(regression, **unpacked(model["common"])),
+        common,
         tuple(extra_parameter(parameter, prior, regression.axis) for parameter, prior in extras),
         tuple(PENALISED[term["kind"]].restored(regression, unpacked(term)) for term in model["penalised"]),
+        Cutpoints(common, **unpacked(cutpoints)) if cutpoints else None,
     )
     return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], saved.arrays["sds"])

@@ -165,6 +165,11 @@ class Penalised(Term):
         """The numbers of levels and of columns."""
 
     @property
+    def formula(self) -> int:
+        """The position of the formula that has it."""
+        return 0
+
+    @property
     def n_coefficients(self) -> int:
         return self.shape[0] * self.shape[1]
 

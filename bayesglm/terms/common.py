@@ -5,6 +5,7 @@ units: prior j is on unit[j] × scaled[j]. That is the coefficient itself, excep
 default prior. A flat vector holds the first linear predictor's coefficients, then the second's, and so on.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -34,8 +35,8 @@ class Common(Term):
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        """The numbers of linear predictors and of columns."""
-        return self.regression.family.predictors, len(self.unit)
+        """The numbers of classes that each have all the coefficients, which is 1 except under softmax, and of columns."""
+        return self.regression.axis.size, len(self.unit)
 
     @property
     def n_coefficients(self) -> int:
@@ -43,7 +44,9 @@ class Common(Term):
 
     def beta(self, scaled: Array) -> Array:
         """Shaped (..., predictors, columns)."""
-        return (scaled.reshape(-1, self.shape[1]) @ self.to_beta.T).reshape(*scaled.shape[:-1], *self.shape)
+        return (scaled.reshape(math.prod(scaled.shape[:-1]) * self.shape[0], self.shape[1]) @ self.to_beta.T).reshape(
+            *scaled.shape[:-1], *self.shape
+        )
 
     def scaled(self, beta: Array) -> Array:
         return (beta @ self.from_beta.T).reshape(*beta.shape[:-2], self.n_coefficients)
@@ -73,11 +76,12 @@ class Common(Term):
 
     @property
     def prior_notes(self) -> dict[str, str]:
-        found = {}
+        found, is_intercept = {}, self.regression.is_intercept
         for j, label in enumerate(self.regression.terms):
             notes = ["default"] if self.default[j] else []
-            if j == 0 and self.regression.formula.intercept:
-                notes.append("at the means of the columns" if self.centred else "at zero")
+            if is_intercept[j]:
+                centred = np.count_nonzero(self.from_beta[j]) > 1 if j else self.centred
+                notes.append("at the means of the columns" if centred else "at zero")
             elif np.count_nonzero(self.from_beta[j]) > 1:
                 notes.append("averaged over the terms that contain it")
             if notes:
@@ -130,12 +134,18 @@ class Common(Term):
         return scaled, no_values(scaled)
 
     def pymc(self, block: Block) -> Any:
+        """A list, with each formula's part."""
         import pymc as pm
 
         scaled = self._pymc_scaled()
         pm.Deterministic("beta", pm.math.dot(self.to_beta, scaled), dims=("term", *self.regression.axis.dims))
         # This is X @ beta, with the constant product taken first so that large columns do not cancel.
-        return pm.math.dot(pm.Data("scaled_X", block.X @ self.to_beta, dims=("row", "term")), scaled)
+        X = pm.Data("scaled_X", block.X @ self.to_beta, dims=("row", "term"))
+        return (
+            [pm.math.dot(X[:, span], scaled[span]) for span in block.spans]
+            if block.splits
+            else [pm.math.dot(X, scaled)]
+        )
 
     def _pymc_scaled(self) -> Any:
         import pymc as pm
@@ -153,6 +163,8 @@ class Common(Term):
                 "Flat": {},
             }[kind]
             parts.append(getattr(pm, kind)(name, **arguments, dims=(dim, *self.regression.axis.dims)))
+        if not parts:
+            return pm.math.zeros(0)
         if len(parts) == 1:
             return parts[0]
         order = np.argsort(np.concatenate([columns for _, columns in self._free_variables.values()]))

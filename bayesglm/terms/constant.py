@@ -13,8 +13,9 @@ from ..compute.blocks import Block
 from ..design.axis import Axis
 from ..families import Family
 from ..families.parameter import Parameter
+from ..families.varying import Varying
 from ..priors import Fixed, Prior
-from ..priors.distributions import Positive
+from ..priors.distributions import Bounded, Positive
 from .base import Term, Variables, no_values
 
 # A vague prior can send a shape up, or a group's sd down, beyond what a float holds. No likelihood changes once the log
@@ -28,7 +29,7 @@ def parameter_values(theta: Array) -> Array:
 
 @dataclass(frozen=True)
 class Constant(Term):
-    """An unknown one. Its element of θ is its log."""
+    """An unknown one. Its element of θ is the log of its positive form."""
 
     parameter: Parameter
     prior: Positive
@@ -58,14 +59,14 @@ class Constant(Term):
 
     def stated_log_prior(self, posterior: xr.Dataset) -> Array:
         theta = self.read(posterior)[1]
-        return self.log_prior(theta) - theta[..., 0]
+        return self.log_prior(theta) - np.log(self.parameter.slope(np.exp(theta[..., 0])))
 
     def random(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         theta = np.log(self.prior.random(rng, (count, 1)))
         return no_values(theta), theta
 
     def reported(self, coefficients: Array, theta: Array) -> Variables:
-        return {self.name: ((), parameter_values(theta[..., 0]))}
+        return {self.name: ((), self.summarised(coefficients, theta)[..., 0])}
 
     def free(self, coefficients: Array, theta: Array) -> Variables:
         return self.reported(coefficients, theta)
@@ -74,7 +75,7 @@ class Constant(Term):
         return {self.name: theta[..., 0]}
 
     def read(self, posterior: xr.Dataset) -> tuple[Array, Array]:
-        theta = np.log(self.read_summarised(posterior))
+        theta = np.log(self.parameter.positive(self.read_summarised(posterior)))
         return no_values(theta), theta
 
     def pymc(self, block: Block) -> Any:
@@ -85,7 +86,7 @@ class Constant(Term):
         return self.axis.padded(pd.Index([self.name], name="term"))
 
     def summarised(self, coefficients: Array, theta: Array) -> Array:
-        return parameter_values(theta)
+        return self.parameter.value(parameter_values(theta))
 
     def read_summarised(self, posterior: xr.Dataset) -> Array:
         return posterior[self.name].transpose("chain", "draw").to_numpy()[..., None]
@@ -117,7 +118,17 @@ def extra_parameter(parameter: Parameter, prior: Positive | Fixed, axis: Axis) -
 
 
 def with_known_parameter(family: Family, priors: Sequence[Prior | None]) -> Family:
-    """The family as it is under these priors for its extra parameters: fixing a lone one can simplify its form."""
+    """The family as it is under these priors for its extra parameters.
+
+    Fixing a lone one can simplify its form, and a prior with narrower limits than its parameter's confines it to them.
+    """
+    narrowed = {}
+    for parameter, prior in zip(family.extra_parameters, priors, strict=False):
+        limits = prior.limits if isinstance(prior, Bounded) else None if prior else parameter.default_limits
+        if limits and limits != parameter.limits:
+            narrowed[parameter.name] = limits
+    if narrowed:
+        return (family if isinstance(family, Varying) else Varying(family)).within(narrowed)
     match priors:
         case [Fixed(value=value)]:
             return family.with_known(value)

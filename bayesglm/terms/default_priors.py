@@ -1,12 +1,17 @@
 """Weak default priors for the common coefficients, which do not depend on the units or origin of any variable."""
 
+from typing import Any
+
 import numpy as np
+from scipy.linalg import block_diag
 
 from ..compute.arrays import Array
 from ..design.build import Regression
 from ..design.formula import Term, variables_of
+from ..design.linear_predictor import LinearPredictor
 from ..linalg.qr import RANK_TOLERANCE, Factored, echelon, inverse_of_triangle
 from ..priors import Normal
+from ..priors.distributions import LocationScale
 from .base import Scales
 from .common import Common
 from .requested import Request, coefficient_priors
@@ -16,32 +21,52 @@ WIDTH = 2.5  # of a default prior, in units of the link's scale for each sd of i
 
 def common_term(regression: Regression, request: Request, scales: Scales) -> Common:
     """The common coefficients under the user's priors, with the defaults filled in."""
-    given, intercept = coefficient_priors(request, regression), regression.formula.intercept
-    default = np.array([prior is None for prior in given])
-    order, to_residuals = _residualising(regression, scales.basis)
-    spread = _spreads(scales.basis, to_residuals, intercept)
+    each, n_modelled = [], len(regression.family.modelled)
+    of_mean, of_others = np.split(scales.intercept, [len(scales.intercept) - n_modelled])
+    levels = [regression.axis.shown(of_mean, 0), *of_others]
+    for own, given, basis, level in zip(
+        regression.linear_predictors, coefficient_priors(request, regression), scales.basis.parts, levels, strict=True
+    ):
+        each.append(_of_formula(own, given, basis, level, 1.0 if own.parameter else scales.link_scale, request.center))
+    priors, default, unit, to_beta, from_beta, centred = zip(*each, strict=True)
+    return Common(
+        regression,
+        column_priors=tuple(prior for own in priors for prior in own),
+        default=np.concatenate(default),
+        unit=np.concatenate(unit),
+        to_beta=block_diag(*to_beta),
+        from_beta=block_diag(*from_beta),
+        centred=centred[0],
+    )
+
+
+def _of_formula(
+    own: LinearPredictor,
+    given: list[LocationScale | None],
+    basis: Factored,
+    level: Any,
+    link_scale: float,
+    center: bool,
+) -> tuple[Any, ...]:
+    """`Common`'s fields for one formula's columns. `level` is the linear predictor of the fit without them."""
+    intercept, default = own.intercept, np.array([prior is None for prior in given], bool)
+    if not given:
+        return [], default, np.zeros(0), np.eye(0), np.eye(0), False
+    order, to_residuals = _residualising(own, basis)
+    spread = _spreads(basis, to_residuals, intercept)
 
     # Without an intercept, the slopes must also be able to reach the level of the response.
-    reach = scales.link_scale if intercept else np.hypot(scales.link_scale, np.abs(scales.intercept).max())
-    gaps = np.array([column.gap for column in regression.encoder.columns])
+    reach = link_scale if intercept else np.hypot(link_scale, np.abs(level).max())
+    gaps = np.array([column.gap for column in own.columns])
     widths = WIDTH * reach / np.where(gaps > 0, gaps, spread)
-    level = regression.axis.shown(scales.intercept, 0)
     priors = [prior or Normal(level if intercept and j == 0 else 0, widths[j]) for j, prior in enumerate(given)]
 
     # A default prior is on the coefficient of a residual column, and the user's on the coefficient itself.
     on_residual = default.copy()
-    on_residual[0] |= intercept and request.center
+    on_residual[0] |= intercept and center
     from_beta = np.where(on_residual[:, None], _inverse(to_residuals, order), np.eye(len(given)))
-    unit = reach / spread
-    return Common(
-        regression,
-        column_priors=tuple(priors),
-        default=default,
-        unit=unit,
-        to_beta=_inverse(from_beta, order) * unit,
-        from_beta=from_beta / unit[:, None],
-        centred=bool(intercept and on_residual[0]),
-    )
+    unit, centred = reach / spread, bool(intercept and on_residual[0])
+    return priors, default, unit, _inverse(from_beta, order) * unit, from_beta / unit[:, None], centred
 
 
 def _simplicity(term: Term) -> tuple[object, ...]:
@@ -51,20 +76,20 @@ def _simplicity(term: Term) -> tuple[object, ...]:
     return len(variables_of(term)), len(term), transformed, sum(map(len, labels)), labels
 
 
-def _residualising(regression: Regression, basis: Factored) -> tuple[Array, Array]:
+def _residualising(own: LinearPredictor, basis: Factored) -> tuple[Array, Array]:
     """An order of the columns, and T, unit triangular in that order, such that X T holds the residuals z.
 
     A column's z is what is left after projecting out the simpler terms made of its variables or some of them.
     """
     members: dict[Term, list[int]] = {}
-    for j, column in enumerate(regression.encoder.columns):
+    for j, column in enumerate(own.columns):
         members.setdefault(column.term, []).append(j)
     terms = sorted(members, key=_simplicity)
     variables = [set(variables_of(term)) for term in terms]
     T = np.eye(basis.R.shape[1])
     for position, term in enumerate(terms):
         parents = [j for t in range(position) if variables[t] <= variables[position] for j in members[terms[t]]]
-        if parents == [0] and regression.formula.intercept:
+        if parents == [0] and own.intercept:
             T[0, members[term]] = -basis.means[members[term]]
         elif parents:
             reduced = echelon(basis.R[:, parents + members[term]])

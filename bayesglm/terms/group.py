@@ -48,7 +48,8 @@ class GroupTerm(Penalised):
         given = zip(group_sd_priors(request, regression), correlation_priors(request, regression), strict=True)
         for position, (sd_priors, cor_prior) in enumerate(given):
             means, sds = _column_moments(scales.basis, position)
-            unit = scales.link_scale / np.select([sds > 0, means != 0], [sds, np.abs(means)], 1)
+            link_scale = 1.0 if regression.groups[position].parameter else scales.link_scale
+            unit = link_scale / np.select([sds > 0, means != 0], [sds, np.abs(means)], 1)
             in_force = tuple(prior or Exponential(1 / size) for prior, size in zip(sd_priors, unit, strict=True))
             terms.append(cls(regression, position, in_force, cor_prior or LKJ(2), tuple(unit.tolist())))
         return terms
@@ -75,7 +76,12 @@ class GroupTerm(Penalised):
 
     @cached_property
     def _predictors(self) -> int:
-        return self.regression.family.predictors
+        """The linear predictors that it adds to: one, except under softmax."""
+        return self.regression.axis.size
+
+    @property
+    def formula(self) -> int:
+        return self.regression.predictor_of(self.group.parameter)
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -90,7 +96,7 @@ class GroupTerm(Penalised):
 
     def columns(self, block: Block) -> LevelColumns:
         rows = block.groups[self.position]
-        predictors = np.repeat(np.arange(self._predictors), len(self.sd_priors))
+        predictors = np.repeat(self.formula + np.arange(self._predictors), len(self.sd_priors))
         return LevelColumns(rows.codes, np.tile(rows.values, self._predictors), predictors, self.shape[0])
 
     # The penalty.
@@ -282,7 +288,9 @@ class GroupTerm(Penalised):
         known, root = (v.reshape(-1, *v.shape[2:]) for v in (self.read_effects(posterior), root))
         known, root = np.ascontiguousarray(known.transpose(2, 3, 1, 0)), np.moveaxis(root, 1, 0)
         earlier_effects = sum(len(group.levels) * len(group.terms) for group in self.regression.groups[: self.position])
-        return GroupEffects(self.position, known, root, key=(earlier_effects,))
+        return GroupEffects(
+            self.position, known, root, (earlier_effects,), self.formula, len(self.regression.linear_predictors)
+        )
 
     # The rows of a summary: the unknown sds, then the correlations.
 
@@ -318,6 +326,8 @@ class GroupEffects:
     known: Array  # (levels, columns, predictors, draws), so that a row reads its level's draws in one run
     root: Array  # (predictors, draws, columns, columns): Λ, for levels that the model has not seen
     key: tuple[int, ...]  # seeds their effects
+    formula: int = 0  # the position of the one that has the group
+    n_formulas: int = 1
 
     def predictor(self, block: Block) -> Array:
         rows = block.groups[self.position]
@@ -327,6 +337,8 @@ class GroupEffects:
             effects[rows.codes == code] = np.matvec(self.root, z).transpose(2, 0, 1)
         only_intercepts = rows.values.shape[1] == 1 and np.all(rows.values == 1)
         by_row = effects[:, 0] if only_intercepts else np.einsum("rckd,rc->rkd", effects, rows.values)
+        if self.n_formulas > 1:
+            by_row = np.pad(by_row, [(0, 0), (self.formula, self.n_formulas - self.formula - 1), (0, 0)])
         return np.moveaxis(by_row, 0, -1)
 
     def thinned(self, kept: Array) -> Self:

@@ -21,6 +21,7 @@ from ..priors.distributions import Positive
 from .base import Penalised, Term, Variables
 from .common import Common
 from .constant import Constant, Known, parameter_values
+from .cutpoints import Cutpoints
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Layout:
     common: Common
     extras: tuple[Constant | Known, ...]  # one for each of the family's extra parameters
     penalised: tuple[Penalised, ...]
+    cutpoints: Cutpoints | None = None  # In an ordinal model these are the extra parameters, and `extras` is empty.
 
     @cached_property
     def constants(self) -> list[Constant]:
@@ -36,7 +38,11 @@ class Layout:
 
     @cached_property
     def terms(self) -> list[Term]:
-        return [self.common, *self.constants, *self.penalised]
+        return [self.common, *self._of_extras, *self.penalised]
+
+    @cached_property
+    def _of_extras(self) -> Sequence[Term]:
+        return [self.cutpoints] if self.cutpoints else self.constants
 
     # Sizes and slices.
 
@@ -70,11 +76,11 @@ class Layout:
         return points[..., :first], points[..., first:second], points[..., second:]
 
     def each(self, points: Array) -> Iterator[tuple[Term, Array, Array]]:
-        """Each term, with its own coefficients and its own part of θ."""
+        """Each term, with its own coefficients and its own part of θ. Cutpoints are given the common ones."""
         scaled, theta, z = self.split(points)
         coefficients = [
             scaled,
-            *(z[..., :0] for _ in self.constants),
+            *(scaled if self.cutpoints else z[..., :0] for _ in self._of_extras),
             *(z[..., where] for where in self._effect_slices),
         ]
         return zip(self.terms, coefficients, (theta[..., where] for where in self._theta_slices), strict=True)
@@ -86,7 +92,7 @@ class Layout:
 
     def variance_parts(self, theta: Array) -> list[Array]:
         """Each penalised term's part of θ."""
-        return [theta[..., where] for where in self._theta_slices[1 + len(self.constants) :]]
+        return [theta[..., where] for where in self._theta_slices[1 + len(self._of_extras) :]]
 
     def by_level(self, effects: Array) -> list[Array]:
         """Each penalised term's effects, shaped (..., levels, columns)."""
@@ -98,20 +104,33 @@ class Layout:
     @cached_property
     def unknown_extras(self) -> Array:
         """The positions of the constants among the extra parameters."""
+        if self.cutpoints:
+            return np.arange(self.cutpoints.n_theta)
         return np.flatnonzero([isinstance(extra, Constant) for extra in self.extras])
 
     def extra_values(self, theta: Array) -> Array:
-        """The value of every extra parameter, known or not, along the last axis."""
-        return self.with_known(parameter_values(theta[..., : len(self.constants)]))
+        """The positive form of every extra parameter, known or not, along the last axis."""
+        return self.with_known(parameter_values(theta[..., : len(self.unknown_extras)]))
 
     def with_known(self, unknown: Array) -> Array:
         """The same, from the values of the unknown ones."""
         if len(self.constants) == len(self.extras):
             return unknown
         values = np.empty((*unknown.shape[:-1], len(self.extras)))
-        values[:] = [extra.prior.value if isinstance(extra, Known) else np.nan for extra in self.extras]
+        values[:] = [e.parameter.positive(e.prior.value) if isinstance(e, Known) else np.nan for e in self.extras]
         values[..., self.unknown_extras] = unknown
         return values
+
+    def read_extras(self, posterior: xr.Dataset) -> Array:
+        """The same for each draw."""
+        shape = posterior.sizes["chain"], posterior.sizes["draw"], 0
+        unknown = [c.parameter.positive(c.read_summarised(posterior)) for c in self.constants]
+        unknown += [np.exp(self.cutpoints.read(posterior)[1])] if self.cutpoints else []
+        return self.with_known(np.dstack([np.zeros(shape), *unknown]))
+
+    def value_of(self, j: int, theta: float) -> float:
+        """The parameter or sd whose positive form has this log, as element j of θ."""
+        return float(self.constants[j].parameter.value(np.exp(theta)) if j < len(self.constants) else np.exp(theta))
 
     def theta_start(self, extras: Array) -> Array:
         """A θ with these values of the extra parameters."""
@@ -127,7 +146,7 @@ class Layout:
     @property
     def log_sds(self) -> Array:
         """The positions in θ of the penalised terms' log sds."""
-        flags = [np.zeros(len(self.constants), bool), *(term.is_log_sd for term in self.penalised)]
+        flags = [np.zeros(len(self.unknown_extras), bool), *(term.is_log_sd for term in self.penalised)]
         return np.flatnonzero(np.concatenate(flags))
 
     @cached_property
@@ -151,7 +170,11 @@ class Layout:
 
     @property
     def priors(self) -> dict[str, Prior]:
-        owners: list[Term | Known] = [self.common, *self.extras, *self.penalised]
+        owners: list[Term | Known] = [
+            self.common,
+            *(self._of_extras if self.cutpoints else self.extras),
+            *self.penalised,
+        ]
         return {label: prior for owner in owners for label, prior in owner.priors.items()}
 
     @property

@@ -10,8 +10,10 @@ from ..design.build import Regression
 from ..design.encoder import DesignColumn
 from ..design.formula import term_label
 from ..errors import InputError, suggestion
-from ..families import Family
-from ..priors.distributions import LKJ, Fixed, LocationScale, Positive
+from ..families import Family, Parameter
+from ..priors.distributions import LKJ, Bounded, Fixed, LocationScale, Positive
+
+MEAN_NAMES = dict.fromkeys(["mean", "Intercept", "cutpoint"], "mu")  # other keys for the mean in `prior_intercept`
 
 
 @dataclass(frozen=True)
@@ -26,20 +28,47 @@ class Request:
     prior_cor: Any = None
 
 
-def coefficient_priors(request: Request, regression: Regression) -> list[LocationScale | None]:
-    """The user's prior for each column, or None."""
-    columns = regression.encoder.columns
-    if request.prior_intercept is not None and not regression.formula.intercept:
-        raise InputError("prior_intercept was given, but the formula has no intercept.")
-    slopes = [column for column in columns if column.term]
-    chosen = _by_key(request.prior, slopes) if isinstance(request.prior, Mapping) else [request.prior] * len(slopes)
-    priors = [request.prior_intercept] * regression.formula.intercept + chosen
-    for prior in [*priors, *([] if isinstance(request.prior, Mapping) else [request.prior])]:
-        if not isinstance(prior, LocationScale | None):
-            raise InputError(f"A coefficient's prior is a Normal, StudentT, Cauchy or Flat, not {prior!r}.")
-        if prior is not None and np.shape(prior.t[1]) not in ((), (regression.family.predictors,)):
-            raise InputError(f"{prior} needs one location, or one for each of the model's linear predictors.")
+def coefficient_priors(request: Request, regression: Regression) -> list[list[LocationScale | None]]:
+    """For each formula, the user's prior for each column, or None. A bare prior is for the mean's slopes."""
+    each, by_name = regression.linear_predictors, isinstance(request.prior, Mapping)
+    slopes = [[list(map(own.label, _keys(column))) for column in own.columns if column.term] for own in each]
+    if by_name:
+        _check_keys(request.prior, [keys for own in slopes for keys in own], "prior", "slope of the model")
+    priors = []
+    for own, keys, intercept in zip(each, slopes, intercept_priors(request, regression), strict=True):
+        chosen = _by_key(request.prior, keys) if by_name else [None if own.parameter else request.prior] * len(keys)
+        priors.append([intercept] * own.intercept + chosen)
+    for prior in [*(prior for own in priors for prior in own), *([] if by_name else [request.prior])]:
+        _check_coefficient_prior(prior, regression)
     return priors
+
+
+def _check_coefficient_prior(prior: Any, regression: Regression) -> None:
+    if not isinstance(prior, LocationScale | None):
+        raise InputError(f"A coefficient's prior is a Normal, StudentT, Cauchy or Flat, not {prior!r}.")
+    if prior is not None and np.shape(prior.t[1]) not in ((), (regression.axis.size,)):
+        raise InputError(f"{prior} needs one location, or one for each of the model's linear predictors.")
+
+
+def intercept_priors(request: Request, regression: Regression) -> list[LocationScale | None]:
+    """For each formula. In an ordinal model, the mean's is that of each cutpoint."""
+    given = request.prior_intercept
+    by_name = (
+        {MEAN_NAMES.get(key, key): prior for key, prior in given.items()}
+        if isinstance(given, Mapping)
+        else {"mu": given}
+    )
+    names = [own.parameter or "mu" for own in regression.linear_predictors]
+    for key, prior in by_name.items():
+        if key not in names:
+            constant = key in (parameter.name for parameter in regression.family.extra_parameters)
+            hint = "It is a constant, so use prior_aux=." if constant else suggestion(key, names)
+            raise InputError(f"prior_intercept= names {key!r}, which has no formula. {hint}")
+        own = regression.linear_predictors[names.index(key)]
+        if prior is not None and not own.intercept and not regression.family.ordered:
+            raise InputError("prior_intercept was given, but the formula has no intercept.")
+        _check_coefficient_prior(prior, regression)
+    return [by_name.get(name) for name in names]
 
 
 def _keys(column: DesignColumn) -> list[str]:
@@ -50,22 +79,27 @@ def _keys(column: DesignColumn) -> list[str]:
     return keys
 
 
-def _by_key(
-    priors: Mapping[Any, Any], slopes: list[DesignColumn], option: str = "prior", role: str = "slope of the model"
-) -> list[Any]:
-    known = dict.fromkeys(key for column in slopes for key in _keys(column))
+def _check_keys(priors: Mapping[Any, Any], columns: list[list[str]], option: str, role: str) -> None:
+    known = dict.fromkeys(key for keys in columns for key in keys)
     for key in priors:
         if key not in known:
-            hint = "Use prior_intercept=." if (option, key) == ("prior", "Intercept") else suggestion(key, known)
+            is_intercept = option == "prior" and str(key).removesuffix("]").endswith("Intercept")
+            hint = "Use prior_intercept=." if is_intercept else suggestion(key, known)
             raise InputError(f"{option}= names {key!r}, which is not a {role}. {hint}")
-    return [next((priors[key] for key in _keys(column) if key in priors), None) for column in slopes]
+
+
+def _by_key(priors: Mapping[Any, Any], columns: list[list[str]]) -> list[Any]:
+    return [next((priors[key] for key in keys if key in priors), None) for keys in columns]
 
 
 def extra_priors(request: Request, family: Family) -> list[Positive | Fixed | None]:
-    """The user's prior for each extra parameter, or None. A bare prior is for the first."""
-    given, names = request.prior_aux, [parameter.name for parameter in family.extra_parameters]
+    """The user's prior for each extra parameter that is a constant, or None. A bare prior is for the family's first."""
+    given, constants = request.prior_aux, family.extra_parameters
+    names = [parameter.name for parameter in family.plain.extra_parameters]
     if given is None:
-        return [None] * len(names)
+        return [None] * len(constants)
+    if family.ordered:
+        raise InputError("prior_aux was given, but the ordinal family has only cutpoints. Use prior_intercept=.")
     if not names:
         raise InputError(f"prior_aux was given, but the {family.name} family has no sigma or shape.")
     by_name = given if isinstance(given, Mapping) else {names[0]: given}
@@ -74,16 +108,42 @@ def extra_priors(request: Request, family: Family) -> list[Positive | Fixed | No
             raise InputError(
                 f"prior_aux= names {key!r}, which the {family.name} family lacks. {suggestion(key, names)}"
             )
-    return [positive_prior(by_name.get(name), "prior_aux") for name in names]
+        if key in (parameter.name for parameter in family.modelled):
+            raise InputError(
+                f"prior_aux= is for constants, and {key} has a formula. Use prior_intercept={{{key!r}: ...}} and "
+                f"prior={{'{key}[x]': ...}}."
+            )
+    return [_for_parameter(by_name.get(parameter.name), parameter) for parameter in constants]
+
+
+def _for_parameter(prior: Any, parameter: Parameter) -> Positive | Fixed | None:
+    lower, upper = parameter.limits
+    if isinstance(prior, Bounded):
+        suits = lower <= prior.limits[0] and prior.limits[1] <= upper
+    elif isinstance(prior, Fixed):
+        suits = lower < prior.value < upper
+    elif parameter.has_limits:
+        suits = prior is None
+    else:
+        return positive_prior(prior, "prior_aux")
+    if not suits:
+        kinds = "a Beta, a Uniform" if parameter.limits == (0, 1) else "a Uniform"
+        raise InputError(
+            f"{parameter.name} lies between {lower:g} and {upper:g}, so its prior cannot be {prior!r}. Give {kinds} "
+            "within that range, or a Fixed value inside it."
+        )
+    return prior
 
 
 def group_sd_priors(request: Request, regression: Regression) -> list[list[Positive | Fixed | None]]:
     """The user's prior for the sd of each term of each group, or None."""
     chosen = []
     for group, prior in zip(regression.groups, _by_group(request.prior_group, "prior_group", regression), strict=True):
-        columns = [column for encoder in group.encoders for column in encoder.columns]
-        by_term = isinstance(prior, Mapping)
-        priors = _by_key(prior, columns, "prior_group", f"term of {group.name}") if by_term else [prior] * len(columns)
+        columns = [_keys(column) for encoder in group.encoders for column in encoder.columns]
+        priors = [prior] * len(columns)
+        if isinstance(prior, Mapping):
+            _check_keys(prior, columns, "prior_group", f"term of {group.name}")
+            priors = _by_key(prior, columns)
         chosen.append([positive_prior(prior, "prior_group") for prior in priors])
     return chosen
 
@@ -111,7 +171,7 @@ def _by_group(given: Any, option: str, regression: Regression) -> list[Any]:
 
 
 def positive_prior(prior: Any, option: str) -> Positive | Fixed | None:
-    if not isinstance(prior, Positive | Fixed | None):
+    if isinstance(prior, Bounded) or not isinstance(prior, Positive | Fixed | None):
         raise InputError(
             f"{option} must be a prior for a positive parameter (Exponential, HalfNormal, HalfCauchy, "
             f"HalfStudentT, Gamma, InverseGamma, LogNormal, Flat or Fixed), not {prior!r}."

@@ -1,0 +1,120 @@
+"""The maximum likelihood estimate of a family that is not an exponential one, or that has several formulas.
+
+Newton's method climbs in the coefficients and θ together, with the observed information, which also gives the standard
+errors. That comes from central differences of each row's scores. Where there is no maximum, as under separation or
+when a `zero` runs to 0, the climb ends where the likelihood is level, and those directions are reported.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..compute.blocks import Block
+from ..linalg.factor import DenseFactor
+from ..terms.layout import Layout
+from .estimate import Estimate
+from .likelihood import LOG_STEP, Likelihood
+from .newton import Quadratic, cautious_factor, maximise
+from .start import NullFit
+
+FIRST_TOLERANCE = 1.0  # Fisher scoring, which is safer far from the top, first gets this near in the coefficients.
+TOLERANCE = 1e-10  # the Newton decrement: a hundred-thousandth of a standard error
+LEVEL = 1e-7  # A direction has less information than this, per squared unit of a link, only if the climb ran off in it.
+NO_SHARE = 1e-3  # A coordinate with less than this share of such a direction is in it only because the climb stopped.
+EXACT = np.log(1e-14)  # the log of a dispersion, beside its first guess, that only an exact fit gives
+
+
+@dataclass(frozen=True)
+class JointEstimate(Estimate):
+    joint_spread: Array  # Times its transpose, the inverse information of gamma and θ, in directions that have some.
+    level_theta: Array  # which elements of θ have no finite estimate
+    log_likelihood: float
+
+    @cached_property
+    def spread(self) -> Array:
+        return self.joint_spread[: self.likelihood.size]
+
+    @cached_property
+    def theta_spread(self) -> Array:
+        return np.where(self.level_theta[:, None], np.nan, self.joint_spread[self.likelihood.size :])
+
+
+def joint_estimate(likelihood: Likelihood, layout: Layout, null: NullFit, start: Array) -> JointEstimate:
+    family, basis, size = likelihood.family, likelihood.basis, likelihood.size
+    first_theta = np.log(null.extras[layout.unknown_extras])
+    barrier = family.bounded / basis.total_weight
+    first = maximise(
+        lambda gamma: likelihood.expansion(gamma, layout.extra_values(first_theta), barrier=barrier).quadratic,
+        start,
+        FIRST_TOLERANCE,
+    )
+
+    # The climb is in units that move a typical row's linear predictor by the link's scale, as one of θ moves a log.
+    per_row = np.append(np.full(size, null.link_scale / basis.unit), np.ones(len(first_theta)))
+    units = per_row * np.where(np.arange(len(per_row)) < size, np.sqrt(basis.total_weight), 1)
+
+    def expand(point: Array) -> Quadratic[DenseFactor]:
+        value, score, information = _observed(likelihood, layout, units * point, null.link_scale)
+        return Quadratic(value, units * score, cautious_factor(np.outer(units, units) * information, units * score))
+
+    found = maximise(expand, np.append(first.point, first_theta) / units, TOLERANCE)
+    gamma, theta = np.split(units * found.point, [size])
+    information = _observed(likelihood, layout, units * found.point, null.link_scale)[2]
+    values, vectors = np.linalg.eigh(np.nan_to_num(np.outer(per_row, per_row) * information, posinf=0, neginf=0))
+    level, extras = vectors[:, values < LEVEL], layout.extra_values(theta)
+    directions, shares, _ = np.linalg.svd(level[:size], full_matrices=False)
+    unbounded, level_theta = directions[:, shares > NO_SHARE], np.linalg.norm(level[size:], axis=1) > NO_SHARE
+    slack = likelihood.slack(gamma) if family.bounded else np.inf
+    return JointEstimate(
+        likelihood,
+        layout,
+        gamma=gamma,
+        beta=gamma[None] @ basis.inverse.T,
+        extras=extras,
+        factor=likelihood.expansion(gamma, extras).quadratic.factor,
+        inflation=1.0,
+        unbounded=unbounded,
+        deviance=np.nan,
+        pearson=np.nan,
+        converged=found.converged and not unbounded.size,
+        boundary=not found.converged and slack < LEVEL * null.link_scale,
+        exact=bool((theta - first_theta) @ layout.dispersion_powers[: len(theta)] < EXACT),
+        unlimited_shape=bool(level_theta.any()),
+        joint_spread=per_row[:, None] * vectors[:, values >= LEVEL] / np.sqrt(values[values >= LEVEL]),
+        level_theta=level_theta,
+        log_likelihood=found.local.value,
+    )
+
+
+def _observed(likelihood: Likelihood, layout: Layout, point: Array, link_scale: float) -> tuple[float, Array, Array]:
+    """The log likelihood with its constant, and its score and observed information in gamma and θ."""
+    family, columns, (gamma, theta) = likelihood.family, likelihood.columns, np.split(point, [likelihood.size])
+    k, unknown, extras = family.predictors, layout.unknown_extras, layout.extra_values(theta)
+    # The draws are the point itself, then a step up along each predictor and element of θ, and then a step down.
+    moves = LOG_STEP * np.vstack([np.zeros(k + len(theta)), np.eye(k + len(theta)), -np.eye(k + len(theta))])
+    aux = family.as_aux(layout.extra_values(theta + moves[:, k:]))
+
+    def of_block(block: Block) -> tuple[float, Array, Array]:
+        eta, w = columns.predictor(block, gamma[None]), block.weights
+        log_density = family.log_density(block.y, eta, family.as_aux(extras), block.trials)[0, 0]
+        value = log_density @ w if family.in_range(eta).all() else -np.inf
+
+        # A step in the mean is small beside both the row's own spread and its distance from any bound.
+        units = np.ones((k + len(theta), len(block)))
+        spread = likelihood.irls_weights(block, eta, family.as_aux(extras))[0, 0, 0] ** -0.5
+        units[0] = np.fmin(np.minimum(link_scale, likelihood.gaps(eta)[0, 0]), spread)
+        arguments = block.y, eta + moves.T[:k, :, None] * units[:k, None], aux, block.trials
+        of_extras = family.parameter_scores(*arguments) if len(theta) else ()
+        scores = w * np.concatenate([family.score(*arguments), *(of_extras[j] for j in unknown)])
+        above, below = np.split(scores[:, 1:], 2, axis=1)
+        curvature = (below - above) / (2 * LOG_STEP * units)
+        curvature = (curvature + curvature.swapaxes(0, 1)) / 2
+
+        mixed = columns.summed(block, curvature[:k, k:])
+        among_coefficients = columns.gram(block, curvature[:k, :k]).common
+        information = np.block([[among_coefficients, mixed.T], [mixed, curvature[k:, k:].sum(axis=-1)]])
+        return value, np.append(columns.summed(block, scores[:k, :1]), scores[k:, 0].sum(axis=-1)), information
+
+    return likelihood.rows.sum(of_block, likelihood.threaded_gram)

@@ -1,0 +1,172 @@
+"""Amounts with exact zeros, such as insurance claims: the sum of a Poisson number of gamma variables.
+
+With variance μ^p / shape and 1 < p < 2, the number has mean λ = shape × μ^(2−p) / (2 − p). Each amount has the gamma
+shape α = (2 − p)/(p − 1), and the rate shape × μ^(1−p) / (p − 1). So P(y = 0) = e^−λ, and above zero
+
+    p(y) = exp(−λ − rate × y) / y × Σ_j (λ (rate × y)^α)^j / (j! Γ(jα)).
+
+μ cancels from the terms of that series, whose logs are concave in j (Dunn and Smyth 2005). They peak near
+j = shape × y^(2−p) / (2 − p), with a spread of √(j (p − 1)). Only those near the peak are summed.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import gammainc, gammaln, xlogy
+
+from ..compute.arrays import Array
+from ..priors.distributions import LogNormal, Positive, Uniform
+from .base import Summary
+from .general import CustomDistribution, General
+from .parameter import Parameter
+from .poisson import random_counts
+
+POWER_LIMITS = (1.01, 1.99)  # Nearer to 1 the density is a comb of spikes, and nearer to 2 zeros are impossible.
+POWER = Parameter("power", limits=(1, 2), default_limits=POWER_LIMITS, levels_off=True)
+SHAPE_WIDTH = 2.5  # of the default prior for the log of the shape, if the mean is 1
+
+REACH = 9  # spreads to each side of the peak; a normal curve has fallen by e^−40 there
+MARGIN = 10  # further terms above it, since near j = 1 the upper tail is a Poisson's, and longer than a normal's
+STRIDE = 0.7  # in spreads; summing every so many terms of a wide peak errs by exp(−2π² / 0.7²), which is rounding
+MOST_PEAK = 1e14  # Beyond it whole numbers are lost in rounding, and so is the density.
+BATCH_GROWTH = 1.5  # Rows are summed together if the numbers of terms that they need are within this ratio.
+PYMC_TERMS = 160  # enough for the widest peak that reaches j = 1
+
+
+class Tweedie(General):
+    name = "tweedie"
+    links = ("log",)
+    support = "0 or more"
+    means = (0, np.inf)
+    has_extra_zeros = True
+
+    @property
+    def extra_parameters(self) -> tuple[Parameter, ...]:
+        return Parameter("shape", -1), POWER
+
+    def in_support(self, y: Array, trials: Any = 1) -> Array:
+        return y >= 0
+
+    def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
+        """The shape has the units of μ^(p−2). Its prior is centred for p = 1.5, and is wide enough for any other."""
+        log_unit = -np.log(mean or 1) / 2
+        return (
+            Uniform(*POWER_LIMITS)
+            if parameter.name == "power"
+            else LogNormal(log_unit, np.hypot(SHAPE_WIDTH, log_unit))
+        )
+
+    def first_guess(self, summary: Summary) -> Array:
+        return np.array([(summary.mean or 1) ** 1.5 / summary.sd**2, POWER.positive(1.5)])
+
+    def _compound(self, eta: Array, aux: Any) -> tuple[Array, Array]:
+        """λ, and each amount's rate."""
+        shape, p, mu = aux[0], POWER.value(aux[1]), self.link.inverse(eta)
+        per_mean = shape * np.exp((1 - p) * np.log(mu))
+        return per_mean * mu / (2 - p), per_mean / (p - 1)
+
+    def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        count, rate = self._compound(eta, aux)
+        return _log_series(y, aux[0], POWER.value(aux[1])) - count - rate * y
+
+    def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        mu = self.link.inverse(eta)
+        return (y - mu) * self.link.derivative(eta) / self.variance(mu, aux)
+
+    def variance(self, mu: Array, aux: Any = None) -> Array:
+        return mu ** POWER.value(aux[1]) / aux[0]
+
+    def joint_information(self, eta: Array, aux: Any, trials: Any = 1) -> Array:
+        """Roughly: a row tells about its log variance as a normal one does, and a little about the power besides."""
+        matrix, slope = super().joint_information(eta, aux), POWER.slope(aux[1])
+        of_log_variance = slope * np.log(self.link.inverse(eta[0]))
+        matrix[1, 2] = matrix[2, 1] = -of_log_variance / 2
+        matrix[2, 2] = of_log_variance**2 / 2 + slope
+        return matrix
+
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        """A sum over the number of amounts, in strides that are short beside both its spread and the gamma's."""
+        (count, rate), p = self._compound(eta, aux), POWER.value(aux[1])
+        first, stride, terms = _window(count, np.sqrt(count), np.sqrt(count * (p - 1)))
+        total, scaled = np.exp(-count), rate * np.maximum(y, 0)
+        for k in range(int(terms.max())):
+            j = first + k * stride
+            total = total + stride * np.exp(xlogy(j, count) - count - gammaln(j + 1)) * gammainc(j / aux[1], scaled)
+        return np.where(y < 0, 0, np.minimum(total, 1))
+
+    def cdf_below(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return np.where(y > 0, self.cdf(y, eta, aux), 0)
+
+    def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        """α is the reciprocal of the power's odds."""
+        count, rate = self._compound(eta, aux)
+        return rng.gamma(random_counts(rng, count) / aux[1], 1 / rate)
+
+    def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
+        def random(rng: np.random.Generator, mu: Array, shape: Array, power: Array) -> Array:
+            return self.random(rng, self.link.link(mu), (shape, POWER.positive(power)))
+
+        arguments = {"mu": self.link.pymc_inverse(eta), "shape": aux[0], "power": aux[1]}
+        return CustomDistribution(_pymc_log_density, random, discrete=False), arguments
+
+
+def _window(peak: Array, spread: Array, detail: Array) -> tuple[Array, Array, Array]:
+    """The first j, the stride and the number of terms. A stride is safe only where the terms vanish before j = 1."""
+    usable = peak < MOST_PEAK
+    peak, spread, detail = (np.where(usable, value, 1) for value in (peak, spread, detail))
+    first = np.maximum(np.floor(peak - REACH * spread) - 1, 1)
+    stride = np.where(first > 1, np.maximum(np.floor(STRIDE * detail), 1), 1)
+    return first, stride, np.ceil((peak + REACH * spread + MARGIN - first) / stride)
+
+
+def _log_series(y: Array, shape: Array, p: Array) -> Array:
+    """The log of the series over y; zero where y is zero."""
+    result = np.zeros(np.broadcast_shapes(np.shape(y), np.shape(shape), np.shape(p)))
+
+    def in_rows(values: Array, rows: Array) -> Array:
+        """What is the same in every row stays so, which saves most of the gamma functions."""
+        return values if np.shape(values)[-1:] in ((), (1,)) else values[..., rows]
+
+    positive = np.broadcast_to(y > 0, result.shape)
+    y = np.where(y > 0, y, 1)
+    peak = shape * np.exp((2 - p) * np.log(y)) / (2 - p)
+    spread = np.sqrt(peak * (p - 1))
+    first, stride, terms = _window(peak, spread, spread)
+    needed = np.where(positive, terms, 0).reshape(-1, result.shape[-1]).max(axis=0)
+    batches = np.ceil(np.log(np.maximum(needed, 1)) / np.log(BATCH_GROWTH))
+    for batch in np.unique(batches[needed > 0]):
+        rows = np.flatnonzero(batches == batch)
+        window = (first[..., rows], stride[..., rows]) if np.any(first[..., rows] > 1) else (np.ones(1), np.ones(1))
+        result[..., rows] = _log_sum(peak[..., rows], in_rows(p, rows), *window, int(needed[rows].max()))
+    return np.where(positive, np.where(peak < MOST_PEAK, result - np.log(y), -np.inf), 0)
+
+
+def _log_sum(peak: Array, p: Array, first: Array, stride: Array, terms: int) -> Array:
+    alpha = (2 - p) / (p - 1)
+    log_ratio = (1 + alpha) * np.log(peak) + alpha * np.log(alpha)
+
+    def log_term(j: Array) -> Array:
+        return j * log_ratio - (gammaln(j + 1) + gammaln(j * alpha))
+
+    largest = log_term(np.maximum(np.round(peak), 1))
+    total = sum(np.exp(log_term(first + k * stride) - largest) for k in range(terms))
+    return largest + np.log(stride * total)
+
+
+def _pymc_log_density(y: Any, mu: Any, shape: Any, power: Any) -> Any:
+    """From the definition, with PyMC's own Poisson and gamma densities, so that it is a check on the series above."""
+    import pymc as pm
+    import pytensor.tensor as pt
+    from pytensor.gradient import disconnected_grad
+
+    count, rate = shape * mu ** (2 - power) / (2 - power), shape * mu ** (1 - power) / (power - 1)
+    amount = pt.switch(y > 0, y, mu)
+    likeliest = disconnected_grad(shape * amount ** (2 - power) / (2 - power))
+    spread = pt.sqrt(likeliest * disconnected_grad(power - 1))
+    fewest = pt.maximum(pt.floor(likeliest - 10 * spread) - 5, 1)
+    every = pt.switch(fewest > 1, pt.ceil(spread / 6), 1)
+    number = fewest[..., None] + every[..., None] * np.arange(PYMC_TERMS)
+    of_number = pm.logp(pm.Poisson.dist(count[..., None]), number)
+    summed = pm.Gamma.dist(alpha=number * ((2 - power) / (power - 1))[..., None], beta=rate[..., None])
+    positive = pm.math.logsumexp(of_number + pm.logp(summed, amount[..., None]), axis=-1, keepdims=False)
+    return pt.switch(y > 0, positive + pt.log(every), -count)
