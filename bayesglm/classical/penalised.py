@@ -93,7 +93,7 @@ class PenalisedLikelihood:
 
     def log_likelihood(self, theta: Array, b: Array) -> tuple[Array, Array, Array]:
         """At a batch of points: the value, and its gradients in b and in θ."""
-        extras, unknown = self.layout.extra_values(theta), bool(self.layout.constants)
+        extras, unknown = self.layout.extra_values(theta), len(self.layout.unknown_extras) > 0
         value, in_gamma, in_extras = self.likelihood.value_and_scores(self.gamma(b), extras, unknown)
         return value, self.in_b(in_gamma), self.in_theta(in_extras)
 
