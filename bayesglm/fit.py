@@ -10,6 +10,7 @@ from .checks.result import Check
 from .compute.blocks import Blocks
 from .compute.threads import numerics
 from .design.build import checked_blocks
+from .design.outcome import Outcome
 from .errors import InputError
 from .posterior.specification import Specification
 from .results import criticism, effects, export, prediction, printing, refits, residuals
@@ -106,31 +107,46 @@ class Fit:
 
     # Predictions.
 
-    def _predicting(self, kind: str, groups: bool, rng: Any) -> tuple[Fitted, list[str]]:
-        fitted = self._fitted.with_groups(lambda _: groups).seeded(rng)
+    def _predicting(self, kind: str, groups: bool, rng: Any, parameter: str | None = None) -> tuple[Fitted, list[str]]:
+        if parameter is not None and kind == "response":
+            raise InputError("A new response comes from all the parameters. Leave out parameter=, or use kind='mean'.")
+        fitted = self._fitted.with_groups(lambda _: groups).seeded(rng).of_parameter(parameter)
         return fitted, prediction.needed_columns(fitted.regression, kind)
 
     @numerics()
     def predict(
-        self, new: Any = None, *, kind: str = "mean", prob: float = 0.95, groups: bool = True, seed: Any = None
+        self,
+        new: Any = None,
+        *,
+        kind: str = "mean",
+        prob: float = 0.95,
+        groups: bool = True,
+        seed: Any = None,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """The mean, sd and interval of each row's "linear" predictor, "mean", or new "response".
 
         A level of a group that the model has not seen is drawn from the population of levels. `groups=False` sets
-        all group effects to zero.
+        all group effects to zero. `parameter` puts one parameter, such as "zero" or "mu", in the place of the mean.
         """
         rng = generator(seed)
-        fitted, names = self._predicting(kind, groups, rng)
+        fitted, names = self._predicting(kind, groups, rng, parameter)
         frames = self._frames(new, names)
         return for_rows(frames, names, lambda rows, rng: prediction.predict(fitted, rows, kind, prob, rng), rng)
 
     @numerics()
     def predict_draws(
-        self, new: Any = None, *, kind: str = "mean", groups: bool = True, seed: Any = None
+        self,
+        new: Any = None,
+        *,
+        kind: str = "mean",
+        groups: bool = True,
+        seed: Any = None,
+        parameter: str | None = None,
     ) -> xr.DataArray:
         """The draws behind `predict`, by chain, draw and row."""
         rng = generator(seed)
-        fitted, names = self._predicting(kind, groups, rng)
+        fitted, names = self._predicting(kind, groups, rng, parameter)
         (frame,) = self._frames(new, names).gather("predict_draws()", "Use predict(), or pass a pandas frame.")
         return prediction.predict_draws(fitted, NewRows.of(frame, names), kind, rng)
 
@@ -164,8 +180,10 @@ class Fit:
     def _population(self, fitted: Fitted, rows: Any, by: Names, at: Any, weights: Any, role: str) -> Population:
         return Population.of(fitted.regression, self._spec.design if rows is None else rows, by, at, weights, role)
 
-    def _means(self, new: Any, by: Names, at: Any, weights: str | None, groups: bool, seed: Any) -> Answer:
-        fitted, _ = self._predicting("mean", groups, generator(seed))
+    def _means(
+        self, new: Any, by: Names, at: Any, weights: str | None, groups: bool, seed: Any, parameter: str | None
+    ) -> Answer:
+        fitted, _ = self._predicting("mean", groups, generator(seed), parameter)
         return effects.means(fitted, self._population(fitted, new, by, at, weights, "new"))
 
     @numerics()
@@ -179,13 +197,14 @@ class Fit:
         groups: bool = True,
         prob: float = 0.95,
         seed: Any = None,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
-        """The mean outcome, averaged over the rows within each draw.
+        """The mean outcome, or one `parameter`, averaged over the rows within each draw.
 
         `by` averages within the groups of some columns, and `at` first sets predictors to chosen values in every row.
         A row counts by its weight times its trials, or else by the column `weights`, such as a cell's population.
         """
-        return self._means(new, by, at, weights, groups, seed).table(prob)
+        return self._means(new, by, at, weights, groups, seed, parameter).table(prob)
 
     @numerics()
     def means_draws(
@@ -197,9 +216,10 @@ class Fit:
         weights: str | None = None,
         groups: bool = True,
         seed: Any = None,
+        parameter: str | None = None,
     ) -> xr.DataArray:
         """The draws behind `means`, by chain and draw, with a dim for each column of `by` and `at`."""
-        return self._means(new, by, at, weights, groups, seed).draws()
+        return self._means(new, by, at, weights, groups, seed, parameter).draws()
 
     @numerics()
     def effects(
@@ -214,14 +234,16 @@ class Fit:
         pairs: bool = False,
         change: Mapping[str, Any] | None = None,
         weights: str | None = None,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """Average marginal effects on the mean outcome: per unit of a number, and against a label's baseline.
 
-        `by`, `at` and `weights` are as in `means`, and `data` averages over other rows than the model's. `scale`
+        `by`, `at`, `weights` and `parameter` are as in `means`, and `data` averages over other rows. `scale`
         compares the two averages by their "difference", "ratio" or "odds_ratio". `pairs` compares every two levels.
         `change={"age": 10}` or `{"age": (40, 60)}` replaces a derivative by a step.
         """
-        fitted, question = self._fitted, Question.of(self._regression, names_in(variables), scale, pairs, change)
+        fitted = self._fitted.of_parameter(parameter)
+        question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
         return effects.effects(fitted, self._population(fitted, data, by, at, weights, "data"), question).table(prob)
 
     @numerics()
@@ -236,9 +258,11 @@ class Fit:
         pairs: bool = False,
         change: Mapping[str, Any] | None = None,
         weights: str | None = None,
+        parameter: str | None = None,
     ) -> xr.DataArray:
         """The draws behind `effects`, by chain, draw and effect, with a dim for each column of `at` and `by`."""
-        fitted, question = self._fitted, Question.of(self._regression, names_in(variables), scale, pairs, change)
+        fitted = self._fitted.of_parameter(parameter)
+        question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
         population = self._population(fitted, data, by, at, weights, "data")
         return effects.effects(fitted, population, question, first="effect").draws()
 
@@ -311,6 +335,9 @@ class Fit:
         spec, posterior = self._spec_or_none, self._posterior
         return plot_coefficients(self._description, spec, posterior, standardize, exponentiate, prob, ax)
 
+    def _outcome(self, options: Mapping[str, Any]) -> Outcome:
+        return self._fitted.of_parameter(options.get("parameter")).regression.outcome
+
     def plot_means(self, new: Any = None, *, sort: bool = False, ax: Any = None, **options: Any) -> "Figure":
         """The table of `means`, whose arguments it takes: intervals, or curves along five or more numbers of `at`.
 
@@ -318,13 +345,13 @@ class Fit:
         """
         from .reporting.answers import plot_means
 
-        return plot_means(self.means(new, **options), self._regression.outcome, options, sort, ax)
+        return plot_means(self.means(new, **options), self._outcome(options), options, sort, ax)
 
     def plot_effects(self, variables: Names = None, *, sort: bool = False, ax: Any = None, **options: Any) -> "Figure":
         """The table of `effects`, whose arguments it takes, drawn as in `plot_means`. Ratios are on a log axis."""
         from .reporting.answers import plot_effects
 
-        return plot_effects(self.effects(variables, **options), self._regression.outcome, options, sort, ax)
+        return plot_effects(self.effects(variables, **options), self._outcome(options), options, sort, ax)
 
     @numerics()
     def plot_prediction(

@@ -121,7 +121,7 @@ class Model:
 
     @numerics()
     def mle(self) -> Any:
-        """The classical fit: by QR or IRLS; by Newton's method outside the exponential families; with groups, by REML."""
+        """The classical fit: by QR, IRLS or Newton's method; with groups, by REML."""
         spec = self._spec
         result: GroupMLE | GeneralMLE | MLE
         if spec.layout.penalised:

@@ -16,6 +16,8 @@ from scipy import special, stats
 import bayesglm as bg
 from bayesglm.samplers.subsampled import LEAST_ROWS
 
+from . import laws
+
 ROWS, KEPT, LEVEL = 25, 99, 0.01  # LEVEL is the chance of a false alarm in a whole run
 
 # For each family: its link, and SciPy's distribution given the linear predictor and the extra parameter.
@@ -41,6 +43,9 @@ ONE_GROUP_PLANS += [(family, "tiny levels") for family in ("bernoulli", "poisson
 PLANS += GROUP_PLANS + SPIKE_PLANS + ONE_GROUP_PLANS
 PLANS += [("poisson", "nested"), ("bernoulli", "crossed"), ("gaussian", "crossed"), ("gamma", "saturated")]
 PLANS += [(family, "subsampled") for family in ("bernoulli", "poisson", "negative_binomial", "gamma", "categorical")]
+PLANS += [(family, "constants") for family in laws.LAWS if family not in LAWS]
+PLANS += [(family, "two formulas") for family in ("gaussian", "zero_inflated_poisson", "hurdle_gamma")]
+PLANS += [("ordinal", "cutpoints"), ("ordinal", "cutpoints and groups")]
 
 
 def predictors(family):
@@ -143,6 +148,53 @@ def vague_simulation(rng):
     return np.array([intercept, sd]), np.dstack([posterior["beta"], posterior["sd_g"]])
 
 
+def general_simulation(family, modelled, rng):
+    """A family of `laws.py`. If `modelled`, its last parameter has a formula."""
+    law, prior, x = laws.LAWS[family], bg.Normal(0.3, 0.5), rng.normal(size=2 * ROWS)
+    names, beta = list(law.typical), rng.normal(0.3, 0.5, 4 if modelled else 2)
+    constants = {name: PRIORS[name][1].rvs(random_state=rng) for name in (names[:-1] if modelled else names)}
+    varying = {names[-1]: laws.inverse_link(names[-1], beta[2] + beta[3] * x)} if modelled else {}
+    y = law.draw(rng, beta[0] + beta[1] * x, **constants, **varying)
+    if not y.any() or not law.possible(y).all():  # A draw can round to an end of the support.
+        return general_simulation(family, modelled, rng)
+    model = bg.Model(
+        ["y ~ x", *(f"{name} ~ x" for name in varying)],
+        {"y": y, "x": x, "m": np.full(len(y), laws.TRIALS)},
+        family=family,
+        trials="m" if family == "beta_binomial" else None,
+        center=False,
+        prior=dict.fromkeys(["x", *(f"{name}[x]" for name in varying)], prior),
+        prior_intercept=dict.fromkeys(["mu", *varying], prior),
+        prior_aux={name: PRIORS[name][0] for name in constants},
+    )
+    posterior = model.fit(draws=150, chains=8, seed=rng, progress=False).idata.posterior
+    return np.array([*beta, *constants.values()]), np.dstack([posterior[name] for name in ["beta", *constants]])
+
+
+PRIORS = {
+    "sigma": (bg.LogNormal(-0.5, 0.5), stats.lognorm(0.5, scale=np.exp(-0.5))),
+    "shape": (bg.LogNormal(1.2, 0.5), stats.lognorm(0.5, scale=np.exp(1.2))),
+    "zero": (bg.Beta(1, 2), stats.beta(1, 2)),
+    "nu": (bg.Gamma(2, 0.2), stats.gamma(2, scale=5)),
+    "power": (bg.Uniform(1.2, 1.8), stats.uniform(1.2, 0.6)),
+}
+
+
+def ordinal_simulation(grouped, rng):
+    """Four classes, of which some may be empty, under the default prior of the cutpoints."""
+    x, g = stats.zscore(rng.normal(size=2 * ROWS)), np.arange(2 * ROWS) % 6
+    slope, cutpoints, sd = rng.normal(0.3, 0.8), special.logit(np.sort(rng.random(3))), rng.exponential(0.7) * grouped
+    y = np.searchsorted(cutpoints, slope * x + sd * rng.normal(size=6)[g] + rng.logistic(size=len(x)))
+    if len(set(y)) < 2:
+        return ordinal_simulation(grouped, rng)
+    formula = "C(y, levels=[0, 1, 2, 3]) ~ x" + " + (1 | g)" * grouped
+    priors = {"prior": bg.Normal(0.3, 0.8), "prior_group": bg.Exponential(1 / 0.7) if grouped else None}
+    model = bg.Model(formula, {"y": y, "x": x, "g": g}, family="ordinal", **priors)
+    posterior = model.fit(draws=150, chains=8, seed=rng, progress=False).idata.posterior
+    names = ["beta", "cutpoint", *["sd_g"] * grouped]
+    return np.array([slope, *cutpoints, *[sd] * grouped]), np.dstack([posterior[name] for name in names])
+
+
 def tall_column(rng):
     """As many rows as `fit()` starts to subsample at. A few hold most of the information, so the slope is skewed."""
     return 0.01 * rng.lognormal(size=LEAST_ROWS) + (np.arange(LEAST_ROWS) < 10)
@@ -150,6 +202,10 @@ def tall_column(rng):
 
 def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
+    if family == "ordinal":
+        return ordinal_simulation("groups" in sampler, rng)
+    if sampler in ("constants", "two formulas"):
+        return general_simulation(family, sampler == "two formulas", rng)
     if sampler == "groups":
         return group_simulation(family, rng)
     if sampler == "one group":
@@ -221,7 +277,7 @@ def main(count=500, only=""):
             alarm = p.min() < LEVEL / (len(plans) * len(p))
             clean &= alarm == bool(fault)
             verdict = f"{'caught' if alarm else 'MISSED'}: {fault}" if fault else "NOT UNIFORM" if alarm else "uniform"
-            print(f"{family:<18} {sampler:<13} least p of {len(p)}: {p.min():<8.2g} {verdict}", flush=True)
+            print(f"{family:<32} {sampler:<21} least p of {len(p)}: {p.min():<8.2g} {verdict}", flush=True)
     return not clean
 
 

@@ -12,6 +12,11 @@ class Case:
     formula: str
     family: str
     target: float  # the wanted multiple of the best peer's effective draws per second
+    second: str = ""  # a parameter that has a formula, with the same terms as the mean
+
+    @property
+    def formulas(self):
+        return [self.formula, f"{self.second} ~{self.formula.split('~')[1]}"] if self.second else self.formula
 
 
 RAND = "mdvis ~ lncoins + idp + lpi + fmde + physlm + disea + hlthg + hlthf + hlthp"
@@ -28,6 +33,10 @@ CASES = {
     "chem97": Case("mlmRev/Chem97", "score ~ gcsecnt + gender + (1 | lea/school)", "gaussian", 10),
     "verbagg": Case("lme4/VerbAgg", "r2 ~ Anger + Gender + btype + situ + (1 | id) + (1 | item)", "bernoulli", 2),
     "grouseticks": Case("lme4/grouseticks", TICKS, "poisson", 2),
+    "soup": Case("ordinal/soup", "SURENESS ~ PROD + SOUPFREQ + GENDER", "ordinal", 20),
+    "articles": Case("pscl/bioChemists", "art ~ fem + mar + kid5 + ment", "zero_inflated_poisson", 20),
+    "cars": Case("datasets/cars", "dist ~ speed", "gaussian", 20, second="sigma"),
+    "wine": Case("ordinal/wine", "rating ~ temp + contact + (1 | judge)", "ordinal", 10),
 }
 
 
@@ -70,12 +79,13 @@ def prepare(case: Case) -> dict:
     import bayesglm as bg
 
     data = load(case)
-    model = bg.Model(case.formula, data, family=case.family)
+    model = bg.Model(case.formulas, data, family=case.family)
     regression = model._spec.regression
     block = regression.block(model._spec.design.frames.gather("")[0])
-    X, terms = block.X[:, 1:], regression.terms[1:]
+    slopes = slice(int(case.family != "ordinal"), block.spans[0].stop)
+    X, terms = block.X[:, slopes], regression.terms[slopes]
     standard = pd.DataFrame((X - X.mean(axis=0)) / X.std(axis=0)).add_prefix("z")
-    intercept = model.priors["Intercept"]
+    intercept = model.priors.get("Intercept", bg.Normal(0, 2.5 * model._spec.null.link_scale))  # or each cutpoint's
     groups = []  # for each: its column, the columns of its slopes, and the prior mean of each sd
     for j, (rows, priors) in enumerate(zip(block.groups, model._spec.layout.penalised, strict=True)):
         slopes = {f"s{j}_{k}": values for k, values in enumerate(rows.values.T) if k}
@@ -84,7 +94,8 @@ def prepare(case: Case) -> dict:
     return {
         "groups": groups,
         "bars": "".join(f" + ({' + '.join(['1', *slopes])} | {name})" for name, slopes, _ in groups),
-        "case": vars(case),
+        "case": vars(case) | {"formula": case.formulas},
+        "second_intercept": model.priors.get(f"{case.second}[Intercept]"),
         "raw": data,
         "terms": terms,
         "sds": X.std(axis=0),

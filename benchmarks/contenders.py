@@ -12,11 +12,20 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+
+BAMBI = {"draws": 1000, "tune": 400, "chains": 4, "inference_method": "nutpie", "progressbar": False}
+BAMBI["nuts"] = {"adaptation": "low_rank"}
+
+
+def has_parts(job):
+    """Whether the model has cutpoints, a `zero` or a second formula. Bambi is the only peer that fits all of those."""
+    return job["case"]["second"] or job["case"]["family"] in ("ordinal", "zero_inflated_poisson")
 
 
 def with_variances(job, coefficients, variances):
     shaped = [np.reshape(np.asarray(draws), (*coefficients.shape[:2], -1, 1)) for draws in variances]
-    return np.concatenate([coefficients, *shaped], axis=2) if job["groups"] else coefficients
+    return np.concatenate([coefficients, *shaped], axis=2) if job["groups"] or has_parts(job) else coefficients
 
 
 def bayesglm(job, seed):
@@ -27,19 +36,53 @@ def bayesglm(job, seed):
         "prior": {term: bg.Normal(0, job["slope_sd"] / sd) for term, sd in zip(job["terms"], job["sds"], strict=True)},
         "prior_intercept": bg.Normal(*job["intercept"]),
         "prior_aux": bg.Exponential(1 / job["aux_mean"])
-        if case["family"] in ("gaussian", "negative_binomial")
+        if case["family"] in ("gaussian", "negative_binomial") and not case["second"]
         else None,
     }
     fit = bg.Model(case["formula"], job["raw"], family=case["family"], **priors).fit(seed=seed, progress=False)
-    beta = fit.idata.posterior["beta"].to_numpy()
+    posterior, count = fit.idata.posterior, len(job["terms"])
+    beta, more = posterior["beta"].to_numpy(), []
+    if "cutpoint" in posterior:  # The first takes the intercept's place.
+        beta = np.dstack([posterior["cutpoint"][..., :1], beta, posterior["cutpoint"][..., 1:]])
+    if has_parts(job):
+        beta, more = beta[..., : 1 + count], [beta[..., 1 + count :], *[posterior.get("zero")] * ("zero" in posterior)]
     coefficients = beta.reshape(*beta.shape[:3], -1) * np.append(1, job["sds"])[:, None]
-    names = [name for start in ("sd_", "sigma", "cor_") for name in fit.idata.posterior if name.startswith(start)]
-    return with_variances(job, coefficients, [fit.idata.posterior[name] for name in names])
+    names = [name for start in ("sd_", "sigma", "cor_") for name in posterior if name.startswith(start)]
+    return with_variances(job, coefficients, [posterior[name] for name in names] + [m for m in more if m.size])
+
+
+def bambi_with_parts(job, seed):
+    import bambi as bmb
+
+    data, (family, second) = job["standard"], (job["case"]["family"], job["case"]["second"])
+    slopes = [name for name in data if name.startswith("z")]
+    priors = {name: bmb.Prior("Normal", mu=0, sigma=job["slope_sd"]) for name in slopes}
+    for name, _, (mean,) in job["groups"]:
+        priors[f"1|{name}"] = bmb.Prior("Normal", mu=0, sigma=bmb.Prior("Exponential", lam=1 / mean))
+    if family == "ordinal":  # Its cutpoints keep Bambi's prior, whose ordered means are also where it starts.
+        data, family = data.assign(y=pd.Categorical(data.y, ordered=True)), "cumulative"
+    else:
+        priors["Intercept"] = bmb.Prior("Normal", mu=job["intercept"][0], sigma=job["intercept"][1])
+    if family == "zero_inflated_poisson":
+        priors["psi"] = bmb.Prior("Beta", alpha=1, beta=1)
+    if second:
+        priors[second] = {name: bmb.Prior("Normal", mu=0, sigma=2.5) for name in slopes}
+        priors[second]["Intercept"] = bmb.Prior("Normal", mu=job["second_intercept"].loc, sigma=2.5)
+    right = " + ".join(slopes)
+    formula = bmb.Formula(f"y ~ {right}{job['bars']}", *[f"{second} ~ {right}"] * bool(second))
+    posterior = bmb.Model(formula, data, family=family, priors=priors).fit(**BAMBI, random_seed=seed).posterior
+    first = posterior["threshold"][..., 0] if family == "cumulative" else posterior["Intercept"]
+    coefficients = np.stack([first, *(posterior[name] for name in slopes)], axis=2)[..., None]
+    names = [name for name in posterior if name.endswith("_sigma")]
+    names += [name for name in posterior if name in ("threshold", "psi") or name.startswith(f"{second}_")]
+    return with_variances(job, coefficients, [posterior[name] for name in names])
 
 
 def bambi(job, seed):
     import bambi as bmb
 
+    if has_parts(job):
+        return bambi_with_parts(job, seed)
     data, family = job["standard"], job["case"]["family"].replace("_", "")
     slopes = [name for name in data if name.startswith("z")]
     priors = {name: bmb.Prior("Normal", mu=0, sigma=job["slope_sd"]) for name in slopes}
@@ -55,8 +98,7 @@ def bambi(job, seed):
     }
     priors |= {term: bmb.Prior("Normal", mu=0, sigma=bmb.Prior("Exponential", lam=1 / m)) for term, m in sds.items()}
     model = bmb.Model("y ~ " + " + ".join(slopes) + job["bars"], data, family=family, priors=priors)
-    options = {"nuts": {"adaptation": "low_rank"}, "progressbar": False, "random_seed": seed}
-    posterior = model.fit(draws=1000, tune=400, chains=4, inference_method="nutpie", **options).posterior
+    posterior = model.fit(**BAMBI, random_seed=seed).posterior
     coefficients = np.stack(
         [posterior[name].to_numpy().reshape(4, 1000, -1) for name in ["Intercept", *slopes]], axis=2
     )

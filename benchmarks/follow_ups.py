@@ -18,8 +18,9 @@ import pandas as pd
 
 import bayesglm as bg
 
-from . import point_estimates
-from .point_estimates import Case, from_r, print_row
+from . import estimate_cases
+from .estimate_cases import from_r, mixed
+from .point_estimates import print_row
 
 
 def many_levels(rows=10_000, levels=2_000):
@@ -28,9 +29,9 @@ def many_levels(rows=10_000, levels=2_000):
     return pd.DataFrame({"y": x + rng.standard_normal(levels)[g] + rng.standard_normal(rows), "x": x, "g": g})
 
 
-CASES = point_estimates.CASES | {
-    "chem97": Case(partial(from_r, "mlmRev", "Chem97"), "score ~ gcsecnt + (1 | school) + (1 | lea)", "gaussian"),
-    "fixed-factor": Case(many_levels, "y ~ x + C(g)", "gaussian"),
+CASES = estimate_cases.CASES | {
+    "chem97": mixed(partial(from_r, "mlmRev", "Chem97"), "score ~ gcsecnt + (1 | school) + (1 | lea)", "gaussian"),
+    "fixed-factor": mixed(many_levels, "y ~ x + C(g)", "gaussian"),
 }
 BY_DEFAULT = ["cbpp", "grouseticks", "verbagg", "chem97"]
 FOLLOW_UPS = {
@@ -45,7 +46,7 @@ FOLLOW_UPS = {
 
 
 def fitted(case, data):
-    return bg.Model(case.formula, data, family=case.family, trials=case.trials).fit(seed=1, progress=False)
+    return bg.Model(case.formula, data, **case.options).fit(seed=1, progress=False)
 
 
 def timed(function, *arguments):

@@ -21,6 +21,7 @@ import psutil
 from arviz_stats.base import array_stats
 
 from .cases import CASES, prepare
+from .contenders import has_parts
 from .report import RESULTS, write_report
 
 LIMIT, GROUP_LIMIT = 150, 200  # seconds for one fit
@@ -29,6 +30,8 @@ WARM_RUNS, WARM_SECONDS = 7, 10  # warm fits stop at this many, or once they hav
 
 def commands(job, folder):
     found = {n: [sys.executable, "-m", "benchmarks.contenders", n, folder] for n in ("bayesglm", "bambi", "pymc")}
+    if has_parts(job):
+        return {name: found[name] for name in ("bayesglm", "bambi")}
     has_it = (
         shutil.which("Rscript")
         and not subprocess.run(["Rscript", "-e", "find.package('rstanarm')"], capture_output=True).returncode

@@ -38,9 +38,6 @@ class GeneralMLE(ClassicalFit):
             return theta
         return np.where(self._joint.level_theta, np.copysign(np.inf, theta), theta)
 
-    def _spreads(self) -> tuple[Array, Array]:
-        return self._joint.to_beta @ self._joint.spread, self._joint.joint_spread[self._joint.likelihood.size :]
-
     @property
     def _at_an_end(self) -> list[str]:
         labels = self._layout.leading_labels[self._layout.n_common :]

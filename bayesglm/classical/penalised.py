@@ -18,7 +18,7 @@ from ..linalg.precision import Precision, common_whitening
 from ..priors.student import StudentPriors
 from ..terms.layout import Layout
 from ..terms.penalty import Penalty
-from .likelihood import Likelihood
+from .likelihood import LOG_STEP, Likelihood
 from .newton import PRECISE, Optimum, Quadratic, maximise
 
 MOST_CROSSED = 4000  # coefficients in the dense corner, beside the common ones; one factor then takes a second
@@ -96,6 +96,17 @@ class PenalisedLikelihood:
         extras, unknown = self.layout.extra_values(theta), len(self.layout.unknown_extras) > 0
         value, in_gamma, in_extras = self.likelihood.value_and_scores(self.gamma(b), extras, unknown)
         return value, self.in_b(in_gamma), self.in_theta(in_extras)
+
+    def response_to_extras(self, theta: Array, b: Array, factor: Factor) -> Array:
+        """How b's maximum moves for a unit of each extra parameter's element of θ. `factor` is that at the maximum."""
+        steps = LOG_STEP * np.eye(len(self.layout.unknown_extras), len(theta))
+        above, below = (self.log_likelihood(theta + side * steps, np.tile(b, (len(steps), 1)))[1] for side in (1, -1))
+        return factor.inverse_times((above - below) / (2 * LOG_STEP))
+
+    @property
+    def moves_with_extras(self) -> bool:
+        """In an exponential family the extra parameters are orthogonal to the mean, so b hardly depends on them."""
+        return not self.likelihood.family.exponential and len(self.layout.unknown_extras) > 0
 
     def log_prior_of_b(self, penalty: Penalty, b: Array) -> tuple[Array, Array]:
         """log p(b | θ) and its gradient in b, at a batch of points."""

@@ -42,7 +42,7 @@ def null_fit(family: Family, basis: Factored, n_rows: int, has_offset: bool) -> 
     zeros, total, trials, moments, linked = basis.rows.sum(sums, threaded=False)
     if not trials:
         raise InputError(f"The response is always zero, so family={family.name!r} has nothing to fit above its hurdle.")
-    intercept, mean, scale = plain.null_predictor(total, trials), moments.mean, 1.0
+    intercept, mean, scale = plain.null_predictor(total, trials), moments.mean, plain.unitless_scale
     if not plain.link.unitless:
         scale = max(moments.sd / abs(plain.link.derivative(intercept)[0]), linked.sd) or abs(intercept[0]) or 1.0
     sd = moments.sd or abs(mean) or 1.0

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
 from ..compute.arrays import Array
 from ..compute.threads import numerics
 from ..errors import listing
+from ..terms.constant import MOST_LOG
 from .estimate import Estimate
+from .joint import JointEstimate
 from .restricted import RestrictedEstimate
 
 DELTA_STEP = 1e-5  # of central differences in θ, for the delta method
@@ -56,30 +57,29 @@ class ClassicalFit:
         slopes = (self._variation(theta + moves) - self._variation(theta - moves)).T / (2 * DELTA_STEP)
         # An element of θ with no error spoils only the quantities that depend on it.
         unknown = np.isnan(self._found.theta_spread).any(axis=1)
-        if (
-            layout.cutpoints
-        ):  # They also move with the coefficients, as the linear predictor at the columns' means does.
-            of_beta, of_theta = self._spreads()
-            is_cutpoint = np.arange(len(slopes)) < layout.cutpoints.n_theta
+        if layout.cutpoints:
             spread, unknown = (
-                slopes @ of_theta + np.outer(is_cutpoint, self._regression.centre @ of_beta),
-                unknown & False,
+                self._with_cutpoints(slopes),
+                unknown & (np.arange(len(theta)) >= layout.cutpoints.n_theta),
             )
         else:
             spread = slopes @ np.nan_to_num(self._found.theta_spread)
         errors = np.linalg.norm(spread, axis=1)
         errors[(slopes[:, unknown] != 0).any(axis=1)] = np.nan
+        estimates = self._variation(theta)
+        estimates[estimates == np.exp(MOST_LOG)] = np.inf
         columns = {
-            "estimate": np.append(layout.common.in_index_order(self._found.coef), self._variation(theta)),
+            "estimate": np.append(layout.common.in_index_order(self._found.coef), estimates),
             "se": np.append(layout.common.in_index_order(self._found.se), errors),
         }
         return pd.DataFrame(columns, layout.index)
 
-    def _spreads(self) -> list[Array] | tuple[Array, Array]:
-        """Roots of the covariance of β and of θ, with the same columns. Here the two are taken as independent."""
-        found, to_beta = self._found, self._estimate.to_beta
-        of_beta = to_beta @ found.factor.common_spread if not found.obstacle else np.full(to_beta.shape, np.nan)
-        return np.vsplit(block_diag(of_beta, np.nan_to_num(found.theta_spread)), [len(of_beta)])
+    def _with_cutpoints(self, slopes: Array) -> Array:
+        """A root of the covariance of θ's quantities. Cutpoints also move as the linear predictor at the means does."""
+        assert isinstance(self._found, JointEstimate | RestrictedEstimate)
+        to_beta, is_cutpoint = self._estimate.to_beta, np.arange(len(slopes)) < len(self._layout.unknown_extras)
+        of_gamma, of_theta = np.vsplit(self._found.joint_spread, [to_beta.shape[1]])
+        return slopes @ of_theta + np.outer(is_cutpoint, self._regression.centre @ to_beta @ of_gamma)
 
     def _variation(self, theta: Array) -> Array:
         """The extra parameters, sds and correlations that θ stands for."""

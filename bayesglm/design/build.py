@@ -27,7 +27,7 @@ from .groups import Group, learn_groups
 from .labels import kept_apart
 from .linear_predictor import LinearPredictor
 from .outcome import Outcome, Probability, kind_of_outcome
-from .response import Response, check_order, learn_response
+from .response import Response, check_order, learn_response, warn_of_ignored_order
 from .survey import checked_encoder, learn_codings
 
 type Functions = Mapping[str, Callable[..., Any]]
@@ -174,6 +174,8 @@ def build_design(
     if family.ordered:
         check_order(formula.response, schema(data), reference)
         formula = replace(formula, terms=((), *filter(None, formula.terms)))
+    if family.predictor_per_class:
+        warn_of_ignored_order(formula.response, schema(data))
     if formula.offsets and family.predictor_per_class:
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
     names, evaluator = used_columns(formula, trials, weights), Evaluator(functions)
@@ -200,7 +202,7 @@ def build_design(
 
 
 def _centred(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression:
-    """An ordinal regression with its columns centred, and its anchor at the cutpoint that splits the rows most evenly."""
+    """An ordinal regression with centred columns, and its anchor at the cutpoint that splits the rows most evenly."""
 
     def sums(frame: pd.DataFrame) -> tuple[Array, Array, Array]:
         block = regression.block(frame)

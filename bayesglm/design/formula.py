@@ -65,10 +65,14 @@ class Formula:
         return () in self.terms
 
     @property
+    def common_terms(self) -> list[Term]:
+        """Those of every formula."""
+        return [*self.terms, *(term for _, own in self.others for term in own)]
+
+    @property
     def factors(self) -> tuple[Expression, ...]:
         """Those that have coefficients, common or by group."""
-        terms = [*self.terms, *(term for _, own in self.others for term in own)]
-        terms += [term for bar in self.bars for term in bar.terms]
+        terms = [*self.common_terms, *(term for bar in self.bars for term in bar.terms)]
         return tuple(dict.fromkeys(factor for term in terms for factor in term))
 
     @property
@@ -114,7 +118,7 @@ def parse(
     In a list, each formula after the first is for one of the `family`'s `parameters`. Columns with `reserved`
     names keep their backticks, since rows of a summary have those names.
     """
-    texts = list(text) if isinstance(text, list | tuple) and text else [text]
+    texts: list[Any] = list(text) if isinstance(text, list | tuple) and text else [text]
     for each in texts:
         if not isinstance(each, str):
             raise InputError(f"The formula must be text such as 'y ~ x', not {type(each).__name__}.")

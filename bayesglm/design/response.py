@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
-from ..errors import InputError, listing, rows_named, suggestion
+from ..errors import InputError, listing, rows_named, suggestion, warn
 from ..families import Family
 from .encoder import categorical_options, level_codes
 from .evaluation import Evaluator
@@ -43,8 +43,8 @@ class Response:
             if isinstance(value, pd.Categorical) and not disguise(label, value):
                 raise InputError(
                     f"The response {label} holds labels ({listing(value.categories)}), and family="
-                    f"{family.name!r} needs numbers. Use family='bernoulli' or family='categorical', or if they have an order, "
-                    "family='ordinal'."
+                    f"{family.name!r} needs numbers. Use family='bernoulli' or family='categorical', or if they have "
+                    "an order, family='ordinal'."
                 )
             y = evaluator.numbers(self.expression, frame).copy()
             bad, need = ~family.in_support(y, trials), family.support
@@ -57,7 +57,7 @@ class Response:
 
 
 def check_order(expression: Expression, table: Any, reference: Any) -> None:
-    """Refuse an ordinal response whose labels have no stated order, since an alphabetical one would be silently wrong."""
+    """Refuse an ordinal response whose labels have no stated order, since the alphabet's would be silently wrong."""
     if reference is not None:
         raise InputError("An ordinal response has an order, and no reference level. Leave out reference=.")
     if categorical_options(expression)[1] is not None:
@@ -70,6 +70,14 @@ def check_order(expression: Expression, table: Any, reference: Any) -> None:
                 f"The response {name} holds labels that have no order, and family='ordinal' needs one. Write it as "
                 f"{example}, or make it an ordered categorical."
             )
+
+
+def warn_of_ignored_order(expression: Expression, table: Any) -> None:
+    if expression.is_column and (name := expression.variables[0]) in ordered_categories(table):
+        warn(
+            f"The classes of {name} have an order, which family='categorical' ignores. Try family='ordinal', which "
+            f"needs far fewer coefficients. To keep them unordered, write C({expression.as_typed})."
+        )
 
 
 def _declared_order(expression: Expression, parts: Sequence[Labels], labelled: bool) -> tuple[list[Any], tuple[bool]]:

@@ -284,6 +284,11 @@ class Family(ABC):
         """E[y], for one trial. A family in which that is not μ overrides this."""
         return self.link.inverse(eta)
 
+    @property
+    def unitless_scale(self) -> float:
+        """A natural unit for the linear predictor, under a link that has no units."""
+        return 1.0
+
     def predictor_units(self, link_scale: float) -> Array:
         """A natural unit for each linear predictor. Those of parameters are logs."""
         return np.append(np.full(self.predictors - len(self.modelled), link_scale), np.ones(len(self.modelled)))

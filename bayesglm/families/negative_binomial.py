@@ -103,6 +103,10 @@ class NegativeBinomial(Family):
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return random_counts(rng, rng.gamma(aux, np.exp(eta) / aux))
 
+    def log_zero(self, eta: Array, aux: Any) -> Array:
+        """log P(y = 0)."""
+        return -aux * softplus(eta - np.log(aux))
+
     def random_positive(self, rng: np.random.Generator, eta: Array, aux: Any) -> Array:
         """Given that y > 0. A count is a Poisson number of logarithmic jumps: the first, and those that follow it."""
         ratio = np.exp(eta) / aux

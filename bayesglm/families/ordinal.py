@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compute.arrays import Array
+from ..compute.blocks import Block
 from .base import Family, Summary, is_count
 from .copying import changed
 from .general import CustomDistribution, General
-from .links import Link
+from .links import Link, Logit
 from .parameter import Parameter
 
 FAR = 1e100  # stands in for the infinite cutpoints at the ends, since under every link F is 0 or 1 there
+LATENT_SDS = {"logit": np.pi / np.sqrt(3), "probit": 1.0, "cloglog": np.pi / np.sqrt(6)}
+MODERATE = 100  # Within this size, products of a few odds are finite.
 
 
 class Cuts(NamedTuple):
@@ -51,6 +54,11 @@ class Ordinal(General):
     @property
     def predictor_per_class(self) -> bool:
         return False
+
+    @property
+    def unitless_scale(self) -> float:
+        """The model is a regression of a latent number, whose errors have the distribution F. This is their sd."""
+        return LATENT_SDS.get(self.link.name, 1.0)
 
     def in_support(self, y: Array, trials: Any = 1) -> Array:
         return is_count(y) & (y <= self.n_cuts)
@@ -109,8 +117,42 @@ class Ordinal(General):
         lower, upper = aux.around(y)
         return self._log_between(lower - eta, upper - eta)
 
+    def _logit_odds(self, y: Array, eta: Array, aux: Cuts) -> tuple[Array, Array] | None:
+        """The odds of a lower class and of a higher one, if the link is the logit and they are safe to form.
+
+        A class then has the probability (1 − e^−width) / ((1 + the first) (1 + the second)), where its width is the
+        distance between its edges. That takes one exponential for each row.
+        """
+        if type(self.link) is not Logit or not max(np.abs(eta).max(), np.abs(aux.edges[..., 1:-1]).max()) < MODERATE:
+            return None
+        codes, odds = y.astype(int), np.exp(eta)
+        return np.exp(aux.edges[..., :-1])[..., codes] / odds, np.exp(-aux.edges[..., 1:])[..., codes] * odds
+
+    def row_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        if (odds := self._logit_odds(block.y, eta, aux)) is None:
+            return self.log_density(block.y, eta, aux)
+        of_widths = np.log(-np.expm1(-np.diff(aux.edges)))[..., block.y.astype(int)]
+        return of_widths - np.log((1 + odds[0]) * (1 + odds[1]))
+
+    def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        return self.row_log_likelihood(block, eta, aux)[0] @ block.weights
+
+    def likelihood_and_all_scores(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array, Array]:
+        """Rows are summed within their classes first, since a class's rows share their edges."""
+        (of_lower, of_upper), in_class = (
+            self._edge_scores(block.y, eta, aux),
+            (self.outcomes(block.y) * block.weights).T,
+        )
+        in_cutpoints = (of_lower[0] @ in_class)[:, 1:] + (of_upper[0] @ in_class)[:, :-1]
+        in_logs = in_cutpoints @ self.steps.T * self.cutpoint_slopes(aux.positive)
+        return self.log_likelihood(block, eta, aux), -(of_lower + of_upper), in_logs
+
     def _edge_scores(self, y: Array, eta: Array, aux: Cuts) -> tuple[Array, Array]:
         """The derivatives in the edge below the response and the one above it."""
+        if (odds := self._logit_odds(y, eta, aux)) is not None:
+            widths = np.diff(aux.edges)
+            of_width = (np.exp(-widths) / -np.expm1(-widths))[..., y.astype(int)]
+            return -of_width - odds[0] / (1 + odds[0]), of_width + odds[1] / (1 + odds[1])
         lower, upper = (edge - eta for edge in aux.around(y))
         log_density = self._log_between(lower, upper)
         of_lower, of_upper = (np.exp(self.link.log_derivative(edge) - log_density) for edge in (lower, upper))

@@ -54,3 +54,13 @@ class Parameter:
         if not self.has_limits:
             return pm.math.exp(eta)
         return pm.math.sigmoid(eta) if self.limits == (0, 1) else lower + (upper - lower) * pm.math.sigmoid(eta)
+
+
+def is_constant(values: Array) -> bool:
+    """Whether a parameter, as a family's methods take it, is the same in every row."""
+    return np.shape(values)[-1:] in ((), (1,))
+
+
+def in_rows(values: Array, rows: Array) -> Array:
+    """A parameter in some of the rows. One that is constant stays so, which saves most of the work on it."""
+    return values if is_constant(values) else values[..., rows]

@@ -73,6 +73,10 @@ class Poisson(Family):
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return random_counts(rng, self.link.inverse(eta))
 
+    def log_zero(self, eta: Array, aux: Any) -> Array:
+        """log P(y = 0)."""
+        return -self.link.inverse(eta)
+
     def random_positive(self, rng: np.random.Generator, eta: Array, aux: Any) -> Array:
         """Given that y > 0: the first event, and those in the time that it leaves."""
         mu = self.link.inverse(eta)

@@ -12,13 +12,15 @@ j = shape × y^(2−p) / (2 − p), with a spread of √(j (p − 1)). Only thos
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebvander
 from scipy.special import gammainc, gammaln, xlogy
 
 from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..priors.distributions import LogNormal, Positive, Uniform
 from .base import Summary
 from .general import CustomDistribution, General
-from .parameter import Parameter
+from .parameter import Parameter, in_rows, is_constant
 from .poisson import random_counts
 
 POWER_LIMITS = (1.01, 1.99)  # Nearer to 1 the density is a comb of spikes, and nearer to 2 zeros are impossible.
@@ -30,6 +32,8 @@ MARGIN = 10  # further terms above it, since near j = 1 the upper tail is a Pois
 STRIDE = 0.7  # in spreads; summing every so many terms of a wide peak errs by exp(−2π² / 0.7²), which is rounding
 MOST_PEAK = 1e14  # Beyond it whole numbers are lost in rounding, and so is the density.
 BATCH_GROWTH = 1.5  # Rows are summed together if the numbers of terms that they need are within this ratio.
+NODES, LAST_COEFFICIENTS = 48, 4  # of an interpolant of the series; and those that show its error
+INTERPOLATION_ERROR = 1e-10  # in one row's log density
 PYMC_TERMS = 160  # enough for the widest peak that reaches j = 1
 
 
@@ -68,6 +72,14 @@ class Tweedie(General):
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         count, rate = self._compound(eta, aux)
         return _log_series(y, aux[0], POWER.value(aux[1])) - count - rate * y
+
+    def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        if not all(map(is_constant, aux)):
+            return super().log_likelihood(block, eta, aux)
+        count, rate = self._compound(eta[0], aux)
+        positive, w = block.y > 0, block.weights
+        series = _summed_series(block.y[positive], w[positive], *np.atleast_2d(aux[0], POWER.value(aux[1])))
+        return series - count @ w - rate @ (w * block.y)
 
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         mu = self.link.inverse(eta)
@@ -119,13 +131,28 @@ def _window(peak: Array, spread: Array, detail: Array) -> tuple[Array, Array, Ar
     return first, stride, np.ceil((peak + REACH * spread + MARGIN - first) / stride)
 
 
+def _summed_series(y: Array, weights: Array, shape: Array, p: Array) -> Array:
+    """The weighted sum of `_log_series` over positive responses, for each draw of a constant shape and power.
+
+    It is an analytic function of log y, so a Chebyshev interpolant through a few points usually has all its digits.
+    The last coefficients show whether it does. A draw for which they do not vanish is summed row by row.
+    """
+    total, rough = np.zeros(len(p)), np.ones(len(p), bool)
+    if len(y) > 2 * NODES and y.min() < y.max():
+        middle, half_width = np.log(y.max() * y.min()) / 2, np.log(y.max() / y.min()) / 2
+        nodes = chebpts1(NODES)
+        at_nodes = _log_series(np.exp(middle + half_width * nodes), shape, p)
+        coefficients = at_nodes @ np.linalg.inv(chebvander(nodes, NODES - 1)).T
+        total = coefficients @ (weights @ chebvander((np.log(y) - middle) / half_width, NODES - 1))
+        rough = ~(np.abs(coefficients[:, -LAST_COEFFICIENTS:]).max(axis=1) < INTERPOLATION_ERROR)
+    if len(y) and rough.any():
+        total[rough] = _log_series(y, shape[rough], p[rough]) @ weights
+    return total
+
+
 def _log_series(y: Array, shape: Array, p: Array) -> Array:
     """The log of the series over y; zero where y is zero."""
     result = np.zeros(np.broadcast_shapes(np.shape(y), np.shape(shape), np.shape(p)))
-
-    def in_rows(values: Array, rows: Array) -> Array:
-        """What is the same in every row stays so, which saves most of the gamma functions."""
-        return values if np.shape(values)[-1:] in ((), (1,)) else values[..., rows]
 
     positive = np.broadcast_to(y > 0, result.shape)
     y = np.where(y > 0, y, 1)
@@ -136,8 +163,8 @@ def _log_series(y: Array, shape: Array, p: Array) -> Array:
     batches = np.ceil(np.log(np.maximum(needed, 1)) / np.log(BATCH_GROWTH))
     for batch in np.unique(batches[needed > 0]):
         rows = np.flatnonzero(batches == batch)
-        window = (first[..., rows], stride[..., rows]) if np.any(first[..., rows] > 1) else (np.ones(1), np.ones(1))
-        result[..., rows] = _log_sum(peak[..., rows], in_rows(p, rows), *window, int(needed[rows].max()))
+        start, step = (first[..., rows], stride[..., rows]) if np.any(first[..., rows] > 1) else np.ones((2, 1))
+        result[..., rows] = _log_sum(peak[..., rows], in_rows(p, rows), start, step, int(needed[rows].max()))
     return np.where(positive, np.where(peak < MOST_PEAK, result - np.log(y), -np.inf), 0)
 
 

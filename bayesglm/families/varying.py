@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..priors.distributions import Positive
 from .base import Family
 from .general import General
@@ -18,6 +19,7 @@ from .parameter import Parameter
 
 MOST_LOG = 300.0  # of a positive form, so that its square is finite
 LOG_STEP = 1e-5  # of central differences in a parameter's linear predictor
+SHARED = ("name", "links", "support", "means", "discrete", "has_trials", "has_extra_zeros", "outliers_make_modes")
 
 
 class Varying(General):
@@ -29,17 +31,7 @@ class Varying(General):
         self._modelled = [names.index(name) for name in modelled]  # by position among the base's parameters
         self._constant = [j for j in range(len(names)) if j not in self._modelled]
         self.modelled, self.predictors = tuple(base.extra_parameters[j] for j in self._modelled), 1 + len(modelled)
-        shared = (
-            "name",
-            "links",
-            "support",
-            "means",
-            "discrete",
-            "has_trials",
-            "has_extra_zeros",
-            "outliers_make_modes",
-        )
-        vars(self).update({name: getattr(base, name) for name in shared})
+        vars(self).update({name: getattr(base, name) for name in SHARED})
 
     @property
     def plain(self) -> Family:
@@ -98,15 +90,33 @@ class Varying(General):
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return self.base.log_density(y, *self._for_base(eta, aux), trials)
 
+    def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        """The short cuts of an exponential family may count on its parameters being the same in every row."""
+        if self._modelled and self.base.exponential:
+            return super().log_likelihood(block, eta, aux)
+        return self.base.log_likelihood(block, *self._for_base(eta, aux))
+
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         arguments = y, *self._for_base(eta, aux), trials
         of_parameters = self.base.parameter_scores(*arguments) if self._modelled else ()
         return np.concatenate([self.base.score(*arguments), *(of_parameters[j] for j in self._modelled)])
 
     def parameter_scores(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> tuple[Array, ...]:
-        scores, forms = self.base.parameter_scores(y, *self._for_base(eta, aux), trials), self._positive_forms(eta, aux)
-        slopes = [parameter.slope(form) for parameter, form in zip(self.base.extra_parameters, forms, strict=True)]
-        return tuple(scores[j] * (own.slope(value) / slopes[j]) for j, own, value in self._constants(aux))
+        return self._of_constants(self.base.parameter_scores(y, *self._for_base(eta, aux), trials), eta, aux)
+
+    def _of_constants(self, scores: tuple[Array, ...], eta: Array, aux: Any) -> tuple[Array, ...]:
+        """From the scores of all the base's parameters. A constant with limits of its own has another log."""
+        forms, parameters = self._positive_forms(eta, aux), self.base.extra_parameters
+        return tuple(
+            scores[j] * (own.slope(value) / parameters[j].slope(forms[j])) for j, own, value in self._constants(aux)
+        )
+
+    def likelihood_and_all_scores(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array, Array]:
+        arguments = block.y, *self._for_base(eta, aux), block.trials
+        of_parameters = self.base.parameter_scores(*arguments)
+        score = np.concatenate([self.base.score(*arguments), *(of_parameters[j] for j in self._modelled)])
+        summed = [own[0] @ block.weights for own in self._of_constants(of_parameters, eta, aux)]
+        return self.log_likelihood(block, eta, aux), score, np.column_stack(summed)
 
     def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         if not self._modelled:

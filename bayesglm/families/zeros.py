@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..priors.distributions import Positive, Uniform
 from .base import Family, Summary, diagonal
 from .gamma import Gamma
@@ -21,7 +22,7 @@ from .general import CustomDistribution, General
 from .links import softplus
 from .lognormal import LogNormal
 from .negative_binomial import NegativeBinomial
-from .parameter import Parameter
+from .parameter import Parameter, in_rows, is_constant
 from .poisson import Poisson
 
 ZERO = np.zeros(1)  # as the response of every row
@@ -57,7 +58,27 @@ class ExtraZeros(General):
 
     def _base_log_zero(self, eta: Array, aux: Any) -> Array:
         """The log of the base's own probability of a zero."""
-        return self.base.log_density(ZERO, eta, aux) if self.discrete else np.full(eta.shape, -np.inf)
+        if isinstance(self.base, Poisson | NegativeBinomial):
+            return self.base.log_zero(eta, aux)
+        return np.full(eta.shape, -np.inf)
+
+    def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        """The zeros and the other rows are summed apart, so that each pays only for its own formula."""
+        (base_aux, odds), zeros, w = self._split(aux), block.y == 0, block.weights
+        total = -np.log1p(odds) @ (w.sum(keepdims=True) if is_constant(odds) else w)
+        of_zeros = self._log_odds_of_zeros(eta[..., zeros], in_rows(base_aux, zeros), in_rows(odds, zeros))
+        total += np.sum(of_zeros * w[zeros], axis=-1).ravel()
+        return total + self._of_positive_rows(block[~zeros], eta[..., ~zeros], in_rows(base_aux, ~zeros))
+
+    @abstractmethod
+    def _log_odds_of_zeros(self, eta: Array, aux: Any, odds: Array) -> Array:
+        """The log of P(y = 0) / (1 − zero)."""
+
+    def _of_positive_rows(self, block: Block, eta: Array, aux: Any) -> Array:
+        """Their log likelihood, but for the factor 1 − zero of each."""
+        if is_constant(aux):
+            return self.base.log_likelihood(block, eta, aux)
+        return self.base.log_density(block.y, eta, aux)[0] @ block.weights
 
     def _with_other_parameters(self, eta: Array, aux: Any, of_mean: Array, of_zero: Array, cross: Any) -> Array:
         """The joint information, from that of the linear predictor and `zero`. The base's parameter stands apart."""
@@ -132,11 +153,10 @@ class ZeroInflated(ExtraZeros):
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         base_aux, odds = self._split(aux)
         values, log_odds = self.base.log_density(y, eta, base_aux), np.log(odds)
-        if np.shape(y) == values.shape[-1:] and np.shape(odds)[-1] == 1:  # the usual case, which skips the other rows
-            values[..., y == 0] = log_odds + softplus(values[..., y == 0] - log_odds)
-        else:
-            values = np.where(y == 0, log_odds + softplus(values - log_odds), values)
-        return values - np.log1p(odds)
+        return np.where(y == 0, log_odds + softplus(values - log_odds), values) - np.log1p(odds)
+
+    def _log_odds_of_zeros(self, eta: Array, aux: Any, odds: Array) -> Array:
+        return np.log(odds + np.exp(self._base_log_zero(eta, aux)))
 
     def _from_base(self, y: Array, eta: Array, aux: Any) -> Array:
         """The probability that a row came from the base, given its response."""
@@ -191,6 +211,13 @@ class Hurdle(ExtraZeros):
         if self.discrete:
             values -= np.log(-np.expm1(self._base_log_zero(eta, base_aux)))
         return np.where(y > 0, values, np.log(odds)) - np.log1p(odds)
+
+    def _log_odds_of_zeros(self, eta: Array, aux: Any, odds: Array) -> Array:
+        return np.log(odds)
+
+    def _of_positive_rows(self, block: Block, eta: Array, aux: Any) -> Array:
+        log_positive = np.log(-np.expm1(self._base_log_zero(eta, aux)))[0] @ block.weights if self.discrete else 0
+        return super()._of_positive_rows(block, eta, aux) - log_positive
 
     def _truncated(self, scores: Callable[[Array], Any], y: Array, eta: Array, aux: Any) -> Array:
         """The base's scores, given that its response is positive. A zero says nothing of the base."""

@@ -63,7 +63,25 @@ def _overdispersion(spec: Specification) -> Iterator[str]:
         yield (
             f"The counts are overdispersed: the Pearson dispersion is {dispersion:.3g}, "
             f"where family={family.name!r} assumes 1, so intervals are too narrow. {family.overdispersion_remedy}"
-        )
+        ) + _of_many_zeros(spec)
+
+
+def _of_many_zeros(spec: Specification) -> str:
+    """A further sentence, if Poisson counts have clearly more zeros than their fitted means would give."""
+    if spec.regression.family.name != "poisson":
+        return ""
+
+    def zeros(block: Block) -> tuple[float, float]:
+        means = spec.regression.family.mean(spec.estimate.predictor(block)[0])
+        return block.weights @ (block.y == 0), block.weights @ np.exp(-means)
+
+    observed, expected = spec.basis.rows.sum(zeros)
+    if observed < expected + OVERDISPERSION_ERRORS * np.sqrt(expected + 1):
+        return ""
+    return (
+        f" There are {observed:,.0f} zeros where it expects {expected:,.0f}; if that leaves too many, use "
+        "'zero_inflated_poisson', 'zero_inflated_negative_binomial' or a hurdle family."
+    )
 
 
 def _contradicted_shape(spec: Specification, shape: Any) -> Iterator[str]:

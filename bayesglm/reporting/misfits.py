@@ -14,6 +14,7 @@ from ..compute.arrays import Array
 from ..design.build import Regression
 from ..design.formula import variables_of
 from ..results.residual_checks import QQ, Pattern, Scores
+from . import remedies
 
 FALSE_ALARM = 0.01  # the chance, for a right model, of a remark on the scores' distribution; and of one on a pattern
 LEAST_GAP = 0.2  # between a sorted score and its expectation, in standard deviations
@@ -34,7 +35,7 @@ def misfits(regression: Regression, frame: pd.DataFrame, scores: Scores, qq: QQ)
     for name in variables_of(regression.formula.factors):
         along[name] = frame[name].iloc[scores.rows]
     threshold = FALSE_ALARM / (2 * len(along))  # shared among two tests of each
-    found = [Misfit(sentence)] if (sentence := _of_the_distribution(scores.values, qq)) else []
+    found = [Misfit(sentence)] if (sentence := _of_the_distribution(regression, scores.values, qq)) else []
     patterns = {column: Pattern.along(scores.values, values) for column, values in along.items()}
     drifts = [c for c, pattern in patterns.items() if pattern.p_drift < threshold and pattern.drift > LEAST_DRIFT]
     fans = [c for c, pattern in patterns.items() if pattern.p_fan < threshold and pattern.fan > LEAST_FAN]
@@ -50,7 +51,7 @@ def misfits(regression: Regression, frame: pd.DataFrame, scores: Scores, qq: QQ)
         sentence = (
             f"The outcome's scatter changes with {_named(fans)} in a way that the model does not allow for, so its "
             "ranges are too narrow for some rows and too wide for others."
-        )
+        ) + remedies.for_unequal_spread(regression, fans[0])
         found.append(Misfit(sentence, fans[0]))
     return found
 
@@ -60,7 +61,7 @@ def _named(columns: list[str | None]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _of_the_distribution(scores: Array, qq: QQ) -> str | None:
+def _of_the_distribution(regression: Regression, scores: Array, qq: QQ) -> str | None:
     lower, upper = qq.band(1 - FALSE_ALARM / 2)
     # The band shares its chance of error among all the ranks. The two extremes get the other half to themselves.
     extreme = -ndtri(FALSE_ALARM / 4 / len(scores))
@@ -80,5 +81,7 @@ def _of_the_distribution(scores: Array, qq: QQ) -> str | None:
     too_low = np.any(strays & (qq.expected < -FAR) & (gaps < 0))
     if too_high or too_low:
         side = "above or below" if too_high and too_low else "above" if too_high else "below"
-        return f"Some rows lie further {side} their prediction than the model allows."
+        return (
+            f"Some rows lie further {side} their prediction than the model allows.{remedies.for_outliers(regression)}"
+        )
     return "The outcome's scatter around its predictions has another shape than the model assumes."

@@ -46,8 +46,10 @@ def plot_coefficients(
     ax: Any = None,
 ) -> Figure:
     regression = description.regression
-    k, count = regression.family.predictors, description.layout.n_common
-    shown = slice(k if regression.formula.intercept and count > k else 0, count)
+    k, is_intercept = regression.axis.size, regression.is_intercept
+    if not len(is_intercept):
+        raise InputError("The model has cutpoints and no coefficients, so there is nothing to plot.")
+    shown = np.flatnonzero(np.repeat(~is_intercept | is_intercept.all(), k))
     per_sd = np.repeat(standardize & ~_dummies(regression), k)[shown]
     units = np.where(per_sd, np.repeat(description.sds, k)[shown], 1)
     table = describe(*parameters(description, posterior), prob).iloc[shown]
@@ -70,7 +72,8 @@ def plot_coefficients(
     if exponentiate:
         warn_unless_ratios(regression)
         ratio_axis(axes.xaxis)
-    axes.set_xlabel(_ratio_name(regression) if exponentiate else f"Coefficient ({regression.family.link.name} scale)")
+    scale = "each parameter's link" if regression.family.modelled else regression.family.link.name
+    axes.set_xlabel(_ratio_name(regression) if exponentiate else f"Coefficient ({scale} scale)")
     legend(figure, entries, ax=ax)
     return figure
 
@@ -78,7 +81,8 @@ def plot_coefficients(
 def _dummies(regression: Regression) -> Array:
     """Whether each column codes labels or a yes and no, so that its own unit is the one to read it in."""
     codings = regression.encoder.codings
-    return np.array([c.gap == 1 or all(codings[f.label].levels for f in c.term) for c in regression.encoder.columns])
+    columns = (column for own in regression.linear_predictors for column in own.columns)
+    return np.array([c.gap == 1 or all(codings[f.label].levels for f in c.term) for c in columns])
 
 
 def _per_sd(label: Any) -> tuple[Any, ...]:
@@ -89,6 +93,8 @@ def _per_sd(label: Any) -> tuple[Any, ...]:
 def _ratio_name(regression: Regression) -> str:
     """What the exponent of a coefficient is called."""
     link = regression.family.link.name
+    if regression.family.modelled:
+        return "exp(coefficient)"
     if link == "log" and regression.outcome.is_probability:
         return "Risk ratio"
     if link == "log":

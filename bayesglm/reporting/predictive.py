@@ -23,6 +23,7 @@ from .style import BLUE, GREY, INK, legend, panels, text
 
 CALIBRATION_DRAWS = 500  # enough for a mean probability that is only used to bin the rows
 TRIALS_PER_BIN = 15  # With fewer, the observed share says little.
+LEAST_POSITIVE = np.finfo(float).tiny
 MOST_BARS = 40  # of a rootogram; beyond that, neighbouring counts share a bar
 FEWEST_BINS, MOST_BINS = 3, 10  # enough to show a trend, and few enough to read
 
@@ -79,20 +80,32 @@ def _histograms(fitted: Fitted, frame: pd.DataFrame, edges: Array, rng: np.rando
 def _density(
     fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng: np.random.Generator, ax: Any
 ) -> Figure:
-    positive = not fitted.regression.family.in_support(np.array(-1.0))
+    """Where zero has a probability of its own, the curves are of the other responses, and a note gives the zeros."""
+    family, total, label = fitted.regression.family, weights.sum(), _band_label(weights)
+    positive, has_atom = not family.in_support(np.array(-1.0)), family.has_extra_zeros and y.any()
+    if has_atom:
+        y, weights = y[y > 0], weights[y > 0]
     logged = positive and y.max() > 30 * y.min()
     scale = np.log(y) if logged else y
     low, first, third, high = quantile(scale, weights, [0.002, 0.25, 0.75, 0.998])
     span = high - low or 1
     edges = np.linspace(max(low - 0.25 * span, 0 if positive and not logged else -np.inf), high + 0.25 * span, 301)
     width = max(0.7 * ((third - first) or span / 4) * weights.sum() ** -0.2 / (edges[1] - edges[0]), 2)  # Silverman's
-    counts = _histograms(fitted, frame, np.exp(edges) if logged else edges, rng)
-    density = gaussian_filter1d(counts, width, axis=1, mode="nearest") / weights.sum() / np.diff(edges)
+    bins = np.exp(edges) if logged else edges
+    if has_atom:
+        counts = _histograms(fitted, frame, np.append([0, LEAST_POSITIVE], np.maximum(bins, LEAST_POSITIVE)), rng)
+        zeros, counts = counts[:, 0] / total, counts[:, 2:]
+    else:
+        counts = _histograms(fitted, frame, bins, rng)
+    density = gaussian_filter1d(counts, width, axis=1, mode="nearest") / total / np.diff(edges)
     x = (edges[1:] + edges[:-1]) / 2
     x = np.exp(x) if logged else x
     figure, (axes,) = panels(1, ax=ax)
     band = axes.fill_between(x, *np.quantile(density[1:], [0.05, 0.95], axis=0), color=BLUE, alpha=0.3, linewidth=0)
-    legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], _band_label(weights): band}, ax=ax)
+    legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], label: band}, ax=ax)
+    if has_atom:
+        least, most = np.quantile(zeros[1:], [0.05, 0.95])
+        axes.set_title(f"Zeros: {zeros[0]:.0%} observed; {least:.0%} to {most:.0%} simulated", fontsize="small")
     axes.set(
         xlabel=text(fitted.regression.outcome.name), ylabel="density", yticks=[], xscale="log" if logged else "linear"
     )

@@ -29,6 +29,7 @@ from .findings import Comparison, findings
 from .misfits import misfits
 from .prediction import plot_prediction
 from .predictive import form_of, plot_predictive_check
+from .remedies import suggestions
 from .residuals import plot_against, plot_against_fitted, plot_qq
 from .shrinkage import plot_shrinkage
 from .style import intervals, label_rows, panels, ratio_axis, text
@@ -84,6 +85,7 @@ def render(
         form=form_of(regression),
         r2=r_squared(fitted, frame, 0.95),
         misfits=statistics[(statistics["p"] < 0.01) | (statistics["p"] > 0.99)],
+        suggestions=suggestions(regression, statistics),
         priors=printing.prior_lines(spec.layout),
         all_default=common.default.all(),
         summary=summary,

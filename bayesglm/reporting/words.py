@@ -8,6 +8,7 @@ import xarray as xr
 
 from ..compute.arrays import Array
 from ..design.build import Regression
+from ..design.formula import term_label
 from ..results.changes import Change
 from ..terms.common import Common
 from ..terms.group import GroupTerm
@@ -66,7 +67,7 @@ def _log_of_a_column(regression: Regression) -> str | None:
 
 def _multiplies(regression: Regression) -> bool:
     """Whether the terms multiply the mean."""
-    return regression.family.link.name == "log" or regression.family.name == "lognormal"
+    return regression.family.link.name == "log" or regression.family.name.endswith("lognormal")
 
 
 def ratio_of(regression: Regression, difference: Array, averages: Array) -> Array | None:
@@ -147,6 +148,10 @@ def spread(term: GroupTerm, common: Common, posterior: xr.Dataset) -> list[str]:
 def _spread_of(term: GroupTerm, j: int, common: Common, posterior: xr.Dataset) -> Iterator[str]:
     regression, group, column = term.regression, term.group, term.group.terms[j]
     link = "log" if _multiplies(regression) else regression.family.link.name
+    common_name, of = column, ""
+    if group.parameter:
+        link = regression.family.modelled[term.formula - 1].link_name
+        common_name, of = f"{group.parameter}[{column}]", f" for {group.parameter}"
     scale, suffixes = "" if link == "identity" else f" on the {link} scale", regression.axis.suffixes
     sds = term.read_sds(posterior)[..., j].reshape(-1, len(suffixes)).T
 
@@ -158,11 +163,11 @@ def _spread_of(term: GroupTerm, j: int, common: Common, posterior: xr.Dataset) -
 
     what = "baseline" if column == "Intercept" else f"{'effect' if '[' in column else 'slope'} of {column}"
     yield (
-        f"Each of the {len(group.levels):,} values of {group.name} has its own {what}, which typically differs from "
-        f"the average by {'; '.join(map(size, sds, suffixes))}."
+        f"Each of the {len(group.levels):,} values of {term_label(group.bars[0].by) if of else group.name} has its own "
+        f"{what}{of}, which typically differs from the average by {'; '.join(map(size, sds, suffixes))}."
     )
-    if column != "Intercept" and _stands_alone(regression, column):
-        averages = common.read_beta(posterior)[..., regression.terms.index(column)].reshape(-1, len(suffixes)).T
+    if column != "Intercept" and _stands_alone(regression, common_name):
+        averages = common.read_beta(posterior)[..., regression.terms.index(common_name)].reshape(-1, len(suffixes)).T
         for which, average, sd in zip(suffixes, averages, sds, strict=True):
             low, high = np.median([average - MOST_LEVELS * sd, average + MOST_LEVELS * sd], axis=1)
             either = ", so its direction may not be the same in all" if low < 0 < high else ""

@@ -121,8 +121,8 @@ def _shared_designs(
 def _additive(regression: Regression) -> set[str]:
     """The variables that enter only through common terms of their own."""
     formula = regression.formula
-    entangled = {name for term in formula.terms if len(variables_of(term)) > 1 for name in variables_of(term)}
-    elsewhere = replace(formula, terms=()).predictors  # in offsets and group terms
+    entangled = {name for term in formula.common_terms if len(variables_of(term)) > 1 for name in variables_of(term)}
+    elsewhere = replace(formula, terms=(), others=()).predictors  # in offsets and group terms
     return set(formula.predictors) - entangled - set(elsewhere)
 
 

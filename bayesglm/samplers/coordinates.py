@@ -20,6 +20,7 @@ from .base import Draws, Sampler, Target, Tick, Warp
 from .fold import Folded, Location, Part
 from .guide import Guided
 from .saturated import Saturated, nearly_saturated
+from .shear import Sheared
 from .smoothing import smoothed
 from .stretch import Composed, Stretch, Unstretched, stretched
 from .transport import Transported
@@ -89,7 +90,8 @@ def plain(spec: Specification, region: Region, target: Target) -> Coordinates:
 
 def _transported(spec: Specification, region: Region, factored: bool) -> Coordinates:
     layout, stand_in = spec.layout, smoothed(spec.density, region.mode, spec.null.link_scale)
-    target = Transported(spec.density, stand_in.working_model()) if factored else Guided(stand_in)
+    upright = Transported(spec.density, stand_in.working_model()) if factored else Guided(stand_in)
+    target = Sheared(upright, spec.density, region.mode) if spec.density.moves_with_extras else upright
     warp, of_theta = _for_theta(spec, region, target.dim)
     count = min(layout.n_common, MOST_WHITENED_COEFFICIENTS)
     whitening = LeadingWhitening(np.append(of_theta.centre, np.zeros(count)), block_diag(of_theta.scale, np.eye(count)))

@@ -35,7 +35,7 @@ class Common(Term):
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        """The numbers of classes that each have all the coefficients, which is 1 except under softmax, and of columns."""
+        """The number of classes that each have all the coefficients (1 except under softmax), and of columns."""
         return self.regression.axis.size, len(self.unit)
 
     @property

@@ -61,7 +61,7 @@ def intercept_priors(request: Request, regression: Regression) -> list[LocationS
     names = [own.parameter or "mu" for own in regression.linear_predictors]
     for key, prior in by_name.items():
         if key not in names:
-            constant = key in (parameter.name for parameter in regression.family.extra_parameters)
+            constant = any(key == parameter.name for parameter in regression.family.extra_parameters)
             hint = "It is a constant, so use prior_aux=." if constant else suggestion(key, names)
             raise InputError(f"prior_intercept= names {key!r}, which has no formula. {hint}")
         own = regression.linear_predictors[names.index(key)]
