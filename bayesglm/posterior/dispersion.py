@@ -71,7 +71,7 @@ def _of_many_zeros(spec: Specification) -> str:
     if spec.regression.family.name != "poisson":
         return ""
 
-    def zeros(block: Block) -> tuple[float, float]:
+    def zeros(block: Block) -> tuple[Array, Array]:
         means = spec.regression.family.mean(spec.estimate.predictor(block)[0])
         return block.weights @ (block.y == 0), block.weights @ np.exp(-means)
 
