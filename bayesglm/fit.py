@@ -11,7 +11,8 @@ from .compute.blocks import Blocks
 from .compute.threads import numerics
 from .design.build import checked_blocks
 from .design.outcome import Outcome
-from .errors import InputError
+from .errors import InputError, check_choice
+from .families.lifetime import KINDS as LIFETIME_KINDS
 from .posterior.specification import Specification
 from .results import criticism, effects, export, prediction, printing, refits, residuals
 from .results.answer import Answer
@@ -107,10 +108,10 @@ class Fit:
 
     # Predictions.
 
-    def _predicting(self, kind: str, groups: bool, rng: Any, parameter: str | None = None) -> tuple[Fitted, list[str]]:
-        if parameter is not None and kind == "response":
-            raise InputError("A new response comes from all the parameters. Leave out parameter=, or use kind='mean'.")
-        fitted = self._fitted.with_groups(lambda _: groups).seeded(rng).of_parameter(parameter)
+    def _predicting(
+        self, kind: str, groups: bool, rng: Any, parameter: str | None = None, times: Any = None
+    ) -> tuple[Fitted, list[str]]:
+        fitted = self._fitted.with_groups(lambda _: groups).seeded(rng).of_kind(kind, times, parameter)
         return fitted, prediction.needed_columns(fitted.regression, kind)
 
     @numerics()
@@ -123,14 +124,16 @@ class Fit:
         groups: bool = True,
         seed: Any = None,
         parameter: str | None = None,
+        times: Any = None,
     ) -> pd.DataFrame:
         """The mean, sd and interval of each row's "linear" predictor, "mean", or new "response".
 
         A level of a group that the model has not seen is drawn from the population of levels. `groups=False` sets
         all group effects to zero. `parameter` puts one parameter, such as "zero" or "mu", in the place of the mean.
+        Of times to an event, `kind` may also be "median", or "survival", "hazard" or "rmst" at some `times`.
         """
         rng = generator(seed)
-        fitted, names = self._predicting(kind, groups, rng, parameter)
+        fitted, names = self._predicting(kind, groups, rng, parameter, times)
         frames = self._frames(new, names)
         return for_rows(frames, names, lambda rows, rng: prediction.predict(fitted, rows, kind, prob, rng), rng)
 
@@ -143,10 +146,11 @@ class Fit:
         groups: bool = True,
         seed: Any = None,
         parameter: str | None = None,
+        times: Any = None,
     ) -> xr.DataArray:
         """The draws behind `predict`, by chain, draw and row."""
         rng = generator(seed)
-        fitted, names = self._predicting(kind, groups, rng, parameter)
+        fitted, names = self._predicting(kind, groups, rng, parameter, times)
         (frame,) = self._frames(new, names).gather("predict_draws()", "Use predict(), or pass a pandas frame.")
         return prediction.predict_draws(fitted, NewRows.of(frame, names), kind, rng)
 
@@ -168,22 +172,24 @@ class Fit:
     @numerics()
     def log_predictive_density(self, new: Any) -> pd.Series:
         """The log of each held-out row's posterior predictive density."""
-        names = [
-            *prediction.needed_columns(self._regression, "response"),
-            *self._regression.response.expression.variables,
-        ]
-        fitted, frames = self._fitted, self._frames(new, names)
-        return for_rows(frames, names, lambda rows, _: prediction.log_predictive_density(fitted, rows), generator(0))
+        fitted, names = self._fitted, residuals.columns_read(self._regression)
+
+        def of_rows(rows: NewRows, _: object) -> pd.Series:
+            return prediction.log_predictive_density(fitted, rows)
+
+        return for_rows(self._frames(new, names), names, of_rows, generator(0), self._regression.formula)
 
     # Averages, and comparisons between them.
 
     def _population(self, fitted: Fitted, rows: Any, by: Names, at: Any, weights: Any, role: str) -> Population:
         return Population.of(fitted.regression, self._spec.design if rows is None else rows, by, at, weights, role)
 
-    def _means(
-        self, new: Any, by: Names, at: Any, weights: str | None, groups: bool, seed: Any, parameter: str | None
-    ) -> Answer:
-        fitted, _ = self._predicting("mean", groups, generator(seed), parameter)
+    def _averaged(self, kind: str, times: Any, parameter: str | None) -> Fitted:
+        check_choice("kind", kind, ("mean", *LIFETIME_KINDS))
+        return self._fitted.of_kind(kind, times, parameter)
+
+    def _means(self, fitted: Fitted, new: Any, by: Names, at: Any, weights: Any, groups: bool, seed: Any) -> Answer:
+        fitted = fitted.with_groups(lambda _: groups).seeded(generator(seed))
         return effects.means(fitted, self._population(fitted, new, by, at, weights, "new"))
 
     @numerics()
@@ -198,13 +204,16 @@ class Fit:
         prob: float = 0.95,
         seed: Any = None,
         parameter: str | None = None,
+        kind: str = "mean",
+        times: Any = None,
     ) -> pd.DataFrame:
         """The mean outcome, or one `parameter`, averaged over the rows within each draw.
 
         `by` averages within the groups of some columns, and `at` first sets predictors to chosen values in every row.
         A row counts by its weight times its trials, or else by the column `weights`, such as a cell's population.
+        `kind` and `times` average survival, hazards, medians or restricted means instead, as in `predict`.
         """
-        return self._means(new, by, at, weights, groups, seed, parameter).table(prob)
+        return self._means(self._averaged(kind, times, parameter), new, by, at, weights, groups, seed).table(prob)
 
     @numerics()
     def means_draws(
@@ -217,9 +226,11 @@ class Fit:
         groups: bool = True,
         seed: Any = None,
         parameter: str | None = None,
+        kind: str = "mean",
+        times: Any = None,
     ) -> xr.DataArray:
         """The draws behind `means`, by chain and draw, with a dim for each column of `by` and `at`."""
-        return self._means(new, by, at, weights, groups, seed, parameter).draws()
+        return self._means(self._averaged(kind, times, parameter), new, by, at, weights, groups, seed).draws()
 
     @numerics()
     def effects(
@@ -235,6 +246,8 @@ class Fit:
         change: Mapping[str, Any] | None = None,
         weights: str | None = None,
         parameter: str | None = None,
+        kind: str = "mean",
+        times: Any = None,
     ) -> pd.DataFrame:
         """Average marginal effects on the mean outcome: per unit of a number, and against a label's baseline.
 
@@ -242,7 +255,7 @@ class Fit:
         compares the two averages by their "difference", "ratio" or "odds_ratio". `pairs` compares every two levels.
         `change={"age": 10}` or `{"age": (40, 60)}` replaces a derivative by a step.
         """
-        fitted = self._fitted.of_parameter(parameter)
+        fitted = self._averaged(kind, times, parameter)
         question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
         return effects.effects(fitted, self._population(fitted, data, by, at, weights, "data"), question).table(prob)
 
@@ -259,9 +272,11 @@ class Fit:
         change: Mapping[str, Any] | None = None,
         weights: str | None = None,
         parameter: str | None = None,
+        kind: str = "mean",
+        times: Any = None,
     ) -> xr.DataArray:
         """The draws behind `effects`, by chain, draw and effect, with a dim for each column of `at` and `by`."""
-        fitted = self._fitted.of_parameter(parameter)
+        fitted = self._averaged(kind, times, parameter)
         question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
         population = self._population(fitted, data, by, at, weights, "data")
         return effects.effects(fitted, population, question, first="effect").draws()
@@ -336,7 +351,9 @@ class Fit:
         return plot_coefficients(self._description, spec, posterior, standardize, exponentiate, prob, ax)
 
     def _outcome(self, options: Mapping[str, Any]) -> Outcome:
-        return self._fitted.of_parameter(options.get("parameter")).regression.outcome
+        return self._averaged(
+            options.get("kind", "mean"), options.get("times"), options.get("parameter")
+        ).regression.outcome
 
     def plot_means(self, new: Any = None, *, sort: bool = False, ax: Any = None, **options: Any) -> "Figure":
         """The table of `means`, whose arguments it takes: intervals, or curves along five or more numbers of `at`.
@@ -382,6 +399,20 @@ class Fit:
         from .reporting.residuals import plot_residuals
 
         return plot_residuals(self._fitted, self._frame, against, prob, generator(seed), ax)
+
+    @numerics()
+    def plot_survival(self, by: Any = None, *, prob: float = 0.95, ax: Any = None) -> "Figure":
+        """The model's survival curves over Kaplan and Meier's, with the numbers at risk: one for each level of `by`."""
+        from .reporting.survival import plot_survival
+
+        return plot_survival(self._fitted, self._frame, by, prob, ax)
+
+    @numerics()
+    def plot_forest(self, *, exponentiate: bool = False, prob: float = 0.95, seed: Any = 0, ax: Any = None) -> "Figure":
+        """A meta-analysis: each study's estimate and its posterior, their average, and a prediction for a new one."""
+        from .reporting.forest import plot_forest
+
+        return plot_forest(self._fitted, self._frame, exponentiate, prob, generator(seed), ax)
 
     @numerics()
     def plot_prior_posterior(self, *, seed: Any = None) -> "Figure":

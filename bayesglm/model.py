@@ -9,10 +9,12 @@ from .classical.general_mle import GeneralMLE
 from .classical.joint import JointEstimate
 from .classical.mle import MLE
 from .classical.reml import GroupMLE
+from .classical.survey_mle import SurveyMLE
 from .compute.progress import showing
 from .compute.threads import numerics
 from .design.build import build_design
 from .design.from_arrays import as_table
+from .design.weighting import Weighting
 from .errors import warn
 from .families import Family, FamilyLike, LinkLike, resolve_family
 from .fit import Fit
@@ -32,14 +34,20 @@ class Model:
 
     Args:
         formula: Such as `"y ~ x*g + log(z) + offset(log(t)) + (1 + x | school)"`. In a list, each further one
-            is for a parameter: `["y ~ x", "sigma ~ x"]`.
+            is for a parameter: `["y ~ x", "sigma ~ x"]`. The response may be `Surv(time, event)`,
+            `censored(y, lower=0)`, `interval(lower, upper)`, `truncated(y, lower=1)` or `cbind(successes, failures)`.
         data: A pandas, polars or Dask frame, or a dict of columns.
         family: "gaussian", "bernoulli", "binomial", "poisson", "categorical", "gamma", "inverse_gaussian",
             "negative_binomial", "lognormal", "ordinal", "beta", "beta_binomial", "student_t", "tweedie",
+            "weibull", "proportional_hazards",
             "zero_inflated_" before "poisson" or "negative_binomial", or "hurdle_" before those, "gamma" or "lognormal".
         link: The family's default if None.
         trials: The column that holds a binomial's trials.
-        weights: A column of frequencies: a weight of 3 is three copies of the row.
+        weights: A column of weights. They are frequencies unless `weight_kind` says otherwise.
+        weight_kind: "frequency" for copies of a row, "precision" to divide its dispersion, or "sampling" for a survey.
+        cluster: The column of a survey's primary sampling units.
+        strata: The column of its strata.
+        se: The column of each row's known standard error, as in a meta-analysis.
         reference: The baseline level of a response of labels; by default the first.
         center: Whether `prior_intercept` is at the means of the columns, or else at zero.
         prior: One prior for all the mean's slopes, or a dict by term, in the data's units.
@@ -70,8 +78,13 @@ class Model:
         prior_group: Prior | Mapping[str, Any] | None = None,
         prior_cor: Prior | Mapping[str, Prior] | None = None,
         functions: Mapping[str, Callable[..., Any]] | None = None,
+        weight_kind: str | None = None,
+        cluster: str | None = None,
+        strata: str | None = None,
+        se: str | None = None,
     ) -> None:
-        design = build_design(formula, data, resolve_family(family, link), trials, weights, reference, functions)
+        weighting = Weighting.asked(weights, weight_kind, se, cluster, strata)
+        design = build_design(formula, data, resolve_family(family, link), trials, weighting, reference, functions)
         self._spec = specify(design, Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
         for caution in design_cautions(self._spec):
             warn(caution)
@@ -123,8 +136,10 @@ class Model:
     def mle(self) -> Any:
         """The classical fit: by QR, IRLS or Newton's method; with groups, by REML."""
         spec = self._spec
-        result: GroupMLE | GeneralMLE | MLE
-        if spec.layout.penalised:
+        result: GroupMLE | GeneralMLE | SurveyMLE | MLE
+        if spec.regression.weighting.sampling:
+            result = SurveyMLE(spec.classical, spec.estimate)
+        elif spec.layout.penalised:
             result = GroupMLE(spec.classical, spec.estimate)
         elif isinstance(spec.estimate, JointEstimate):
             result = GeneralMLE(spec.estimate)

@@ -11,6 +11,7 @@ from ..posterior.pymc_density import PymcDensity
 from ..posterior.region import Region
 from ..posterior.search import has_one_mode, regions
 from ..posterior.specification import Specification
+from ..posterior.survey import DesignMap
 from ..samplers.coordinates import joint
 from ..samplers.reach import MOST_MISSED, reach
 from ..terms.constant import MOST_LOG
@@ -31,6 +32,8 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
     rng, posterior = np.random.default_rng(0), idata["posterior"].to_dataset()
     layout, density, pymc = spec.layout, spec.density, _pymc_density(spec)
     points, found = layout.read(posterior), regions(spec, thorough=True)
+    if spec.regression.weighting.sampling:  # It is the draws before the map that follow a density.
+        points = DesignMap.at(spec, regions(spec)[0]).undone(points)
     theta = np.median(layout.split(points)[1], axis=(0, 1))
     mode = density.conditional_mode(theta, found[0].mode.b)
     rows = {

@@ -207,7 +207,7 @@ def _fit_statistics(likelihood: Likelihood, gamma: Array, extras: Array) -> tupl
     family, aux = likelihood.family, _unit_aux(likelihood, extras)
 
     def of_block(block: Block) -> Array:
-        eta, y, trials = block.predictor(gamma.reshape(family.predictors, -1)), block.y, block.trials
+        eta, y, trials = block.predictor(gamma.reshape(family.predictors, -1)), block.y, block.given
         parts = [family.deviance(y, eta, aux, trials)[0], family.pearson(y, eta, aux, trials)[0] ** 2]
         if not family.discrete:
             parts += [family.residual(y, eta)[0] ** 2, family.working(y) ** 2]
@@ -230,7 +230,7 @@ def _refined(likelihood: LeastSquares, design: Rows, beta: Array) -> Array:
     centre: Array = np.where(np.arange(len(beta)) > 0, basis.means, 0).astype(precision)
 
     def moments(block: Block) -> tuple[Array, float]:
-        residual = block.weights * (likelihood.target(block) - block.X @ beta.astype(precision))
+        residual = block.precise_weights * (likelihood.target(block) - block.X @ beta.astype(precision))
         return residual @ (block.X - centre), residual.sum()
 
     moment, total = design.sum(moments)

@@ -5,14 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..compute.arrays import Array
-from ..errors import InputError, listing, warn
+from ..errors import listing, warn
 from .joint import JointEstimate
 from .mle import MLE
+from .reml import NotForThisModel
 from .table import ClassicalFit, separation_notice
-
-
-class NotForThisFamily(InputError, AttributeError):
-    """It is an AttributeError too, so that `hasattr` says no."""
 
 
 class GeneralMLE(ClassicalFit):
@@ -40,13 +37,18 @@ class GeneralMLE(ClassicalFit):
 
     @property
     def _at_an_end(self) -> list[str]:
+        """A baseline's spline often has no weight, which is no cause for concern."""
         labels = self._layout.leading_labels[self._layout.n_common :]
-        return [label for label, level in zip(labels, self._joint.level_theta, strict=True) if level]
+        return [
+            label
+            for label, level in zip(labels, self._joint.level_theta, strict=True)
+            if level and not label.startswith("baseline_")
+        ]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(MLE, name):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        raise NotForThisFamily(
+        raise NotForThisModel(
             f"For this model mle() gives table, coef, se, log_likelihood and aic. It has no {name}, which belongs to "
             "exponential families with one formula. Use fit() for predictions and residuals."
         )

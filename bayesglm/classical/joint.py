@@ -98,14 +98,14 @@ def _observed(likelihood: Likelihood, layout: Layout, point: Array, link_scale: 
 
     def of_block(block: Block) -> tuple[float, Array, Array]:
         eta, w = columns.predictor(block, gamma[None]), block.weights
-        log_density = family.log_density(block.y, eta, family.as_aux(extras), block.trials)[0, 0]
+        log_density = family.log_density(block.y, eta, family.as_aux(extras), block.given)[0, 0]
         value = log_density @ w if family.in_range(eta).all() else -np.inf
 
         # A step in the mean is small beside both the row's own spread and its distance from any bound.
         units = np.ones((k + len(theta), len(block)))
         spread = likelihood.irls_weights(block, eta, family.as_aux(extras))[0, 0, 0] ** -0.5
         units[0] = np.fmin(np.minimum(link_scale, likelihood.gaps(eta)[0, 0]), spread)
-        arguments = block.y, eta + moves.T[:k, :, None] * units[:k, None], aux, block.trials
+        arguments = block.y, eta + moves.T[:k, :, None] * units[:k, None], aux, block.given
         of_extras = family.parameter_scores(*arguments) if len(theta) else ()
         scores = w * np.concatenate([family.score(*arguments), *(of_extras[j] for j in unknown)])
         above, below = np.split(scores[:, 1:], 2, axis=1)

@@ -117,7 +117,7 @@ class LaplaceMarginal(Marginal):
             def slopes(eta: Array, aux: Any, step: Array | float) -> tuple[Array, Array]:
                 """Of each row's score and part of D, from arguments that lie a step to either side."""
                 _, barrier_slope, barrier_curvature = likelihood.barrier(eta, barrier)
-                score = family.score(block.y, eta, aux, block.trials) + barrier_slope
+                score = family.score(block.y, eta, aux, block.given) + barrier_slope
                 weights = likelihood.irls_weights(block, eta, aux) + barrier_curvature
                 part = -0.5 * np.einsum("abi,abi->i", covariance, weights[:, :, 0] - weights[:, :, 1])
                 return w * (score[:, 0] - score[:, 1]) / (2 * step), w * part / (2 * step)

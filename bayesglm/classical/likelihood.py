@@ -128,13 +128,13 @@ class Likelihood:
 
     def extra_scores(self, block: Block, eta: Array, aux: Any) -> Array:
         """Of one block, shaped (draws, extra parameters)."""
-        scores = self.family.parameter_scores(block.y, eta, aux, block.trials)
+        scores = self.family.parameter_scores(block.y, eta, aux, block.given)
         return np.column_stack([score[0] @ block.weights for score in scores])
 
     def irls_weights(self, block: Block, eta: Array, aux: Any) -> Array:
         """Each row's expected information in its linear predictors, shaped (predictors, predictors, draws, rows)."""
         k = self.family.predictors
-        return self.family.information(eta, aux, block.trials).reshape(k, k, -1, len(block))
+        return self.family.information(eta, aux, block.given).reshape(k, k, -1, len(block))
 
     def barrier(self, eta: Array, strength: float) -> tuple[Any, Any, Any]:
         """A multiple of each linear predictor's log distance from its bounds, with its slope and curvature."""
@@ -181,7 +181,7 @@ class LeastSquares(Likelihood):
     @cached_property
     def _solution(self) -> tuple[Array, Array]:
         gram, moment = self.rows.sum(
-            lambda b: (weighted_gram(b.X, b.weights[None, None]), (b.weights * self.target(b)) @ b.X)
+            lambda b: (weighted_gram(b.X, b.precise_weights[None, None]), (b.precise_weights * self.target(b)) @ b.X)
         )
         return np.linalg.solve(gram, moment), gram
 
@@ -194,13 +194,13 @@ class LeastSquares(Likelihood):
 
     @property
     def gram(self) -> Array:
-        """QᵀQ: the identity, but for rounding."""
+        """QᵀQ: the identity, but for rounding and any precisions."""
         return self._solution[1]
 
     @cached_property
     def residual_squares(self) -> float:
         estimate = self.estimate
-        return float(self.rows.sum(lambda b: b.weights @ (self.target(b) - b.X @ estimate) ** 2))
+        return float(self.rows.sum(lambda b: b.precise_weights @ (self.target(b) - b.X @ estimate) ** 2))
 
     @cached_property
     def cost(self) -> float:
@@ -234,8 +234,8 @@ class GroupedLeastSquares(Likelihood):
         assert isinstance(plain, LeastSquares)
         origin = np.append(plain.estimate, np.zeros(self.size - plain.size))
         residuals = plain.target(block) - block.X @ plain.estimate
-        moment = self.columns.summed(block, (block.weights * residuals)[None, None])[0]
-        gram = self.columns.gram(block, block.weights[None, None])
+        moment = self.columns.summed(block, (block.precise_weights * residuals)[None, None])[0]
+        gram = self.columns.gram(block, block.precise_weights[None, None])
         upper = sparse.csr_array((gram.among_effects, self.columns.effect_pairs))
         return origin, plain.residual_squares, moment, gram, (upper + sparse.triu(upper, 1).T).tocsr()
 

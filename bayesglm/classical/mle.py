@@ -74,7 +74,7 @@ class MLE(ClassicalFit):
                 return np.inf
             aux = (estimate.deviance / self._basis.total_weight) ** (1 / family.dispersion_power)
         total = self._basis.rows.sum(
-            lambda b: family.log_density(b.y, estimate.predictor(b), aux, b.trials)[0] @ b.weights
+            lambda b: family.log_density(b.y, estimate.predictor(b), aux, b.given)[0] @ b.weights
         )
         return float(total)
 
@@ -126,19 +126,19 @@ class MLE(ClassicalFit):
 
         def of_block(block: Block, eta: Array) -> Array:
             if kind == "pearson":
-                return family.pearson(block.y, eta, aux, block.trials)
-            residual = family.residual(block.y, eta, block.trials)
+                return family.pearson(block.y, eta, aux, block.given)
+            residual = family.residual(block.y, eta, block.given)
             if kind == "response":
                 return residual
-            size = np.sqrt(np.maximum(family.deviance(block.y, eta, aux, block.trials), 0))
-            return size * np.sign(family.pearson(block.y, eta, aux, block.trials)) if family.predictors == 1 else size
+            size = np.sqrt(np.maximum(family.deviance(block.y, eta, aux, block.given), 0))
+            return size * np.sign(family.pearson(block.y, eta, aux, block.given)) if family.predictors == 1 else size
 
         return self._by_row(of_block, "residual")
 
     def _hat_root(self, block: Block, eta: Array) -> tuple[Array, Array]:
         """The IRLS weights (k, k, rows), and B (k, rows, size) with Cov(eta_i) = B_i B_iᵀ, both unscaled."""
         k, estimate = self._family.predictors, self._estimate
-        weights = self._family.information(eta, estimate.aux, block.trials).reshape(k, k, -1)
+        weights = self._family.information(eta, estimate.aux, block.given).reshape(k, k, -1)
         return weights, block.X @ estimate.spread.reshape(k, self._basis.rank, -1)
 
     def _leverage(self, block: Block, eta: Array) -> Array:

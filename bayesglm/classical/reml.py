@@ -9,7 +9,7 @@ from .mle import MLE
 from .table import ClassicalFit, separation_notice
 
 
-class NotWithGroups(InputError, AttributeError):
+class NotForThisModel(InputError, AttributeError):
     """It is an AttributeError too, so that `hasattr` says no."""
 
 
@@ -27,7 +27,7 @@ class GroupMLE(ClassicalFit):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(MLE, name):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        raise NotWithGroups(
+        raise NotForThisModel(
             f"With group terms mle() gives coef, se, variation and table, and not {name}. Use fit() for predictions, "
             "loo() and intervals, or leave the group terms out."
         )

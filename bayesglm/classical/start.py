@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..compute.arrays import Array
-from ..compute.blocks import Block, joined
+from ..compute.blocks import Block, Rows, joined
 from ..compute.moments import Moments
 from ..errors import InputError
 from ..families import Family
@@ -22,6 +22,7 @@ class NullFit:
     sd: float  # of the same; its size or 1 if it is constant
     link_scale: float  # a natural unit for the linear predictor
     extras: Array  # a first value for each extra parameter
+    precision: float = 1.0  # the mean of the rows'
 
 
 def null_fit(family: Family, basis: Factored, n_rows: int, has_offset: bool) -> NullFit:
@@ -47,11 +48,29 @@ def null_fit(family: Family, basis: Factored, n_rows: int, has_offset: bool) -> 
         scale = max(moments.sd / abs(plain.link.derivative(intercept)[0]), linked.sd) or abs(intercept[0]) or 1.0
     sd = moments.sd or abs(mean) or 1.0
     extras = plain.first_guess(Summary(intercept, mean, sd, total, (zeros + 0.5) / (basis.total_weight + 1)))
+    # A dispersion is that of a row whose precision is 1.
+    precision = _mean_precision(plain, basis)
+    extras = extras * [
+        precision ** (1 / p.dispersion_power) if p.dispersion_power else 1 for p in plain.extra_parameters
+    ]
     if has_offset and not plain.ordered:  # An ordinal model's offset is centred.
         exists = np.allclose(plain.link.inverse(intercept), total / trials, atol=0)
         intercept = _with_offset(plain, basis, n_rows, intercept, extras, exists)
     intercept, extras = family.from_plain(intercept, extras)
-    return NullFit(intercept, float(mean), float(sd), float(scale), extras)
+    return NullFit(intercept, float(mean), float(sd), float(scale), extras, precision)
+
+
+def _mean_precision(family: Family, basis: Factored) -> float:
+    if family.distribution is family:
+        return 1.0
+    return float(basis.rows.sum(lambda block: block.precise_weights.sum(), threaded=False) / basis.total_weight)
+
+
+def with_known_errors(null: NullFit, rows: Rows) -> NullFit:
+    """Estimates can agree by chance, and the default priors must then still allow effects as large as their errors."""
+    total, count = rows.sum(lambda block: (block.given.precision.sum(), len(block)), threaded=False)
+    sd = max(null.sd, float(np.sqrt(count / total)))
+    return replace(null, sd=sd, link_scale=null.link_scale * sd / null.sd)
 
 
 def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, extras: Array, exists: bool) -> Array:

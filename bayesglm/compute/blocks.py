@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array
+from .record import Record
 from .threads import parallel_map
 
 MOST_ROWS = 8192  # in a block: small enough for the cache, and for Ctrl-C to be heard between blocks
@@ -40,6 +41,7 @@ class Block:
     offset: Array
     groups: tuple[Membership, ...] = ()
     splits: tuple[int, ...] = ()  # With several formulas, X has the columns of each in turn, and is split here.
+    record: Array | None = None  # the fields of a `Record` as columns, if the model needs one
 
     def __len__(self) -> int:
         return len(self.X)
@@ -47,7 +49,17 @@ class Block:
     def __getitem__(self, rows: slice | Array) -> "Block":
         groups = tuple(group[rows] for group in self.groups)
         arrays = self.X[rows], self.y[rows], self.weights[rows], self.trials[rows], self.offset[rows]
-        return Block(*arrays, groups, self.splits)
+        return Block(*arrays, groups, self.splits, None if self.record is None else self.record[rows])
+
+    @property
+    def given(self) -> Any:
+        """What a family's methods take as `trials`."""
+        return self.trials if self.record is None else Record(*self.record.T)
+
+    @property
+    def precise_weights(self) -> Array:
+        """The weights of least squares: each row's copies times its precision."""
+        return self.weights if self.record is None else self.weights * self.given.precision
 
     @property
     def spans(self) -> list[slice]:
@@ -134,9 +146,13 @@ def joined(rows: Rows, purpose: str, remedy: str = "") -> Block:
     return Block(**_stacked(blocks), groups=groups, splits=blocks[0].splits)
 
 
-def _stacked(parts: Sequence[Any]) -> dict[str, Array]:
+def _stacked(parts: Sequence[Any]) -> dict[str, Any]:
     names = (field.name for field in fields(parts[0]) if field.name not in NOT_BY_ROW)
-    return {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in names
+        if getattr(parts[0], name) is not None
+    }
 
 
 def merge_repeats(rows: Rows) -> Rows:
@@ -144,7 +160,7 @@ def merge_repeats(rows: Rows) -> Rows:
 
     def fingerprint(table: Array) -> Array:
         """A number that differs between distinct rows, but for rare accidents that only cost a merge."""
-        return table @ np.sqrt(np.arange(table.shape[1]) + 2.5)
+        return np.nan_to_num(table, posinf=np.pi, neginf=np.e) @ np.sqrt(np.arange(table.shape[1]) + 2.5)
 
     sample = fingerprint(_all_but_weights(rows.gather("")[0]))
     if len(np.unique(sample)) > MOSTLY_DISTINCT * len(sample):
@@ -169,4 +185,5 @@ def merged(block: Block) -> Block:
 
 def _all_but_weights(block: Block) -> Array:
     """Everything that the likelihood reads from each row, so that a new field cannot be overlooked."""
-    return np.column_stack([getattr(block, f.name) for f in fields(block) if f.name not in ("weights", *NOT_BY_ROW)])
+    values = (getattr(block, field.name) for field in fields(block) if field.name not in ("weights", *NOT_BY_ROW))
+    return np.column_stack([own for own in values if own is not None])

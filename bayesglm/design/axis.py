@@ -60,9 +60,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class CategoryAxis(Axis):
-    """An axis with a place for each of some classes of the response."""
+    """An axis with a place for each of some classes of the response, or of some times."""
 
     categories: Sequence[Any]
+    name: str = "category"
 
     @property
     def size(self) -> int:
@@ -70,11 +71,11 @@ class CategoryAxis(Axis):
 
     @property
     def dims(self) -> tuple[str, ...]:
-        return ("category",)
+        return (self.name,)
 
     @property
     def coords(self) -> dict[str, list[Any]]:
-        return {"category": list(self.categories)}
+        return {self.name: list(self.categories)}
 
     @property
     def suffixes(self) -> list[str]:
@@ -84,16 +85,16 @@ class CategoryAxis(Axis):
         return np.moveaxis(values, axis, -1)
 
     def read(self, variable: xr.DataArray, *dims: str) -> Array:
-        return variable.sel(as_coords(self.coords)).transpose("chain", "draw", "category", *dims).to_numpy()
+        return variable.sel(as_coords(self.coords)).transpose("chain", "draw", self.name, *dims).to_numpy()
 
     def crossed(self, index: pd.Index) -> pd.Index:
         repeated = index.repeat(len(self.categories))
         levels = [repeated.get_level_values(level) for level in range(index.nlevels)]
         categories = list(self.categories) * len(index)
-        return pd.MultiIndex.from_arrays([*levels, categories], names=[*index.names, "category"])
+        return pd.MultiIndex.from_arrays([*levels, categories], names=[*index.names, self.name])
 
     def padded(self, index: pd.Index) -> pd.Index:
         return CategoryAxis([""]).crossed(index)
 
     def table(self, values: Array, index: pd.Index, name: str) -> Any:
-        return pd.DataFrame(values.T, index, pd.Index(self.categories, name="category"))
+        return pd.DataFrame(values.T, index, pd.Index(self.categories, name=self.name))

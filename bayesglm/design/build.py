@@ -1,7 +1,7 @@
 """The door: a formula and a table go in, and checked blocks of rows come out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import accumulate
 from typing import Any
@@ -12,23 +12,31 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks, Rows, add
 from ..compute.partitions import blocks_of, schema
-from ..errors import InputError, listing, rows_named, warn
+from ..compute.record import Record
+from ..errors import InputError, rows_named, warn
 from ..families import Family
 from ..families.copying import changed
+from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
+from ..families.partial import Partial
+from ..families.precise import Precise
+from ..families.proportional_hazards import ProportionalHazards
 from ..families.varying import Varying
 from .axis import Axis, CategoryAxis
 from .encoder import Encoder
 from .evaluation import Evaluator
-from .expression import UnknownColumn, column
+from .expression import UnknownColumn
 from .formula import Formula, parse
 from .frames import column_names, declared_categories, detached, missing_column, select
 from .groups import Group, learn_groups
 from .labels import kept_apart
 from .linear_predictor import LinearPredictor
-from .outcome import Outcome, Probability, kind_of_outcome
+from .outcome import OfLifetimes, Outcome, Probability, Survival, kind_of_outcome
+from .recording import Recording, check_family, learn_baseline, opened, refuse_unless_some_are_seen
 from .response import Response, check_order, learn_response, warn_of_ignored_order
+from .sample_design import refuse_lone_clusters
 from .survey import checked_encoder, learn_codings
+from .weighting import Weighting, counts
 
 type Functions = Mapping[str, Callable[..., Any]]
 
@@ -42,10 +50,11 @@ class Regression:
     encoder: Encoder
     response: Response
     trials: str | None
-    weights: str | None
+    weights: str | None  # the column of frequencies or sampling weights
     groups: tuple[Group, ...] = ()
     centre: Any = None  # of the mean's columns but the intercept, in an ordinal model
     offset_centre: float = 0.0
+    weighting: Weighting = field(default_factory=Weighting)
 
     @cached_property
     def linear_predictors(self) -> list[LinearPredictor]:
@@ -86,6 +95,9 @@ class Regression:
         """What arranges, labels and words the results on the response's scale."""
         if isinstance(self.family, OneParameter):
             return (Probability if self.family.is_probability else Outcome)(self.family.shown)
+        if isinstance(self.family, Lifetime):
+            of_times = Survival if self.family.kind == "survival" else OfLifetimes
+            return of_times(self.response.expression.label, kind=self.family.kind, times=tuple(self.family.times))
         response, kind = self.response, kind_of_outcome(self.family)
         return kind(response.expression.label, self.trials, response.classes, tuple(response.coded))
 
@@ -93,18 +105,50 @@ class Regression:
     def predictors(self) -> tuple[str, ...]:
         return self.formula.predictors
 
+    @property
+    def trial_columns(self) -> tuple[str, ...]:
+        if self.trials is None:
+            return ()
+        return self.formula.response_variables if self.formula.trials else (self.trials,)
+
+    @property
+    def columns(self) -> list[str]:
+        """All those that the model reads."""
+        return used_columns(self.formula, *self.trial_columns, self.weights, *self.weighting.columns)
+
+    def trials_in(self, frame: pd.DataFrame) -> Array:
+        """Ones if the frame lacks them, as are the next."""
+        if self.trials is None or any(name not in frame for name in self.trial_columns):
+            return np.ones(len(frame))
+        return _trials(frame, self.formula, self.evaluator, self.trials)
+
+    def weights_in(self, frame: pd.DataFrame) -> Array:
+        if self.weights is None or self.weights not in frame:
+            return np.ones(len(frame))
+        return (self.weighting if self.weighting.sampling else Weighting()).values(frame, self.weights)
+
+    def recorded(self, frame: pd.DataFrame, response: bool, trials: Array) -> tuple[Array, Record | None]:
+        """The response, and how it was recorded if the family needs to know."""
+        record, precisions = None, self.weighting.column if self.weighting.sets_precision else None
+        if not response:
+            y = np.zeros(len(frame))
+        elif self.formula.observed.partial:
+            y, record = Recording(self.formula, self.family, self.evaluator, frame).read(trials)
+        else:
+            y = self.response.values(self.evaluator, frame, self.family, trials)
+        if precisions is not None and precisions in frame:
+            record = (record or Record.exact(y, trials))._replace(precision=self.weighting.values(frame, precisions))
+        return y, record
+
     def block(self, frame: pd.DataFrame, response: bool = True) -> Block:
-        """The arrays of a frame. Without `response` y is zeros; absent trials and weights are ones."""
-        trials, weights = (
-            counts(frame, name, role) if name in frame else np.ones(len(frame))
-            for name, role in ((self.trials, "trials"), (self.weights, "weights"))
-        )
-        y = self.response.values(self.evaluator, frame, self.family, trials) if response else np.zeros(len(frame))
+        """The arrays of a frame. Without `response` y is zeros."""
+        trials, weights = self.trials_in(frame), self.weights_in(frame)
+        y, record = self.recorded(frame, response, trials)
         offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
         groups = tuple(group.membership(frame) for group in self.groups)
         each = [own.matrix(frame) for own in self.linear_predictors]
         X, splits = np.hstack(each) if each[1:] else each[0], tuple(accumulate(own.shape[1] for own in each[:-1]))
-        return Block(X, y, weights, trials, offset - self.offset_centre, groups, splits)
+        return Block(X, y, weights, trials, offset - self.offset_centre, groups, splits, record and np.array(record).T)
 
     def with_groups(self, groups: Sequence[Group]) -> "Regression":
         """The regression with only some of its groups, as if the others' effects were zero."""
@@ -128,7 +172,7 @@ class Design:
 
 
 def used_columns(formula: Formula, *others: str | None) -> list[str]:
-    names = [*formula.response.variables, *formula.predictors, *filter(None, others)]
+    names = [*formula.response_variables, *formula.predictors, *filter(None, others)]
     return list(dict.fromkeys(names))
 
 
@@ -144,7 +188,10 @@ def parse_for(
     return replace(formula, terms=((), *filter(None, formula.terms))) if family.ordered else formula
 
 
-def with_formulas(family: Family, formula: Formula) -> Family:
+def wrapped(family: Family, formula: Formula, weighting: Weighting) -> Family:
+    """The family as this model has it: with precisions, censoring or truncation, and formulas for its parameters."""
+    family = Precise(family) if weighting.sets_precision else family
+    family = Partial(family, formula.observed.truncated) if formula.observed.partial else family
     return Varying(family, [name for name, _ in formula.others]) if formula.others else family
 
 
@@ -162,15 +209,20 @@ def build_design(
     data: Any,
     family: Family,
     trials: str | None = None,
-    weights: str | None = None,
+    weights: str | Weighting | None = None,
     reference: Any = None,
     functions: Functions | None = None,
     copies: int | None = None,
 ) -> Design:
     """`copies` is how many coefficients each column will have; by default, one for each linear predictor."""
     functions = checked_functions(functions)
-    _check_roles(family, trials, weights)
-    formula = text if isinstance(text, Formula) else read_formula(text, data, functions, (trials, weights), family)
+    weighting = weights if isinstance(weights, Weighting) else Weighting.asked(weights)
+    if not isinstance(trials, str | None):
+        raise InputError("trials= names a column, as in trials='n'. Add the values to the data first.")
+    roles = [trials, *weighting.columns]
+    formula = text if isinstance(text, Formula) else read_formula(text, data, functions, roles, family)
+    _check_roles(formula, family, trials, weighting)
+    trials, weights = trials or formula.trials, None if weighting.sets_precision else weighting.column
     if family.ordered:
         check_order(formula.response, schema(data), reference)
         formula = replace(formula, terms=((), *filter(None, formula.terms)))
@@ -178,17 +230,21 @@ def build_design(
         warn_of_ignored_order(formula.response, schema(data))
     if formula.offsets and family.predictor_per_class:
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
-    names, evaluator = used_columns(formula, trials, weights), Evaluator(functions)
-    selected = checked_blocks(data, names).derive(lambda part: [select(part, names)])
+    names, evaluator = used_columns(formula, *roles), Evaluator(functions)
+    selected = checked_blocks(data, names).derive(lambda part: [opened(formula, select(part, names))])
     if selected.in_memory:
         selected = selected.derive(lambda frame: [detached(frame)])
     if formula.bars:
         selected.gather("A group term")  # so that a Dask frame is refused before any pass
-    pairs = selected.derive(lambda frame: [(frame, _usable(frame, formula, evaluator, trials, weights))])
+    pairs = selected.derive(lambda frame: [(frame, _usable(frame, formula, evaluator, trials, weighting))])
     frames = pairs.derive(lambda pair: [pair[1]] * bool(len(pair[1])))
     sizes, given = _count_rows(pairs)
 
-    evaluator.learn(formula.expressions, frames, weights)
+    if weighting.sampling:
+        refuse_lone_clusters(weighting, frames)
+        weighting = replace(weighting, scale=sum(sizes) / frames.sum(lambda frame: float(frame[weights].sum())))
+
+    evaluator.learn(formula.expressions, frames, None if weighting.sampling else weights)
     response = learn_response(formula.response, evaluator, frames, family, reference)
     family = family.with_classes(len(response.classes))
     codings = learn_codings(formula.factors, evaluator, frames, declared_categories(schema(data)))
@@ -196,9 +252,25 @@ def build_design(
     for _, terms in formula.others:
         checked_encoder(terms, codings, evaluator, sum(sizes), max(sizes))
     groups = learn_groups(formula, codings, evaluator, frames)
-    regression = Regression(formula, with_formulas(family, formula), encoder, response, trials, weights, groups)
+    regression = Regression(formula, family, encoder, response, trials, weights, groups, weighting=weighting)
+    regression = replace(regression, family=wrapped(_for_these_times(regression, frames), formula, weighting))
     regression = _centred(regression, frames) if family.ordered else regression
     return Design(regression, frames, sum(sizes), given - sum(sizes))
+
+
+def _for_these_times(regression: Regression, frames: Blocks[pd.DataFrame]) -> Family:
+    """The family, with a baseline hazard if it needs one. A censored response must have some rows that were seen."""
+    family, formula = regression.family, regression.formula
+    if not formula.observed.partial and not isinstance(family, ProportionalHazards):
+        return family
+
+    def read(frame: pd.DataFrame) -> list[tuple[Array, Record, Array]]:
+        y, record = regression.recorded(frame, True, regression.trials_in(frame))
+        return [(y, record or Record.exact(y), regression.weights_in(frame))]
+
+    records = frames.derive(read)
+    refuse_unless_some_are_seen(formula, records)
+    return ProportionalHazards(baseline=learn_baseline(records)) if isinstance(family, ProportionalHazards) else family
 
 
 def _centred(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression:
@@ -238,10 +310,20 @@ def checked_functions(functions: Any) -> Functions:
     return dict(functions)
 
 
-def _check_roles(family: Family, trials: Any, weights: Any) -> None:
-    for role, name in (("trials", trials), ("weights", weights)):
-        if not isinstance(name, str | None):
-            raise InputError(f"{role}= names a column, as in {role}='n'. Add the values to the data first.")
+def _check_roles(formula: Formula, family: Family, trials: str | None, weighting: Weighting) -> None:
+    check_family(formula, family)
+    weighting.check_family(family)
+    if weighting.sampling and formula.bars:
+        raise InputError(
+            "Sampling weights cannot be used with group terms, because the correction of the posterior's spread is "
+            "unsound for their effects. Fit the groups without weights and post-stratify, with fit.means(cells, "
+            "weights='population'); or replace the group term by cluster=."
+        )
+    if weighting.kind == "se" and formula.others:
+        raise InputError("With se= each row's error is known, so there is no sigma to have a formula.")
+    if trials and formula.trials:
+        raise InputError("cbind(successes, failures) already gives the trials. Leave out trials=.")
+    trials = trials or formula.trials
     if family.has_trials and trials is None:
         raise InputError(
             f"family={family.name!r} needs trials='column'. For one trial to a row, use family='bernoulli'."
@@ -250,16 +332,12 @@ def _check_roles(family: Family, trials: Any, weights: Any) -> None:
         raise InputError(f"trials= is for family='binomial' or 'beta_binomial', not for family={family.name!r}.")
 
 
-def counts(frame: pd.DataFrame, name: Any, role: str) -> Array:
-    """A column of trials or weights."""
-    values = Evaluator({}).numbers(column(name), frame).copy()
-    if (bad := (values < 0) | (values != np.floor(values))).any():
-        why = " They are frequencies: survey and precision weights are not supported." * (role == "weights")
-        raise InputError(
-            f"The {role} must be whole numbers, 0 or more, but {name} has {listing(pd.unique(values[bad]))} "
-            f"in {rows_named(frame.index[bad])}.{why}"
-        )
-    return values
+def _trials(frame: pd.DataFrame, formula: Formula, evaluator: Evaluator, name: str) -> Array:
+    if formula.trials is None:
+        return counts(frame, name, "trials")
+    parts = {"successes": formula.response, "failures": formula.observed["failures"]}
+    values = pd.DataFrame({part.label: evaluator.numbers(part, frame) for part in parts.values()}, frame.index)
+    return np.add(*(counts(values, part.label, role) for role, part in parts.items()))
 
 
 def complete_rows(frame: pd.DataFrame) -> Array:
@@ -279,13 +357,13 @@ def only(frame: pd.DataFrame, complete: Array) -> pd.DataFrame:
 
 
 def _usable(
-    frame: pd.DataFrame, formula: Formula, evaluator: Evaluator, trials: str | None, weights: str | None
+    frame: pd.DataFrame, formula: Formula, evaluator: Evaluator, trials: str | None, weighting: Weighting
 ) -> pd.DataFrame:
     """The rows with no missing value, and with some weight and some trials."""
     frame = only(frame, complete_rows(frame))
-    if weights is not None:
-        frame = frame[counts(frame, weights, "weights") > 0]
-    if trials is not None and (empty := counts(frame, trials, "trials") == 0).any():
+    if weighting.column is not None:
+        frame = frame[weighting.values(frame, weighting.column) > 0]
+    if trials is not None and (empty := _trials(frame, formula, evaluator, trials) == 0).any():
         if (impossible := evaluator.numbers(formula.response, frame[empty]) != 0).any():
             rows = rows_named(frame.index[empty][impossible])
             raise InputError(f"{formula.response.label} counts successes in {rows}, where {trials} is 0.")

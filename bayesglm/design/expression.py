@@ -112,12 +112,12 @@ class Reader:
         self.named.add(name)
         return column(name)
 
-    def read(self, text: str) -> Expression:
+    def read(self, text: str, may_be_constant: bool = False) -> Expression:
         tree = self._check(ast.parse(text, mode="eval").body, 0)
         variables = tuple(dict.fromkeys(node.name for node in ast.walk(tree) if isinstance(node, Column)))
         if isinstance(tree, Column):
             return column(variables[0])
-        if not variables:
+        if not variables and not may_be_constant:
             raise InputError(f"{ast.unparse(tree)} uses no column.")
         return Expression(ast.unparse(tree), tree, variables)
 

@@ -4,7 +4,7 @@ import ast
 import copy
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import pairwise
 from operator import mul
@@ -18,6 +18,7 @@ from formulaic.parser.types import Operator, Token
 from ..errors import InputError, listing
 from .expression import MOST_DEPTH, RESERVED, Expression, Reader, function_name
 from .labels import kept_apart
+from .observed import Observed, is_observed, read_observed
 from .vocabulary import advice_on_r
 
 MOST_COLUMNS = 20_000
@@ -55,6 +56,7 @@ class Formula:
     in_as_r: bool = True  # False in fits of format 1, where `b %in% a` was `a/b`
     others: tuple[tuple[str, tuple[Term, ...]], ...] = ()  # each parameter that has a formula, with its common terms
     texts: tuple[str, ...] = ()  # of all the formulas, if there are several
+    observed: Observed = field(default_factory=Observed)  # the other parts of a response such as Surv(time, event)
 
     @property
     def as_given(self) -> str | list[str]:
@@ -81,7 +83,16 @@ class Formula:
 
     @property
     def expressions(self) -> list[Expression]:
-        return [self.response, *self.factors, *self.offsets, *self.groupers]
+        return [self.response, *self.observed.expressions, *self.factors, *self.offsets, *self.groupers]
+
+    @property
+    def response_variables(self) -> tuple[str, ...]:
+        return variables_of([self.response, *self.observed.expressions])
+
+    @property
+    def trials(self) -> str | None:
+        """The name of the trials that cbind() gives."""
+        return f"{self.response.label} + {self.observed['failures'].label}" if "failures" in self.observed else None
 
     @property
     def functions(self) -> set[str | None]:
@@ -92,7 +103,7 @@ class Formula:
     @property
     def predictors(self) -> tuple[str, ...]:
         """The columns that a prediction reads."""
-        return variables_of(self.expressions[1:])
+        return variables_of([*self.factors, *self.offsets, *self.groupers])
 
 
 def variables_of(expressions: Sequence[Expression]) -> tuple[str, ...]:
@@ -155,11 +166,12 @@ def _parse(
     text = "; ".join(texts)
     try:
         sides = [_sides(reader.mask(each)) for each in texts]
-        response = _response(sides[0][0], reader)
-        rights = [_right_side(right, reader, columns, [*response.variables, *spoken_for]) for _, right in sides]
+        response, observed = _response(sides[0][0], reader)
+        taken = [*variables_of([response, *observed.expressions]), *spoken_for]
+        rights = [_right_side(right, reader, columns, taken) for _, right in sides]
         if clashes := reader.plain & reader.computed:  # such as a column `log(x)` beside log(x)
             reader.backticked |= clashes
-            rights = [_right_side(right, reader, columns, [*response.variables, *spoken_for]) for _, right in sides]
+            rights = [_right_side(right, reader, columns, taken) for _, right in sides]
     except (FormulaicError, SyntaxError) as error:
         cause = reader.unmask(str(getattr(error, "msg", error)).partition("\n")[0])
         raise InputError(f"The formula {listing([text])} cannot be read: {cause}") from None
@@ -180,6 +192,7 @@ def _parse(
         in_as_r=reader.in_as_r,
         others=tuple((name, own) for name, (own, _) in zip(names, others, strict=True)),
         texts=tuple(texts) if names else (),
+        observed=observed,
     )
 
 
@@ -246,14 +259,16 @@ def _sides(text: str) -> tuple[str, str]:
     return text[:cut], text[cut + 1 :]
 
 
-def _response(text: str, reader: Reader) -> Expression:
+def _response(text: str, reader: Reader) -> tuple[Expression, Observed]:
     tokens = list(tokenize(text))
-    if len(tokens) != 1 or tokens[0].token.startswith("cbind("):
+    if len(tokens) != 1:
         raise InputError(
             f"The left of ~ must be one column or function, not {reader.unmask(text).strip()!r}. Put a name "
             "with spaces in backticks, and arithmetic in I(...); give binomial trials as trials='column'."
         )
-    return _factor(tokens[0], reader)
+    if tokens[0].kind is Token.Kind.PYTHON and is_observed(tokens[0].token, reader):
+        return read_observed(tokens[0].token.strip(), reader)
+    return _factor(tokens[0], reader), Observed()
 
 
 def _factor(token: Token, reader: Reader) -> Expression:

@@ -75,6 +75,42 @@ class Probability(Outcome):
     is_probability = True
 
 
+@dataclass(frozen=True)
+class OfLifetimes(Outcome):
+    """A summary of the times to an event: their median, or a hazard or restricted mean at each of some `times`."""
+
+    kind: str = "median"
+    times: tuple[float, ...] = ()
+
+    @property
+    def axis(self) -> Axis:
+        return CategoryAxis(self.times, "time") if self.times else Axis()
+
+    @property
+    def name(self) -> str:
+        names = {
+            "median": f"median {self.label}",
+            "rmst": f"restricted mean {self.label}",
+            "survival": "chance of survival",
+        }
+        return names.get(self.kind, self.kind)
+
+    @property
+    def titles(self) -> list[str]:
+        return [""] * self.axis.size
+
+    def phrase(self, category: Any = None) -> str:
+        return (
+            f"the average {self.label} up to {self.times[0]:g}"
+            if self.kind == "rmst" and len(self.times) == 1
+            else f"the {self.name}"
+        )
+
+
+class Survival(OfLifetimes):
+    is_probability = True
+
+
 class Share(Outcome):
     """Successes out of a known number of trials. The mean is that of one trial."""
 

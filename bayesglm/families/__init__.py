@@ -15,8 +15,10 @@ from .negative_binomial import NegativeBinomial
 from .ordinal import Ordinal
 from .parameter import Parameter
 from .poisson import Poisson
+from .proportional_hazards import ProportionalHazards
 from .student_t import StudentT
 from .tweedie import Tweedie
+from .weibull import Weibull
 from .zeros import (
     HurdleGamma,
     HurdleLogNormal,
@@ -47,7 +49,7 @@ FAMILIES: dict[str, type[Family]] = {
     for family in (
         Gaussian, Bernoulli, Binomial, Poisson, Categorical,
         Gamma, InverseGaussian, NegativeBinomial, LogNormal,
-        Ordinal, Beta, BetaBinomial, StudentT, Tweedie,
+        Ordinal, Beta, BetaBinomial, StudentT, Tweedie, Weibull, ProportionalHazards,
         ZeroInflatedPoisson, ZeroInflatedNegativeBinomial,
         HurdlePoisson, HurdleNegativeBinomial, HurdleGamma, HurdleLogNormal,
     )

@@ -18,6 +18,7 @@ from .parameter import Parameter
 
 type Parts = tuple[Any, ...]  # the components of a natural parameter or of a sufficient statistic
 
+UNDERFLOW = 1e-280  # a `least_tail` for tails that keep their digits until they underflow
 LOG_STEP = 1e-5  # in the log of a parameter; near ε^⅓, where a central difference has its least error
 
 
@@ -57,6 +58,9 @@ class Family(ABC):
     ordered: ClassVar[bool] = False  # whether its classes have an order, and cutpoints between them
     has_extra_zeros: ClassVar[bool] = False  # whether it gives zero a probability of its own
     outliers_make_modes: ClassVar[bool] = False
+    is_lifetime: ClassVar[bool] = False  # whether it has `median` and `restricted_mean`
+    has_cumulative_hazard: ClassVar[bool] = False  # whether it has `survival_score` and `survival_parameter_scores`
+    least_tail: ClassVar[float] = 1e-4  # Below this, `log_tails` has lost too many digits to be differenced.
     modelled: tuple[Parameter, ...] = ()  # the extra parameters that have formulas, and so linear predictors
     predictors: int = 1
     _arguments: tuple[tuple[Any, ...], dict[str, Any]] = ((), {})  # the constructor's, for `with_link`
@@ -132,11 +136,11 @@ class Family(ABC):
 
     def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
         """The weighted sum of a block's log densities, up to a constant. May overwrite `eta`."""
-        return self.log_density(block.y, eta, aux, block.trials)[0] @ block.weights
+        return self.log_density(block.y, eta, aux, block.given)[0] @ block.weights
 
     def row_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
         """Each row's log density, up to a constant and before its weight, for sums that need no relative precision."""
-        return self.log_density(block.y, eta, aux, block.trials)
+        return self.log_density(block.y, eta, aux, block.given)
 
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         """d log p / d eta."""
@@ -147,12 +151,12 @@ class Family(ABC):
 
     def likelihood_and_score(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array]:
         """Both at once, for families in which they share work. May overwrite `eta`."""
-        score = self.score(block.y, eta, aux, block.trials)
+        score = self.score(block.y, eta, aux, block.given)
         return self.log_likelihood(block, eta, aux), score
 
     def likelihood_and_all_scores(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array, Array]:
         """The same, and the weighted sums of the `parameter_scores`, shaped (draws, parameters)."""
-        scores = self.parameter_scores(block.y, eta, aux, block.trials)
+        scores = self.parameter_scores(block.y, eta, aux, block.given)
         summed = np.column_stack([score[0] @ block.weights for score in scores])
         return *self.likelihood_and_score(block, eta, aux), summed
 
@@ -178,11 +182,42 @@ class Family(ABC):
         """P(Y < y), for a y in the support. A continuous family with an atom overrides this."""
         return self.cdf(y - 1 if self.discrete else y, eta, aux, trials)
 
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        """log P(Y ≤ y) and log P(Y > y), for censoring. A family that does better than 1 − cdf lowers `least_tail`."""
+        below = np.clip(self.cdf(y, eta, aux, trials), 0, 1)
+        return np.log(below), np.log1p(-below)
+
+    def random_as_recorded(self, rng: np.random.Generator, eta: Array, aux: Any, trials: Any) -> Array:
+        """New responses that are censored and truncated as the data were."""
+        return self.random(rng, eta, aux, trials)
+
     @property
     def has_cdf(self) -> bool:
         """Whether `cdf` is this family's own. A subclass that draws in its own way cannot use its parent's."""
         latest = next(vars(cls) for cls in type(self).__mro__ if {"cdf", "random"} & vars(cls).keys())
         return "cdf" in latest and type(self).cdf is not Family.cdf
+
+    # Times to an event.
+
+    def median(self, eta: Array, aux: Any) -> Array:
+        raise NotImplementedError
+
+    def restricted_mean(self, time: float, eta: Array, aux: Any) -> Array:
+        """E[min(Y, time)], which is the area under the survival curve up to that time."""
+        raise NotImplementedError
+
+    def survival_score(self, y: Array, eta: Array, aux: Any) -> Array:
+        """d log P(Y > y) / d eta."""
+        raise NotImplementedError
+
+    def survival_parameter_scores(self, y: Array, eta: Array, aux: Any) -> Array:
+        """The same in the log of each extra parameter, along the first axis."""
+        raise NotImplementedError
+
+    @property
+    def last_time(self) -> float:
+        """The latest time of which the family can say anything."""
+        return np.inf
 
     # The extra parameters.
 
@@ -395,6 +430,15 @@ class Family(ABC):
         """This family as it was before any of its parameters had a formula or limits."""
         return self
 
+    @property
+    def distribution(self) -> "Family":
+        """The same, and before it was wrapped to allow for censoring or precisions."""
+        return self
+
+    def unwrapped(self, eta: Array, aux: Any) -> tuple["Family", Array, Any]:
+        """The `distribution`, with the arguments that its methods take."""
+        return self, eta, aux
+
     def from_plain(self, intercept: Array, extras: Array) -> tuple[Array, Array]:
         """The intercepts and extra parameters that give the same distribution as the `plain` family's do."""
         return intercept, extras
@@ -422,6 +466,13 @@ def diagonal(*entries: Any) -> Array:
     for j, entry in enumerate(entries):
         matrix[j, j] = entry
     return matrix
+
+
+def log_both(below: Array, above: Array) -> tuple[Array, Array]:
+    """The logs of two tails. The larger comes from the smaller, whose digits it would otherwise lose."""
+    return np.where(above < 0.5, np.log1p(-above), np.log(below)), np.where(
+        below < 0.5, np.log1p(-below), np.log(above)
+    )
 
 
 def is_count(y: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc, digamma, gammaln, polygamma
 
 from ..compute.arrays import Array
-from .base import Summary
+from .base import UNDERFLOW, Summary, log_both
 from .general import General
 from .links import Link
 from .parameter import Parameter
@@ -28,6 +28,7 @@ class Beta(General):
         "with trials=; if exact 0s and 1s are only rounding, shrink them with (y * (n - 1) + 0.5) / n for n rows)"
     )
     means = (0, 1)
+    least_tail = UNDERFLOW
 
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:
@@ -70,6 +71,10 @@ class Beta(General):
 
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return betainc(*self._a_and_b(eta, aux), np.clip(y, 0, 1))
+
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        (a, b), y = self._a_and_b(eta, aux), np.clip(y, 0, 1)
+        return log_both(betainc(a, b, y), betainc(b, a, 1 - y))
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         """A draw that rounds to 0 or 1 is moved just inside."""

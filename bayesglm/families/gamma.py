@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, gammainc, gammaln
+from scipy.special import digamma, gammainc, gammaincc, gammaincinv, gammaln
 
 from ..compute.arrays import Array
-from .base import Family, Parts
+from .base import UNDERFLOW, Family, Parts, log_both
 from .links import Log
+from .special import gamma_tails
 
 LARGE_SHAPE = 1e4  # From here on, Stirling's series to its first correction is more exact than the direct formulas.
 
@@ -33,6 +34,8 @@ class Gamma(Family):
     means = (0, np.inf)
     aux_name = "shape"
     dispersion_power = -1
+    is_lifetime = True
+    least_tail = UNDERFLOW
 
     def natural(self, mu: Array, aux: Any = None) -> Parts:
         return -aux / mu, aux
@@ -88,6 +91,16 @@ class Gamma(Family):
 
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return gammainc(aux, aux * np.maximum(y, 0) / self.link.inverse(eta))
+
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        return log_both(*gamma_tails(aux, aux * np.maximum(y, 0) / self.link.inverse(eta)))
+
+    def median(self, eta: Array, aux: Any) -> Array:
+        return self.link.inverse(eta) * (gammaincinv(aux, 0.5) / aux)
+
+    def restricted_mean(self, time: float, eta: Array, aux: Any) -> Array:
+        mu = self.link.inverse(eta)
+        return time * gammaincc(aux, aux * time / mu) + mu * gammainc(aux + 1, aux * time / mu)
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return rng.gamma(aux, self.link.inverse(eta) / aux)

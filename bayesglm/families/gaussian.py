@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import log_ndtr, ndtr
 
 from ..compute.arrays import Array
 from .base import Family, Parts
@@ -19,6 +19,7 @@ class Gaussian(Family):
     concave_links = ("identity",)
     aux_name = "sigma"
     dispersion_power = 2
+    least_tail = 0.0
 
     def natural(self, mu: Array, aux: Any = None) -> Parts:
         return mu / aux**2, -0.5 / aux**2
@@ -47,6 +48,12 @@ class Gaussian(Family):
 
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return ndtr((y - self.link.inverse(eta)) / aux)
+
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        z = (y - self.link.inverse(eta)) / aux
+        smaller = log_ndtr(-np.abs(z))
+        larger = np.log1p(-np.exp(smaller))
+        return np.where(z < 0, smaller, larger), np.where(z < 0, larger, smaller)
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return rng.normal(self.link.inverse(eta), aux)

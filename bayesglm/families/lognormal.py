@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from ..compute.arrays import Array
 from .base import Parts
@@ -16,6 +17,7 @@ class LogNormal(Gaussian):
     name = "lognormal"
     links = ("identity",)
     support = "above zero"
+    is_lifetime = True
 
     def statistic(self, y: Array) -> Parts:
         return super().statistic(np.log(y))
@@ -45,6 +47,16 @@ class LogNormal(Gaussian):
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         with np.errstate(divide="ignore"):
             return super().cdf(np.log(np.maximum(y, 0)), eta, aux)
+
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        return super().log_tails(np.log(np.maximum(y, 0)), eta, aux)
+
+    def median(self, eta: Array, aux: Any) -> Array:
+        return np.exp(self.link.inverse(eta))
+
+    def restricted_mean(self, time: float, eta: Array, aux: Any) -> Array:
+        z = (np.log(time) - self.link.inverse(eta)) / aux
+        return time * ndtr(-z) + self.mean(eta, aux) * ndtr(z - aux)
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.exp(super().random(rng, eta, aux))

@@ -9,10 +9,10 @@ from scipy.special import betainc, expit, gammaln, xlogy
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import InputError
-from .base import Family, Parts, diagonal, is_count
+from .base import UNDERFLOW, Family, Parts, diagonal, is_count, log_both
 from .links import Link, Log, softplus
 from .parameter import Parameter
-from .poisson import Poisson, first_arrival, random_counts
+from .poisson import Poisson, first_arrival, random_counts, tails_of_zero
 from .special import by_count, log_rising, log_rising_slope
 
 LARGEST_LOG = 300  # of μ / shape, so that its product with a shape or a count is finite
@@ -27,6 +27,7 @@ class NegativeBinomial(Family):
     support = Poisson.support
     means = (0, np.inf)
     discrete = True
+    least_tail = UNDERFLOW
     aux_name = "shape"
 
     @property
@@ -99,6 +100,13 @@ class NegativeBinomial(Family):
         # This way round, the argument μ/(μ + r) keeps its digits as r grows.
         above = betainc(np.floor(np.maximum(y, 0)) + 1, aux, expit(eta - np.log(aux)))
         return np.where(y < 0, 0, 1 - above)
+
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        if not np.any(y):  # as when zeros are truncated
+            return tails_of_zero(self.log_zero(eta, aux) + y)
+        count, log_odds = np.floor(np.maximum(y, 0)) + 1, eta - np.log(aux)
+        below, above = betainc(aux, count, expit(-log_odds)), betainc(count, aux, expit(log_odds))
+        return log_both(np.where(y < 0, 0, np.where(above < 0.5, 1 - above, below)), np.where(y < 0, 1, above))
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return random_counts(rng, rng.gamma(aux, np.exp(eta) / aux))

@@ -15,7 +15,7 @@ class OneParameter(General):
     def __init__(self, family: Family, name: str) -> None:
         if family.most_classes > 2:
             raise InputError(f"Under family={family.name!r} results are by class, so leave out parameter=.")
-        by_name = {parameter.name: parameter for parameter in family.plain.extra_parameters}
+        by_name = {parameter.name: parameter for parameter in family.distribution.extra_parameters}
         check_choice("parameter", name, ["mu", *by_name])
         self._family, self.shown, self._parameter = family, name, by_name.get(name)
         self.link, self.predictors, self.modelled = family.link, family.predictors, family.modelled
@@ -24,6 +24,10 @@ class OneParameter(General):
     @property
     def is_probability(self) -> bool:
         return (self._parameter.limits if self._parameter else self.means) == (0, 1)
+
+    @property
+    def distribution(self) -> Family:
+        return self._family.distribution
 
     def linear(self, eta: Array, aux: Any) -> Array:
         """The parameter on its link's scale."""

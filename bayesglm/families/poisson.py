@@ -7,8 +7,9 @@ from scipy.special import gammaln, pdtr, xlogy
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from .base import LARGE_TOTAL, Family, Parts, is_count
+from .base import LARGE_TOTAL, UNDERFLOW, Family, Parts, is_count, log_both
 from .links import Log
+from .special import gamma_tails
 
 
 class Poisson(Family):
@@ -20,6 +21,7 @@ class Poisson(Family):
     support = "whole numbers, 0 or more (for a rate, model the count with offset(log(exposure)))"
     means = (0, np.inf)
     discrete = True
+    least_tail = UNDERFLOW
     overdispersion_remedy = "Use family='negative_binomial'."
 
     def natural(self, mu: Array, aux: Any = None) -> Parts:
@@ -70,6 +72,12 @@ class Poisson(Family):
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.where(y < 0, 0, pdtr(np.maximum(y, 0), self.link.inverse(eta)))
 
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        if not np.any(y):  # as when zeros are truncated
+            return tails_of_zero(self.log_zero(eta, aux) + y)
+        above, below = gamma_tails(np.floor(np.maximum(y, 0)) + 1, self.link.inverse(eta))
+        return log_both(np.where(y < 0, 0, below), np.where(y < 0, 1, above))
+
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return random_counts(rng, self.link.inverse(eta))
 
@@ -86,6 +94,10 @@ class Poisson(Family):
         import pymc as pm
 
         return pm.Poisson, {"mu": self.link.pymc_inverse(eta)}
+
+
+def tails_of_zero(log_zero: Array) -> tuple[Array, Array]:
+    return log_zero, np.log(-np.expm1(log_zero))
 
 
 def random_counts(rng: np.random.Generator, mu: Array) -> Array:

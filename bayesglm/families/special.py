@@ -1,15 +1,16 @@
-"""Ratios of gamma functions that keep their digits as a shape grows without limit."""
+"""Gamma functions in forms that keep their digits, as a shape grows without limit or far out in a tail."""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import digamma, gammaln
+from scipy.special import digamma, gammainc, gammaincc, gammaln
 
 from ..compute.arrays import Array
 
 # Above this shape, differences of log gammas cancel and Stirling's series is exact to rounding.
 # The default prior reaches shapes of 1e10 and more when the counts are Poisson.
 STIRLING = 1e4
+SUBTRACTED_UP_TO = 0.9  # A complement of less than this loses at most one digit.
 
 
 def log_rising(y: Array, r: Array) -> Array:
@@ -28,6 +29,15 @@ def log_rising_slope(y: Array, r: Array) -> Array:
         return exact
     series = r * np.log1p(y / r) - y + 0.5 * y / (y + r) + (1 / r - r / (y + r) ** 2) / 12
     return np.where(r < STIRLING, exact, series)
+
+
+def gamma_tails(shape: Array, x: Array) -> tuple[Array, Array]:
+    """P(shape, x) and its complement. Each is slow, so the second is worked out only where 1 − P would lose digits."""
+    shape, x = np.broadcast_arrays(shape, x)
+    below = gammainc(shape, x)
+    above, small = 1 - below, below > SUBTRACTED_UP_TO
+    above[small] = gammaincc(shape[small], x[small])
+    return below, above
 
 
 def by_count(function: Callable[[Array, Array], Array], y: Array, r: Array) -> Array:

@@ -7,7 +7,7 @@ from scipy.special import polygamma, stdtr
 
 from ..compute.arrays import Array
 from ..priors.distributions import Gamma, Positive
-from .base import Summary, diagonal
+from .base import UNDERFLOW, Summary, diagonal, log_both
 from .general import General
 from .parameter import Parameter
 from .special import log_rising, log_rising_slope
@@ -22,6 +22,7 @@ class StudentT(General):
     name = "student_t"
     links = ("identity",)
     outliers_make_modes = True
+    least_tail = UNDERFLOW
 
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:
@@ -66,6 +67,11 @@ class StudentT(General):
 
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return stdtr(aux[1], (y - self.link.inverse(eta)) / aux[0])
+
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        t = (y - self.link.inverse(eta)) / aux[0]
+        smaller = stdtr(aux[1], -np.abs(t))
+        return log_both(np.where(t < 0, smaller, 1 - smaller), np.where(t < 0, 1 - smaller, smaller))
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         mu, sigma, nu = np.broadcast_arrays(self.link.inverse(eta), *aux)

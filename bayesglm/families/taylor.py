@@ -174,9 +174,8 @@ class SoftmaxKernel(Kernel):
 
 def kernel_of(family: Family) -> Kernel | None:
     """None if the family, under its link, has no known bound."""
-    if not family.exponential or not all(
-        type(part).__module__.startswith("bayesglm.") for part in (family, family.link)
-    ):
+    built_in = all(type(part).__module__.startswith("bayesglm.") for part in (family, family.link))
+    if not (built_in and family.exponential and family.distribution is family):
         return None
     if family.name == "categorical":
         return SoftmaxKernel(family)

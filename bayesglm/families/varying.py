@@ -37,6 +37,13 @@ class Varying(General):
     def plain(self) -> Family:
         return self.base
 
+    @property
+    def distribution(self) -> Family:
+        return self.base.distribution
+
+    def unwrapped(self, eta: Array, aux: Any) -> tuple[Family, Array, Any]:
+        return self.base.unwrapped(*self._for_base(eta, aux))
+
     def with_link(self, link: Any) -> Family:
         return self.base.with_link(link)
 
@@ -112,7 +119,7 @@ class Varying(General):
         )
 
     def likelihood_and_all_scores(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array, Array]:
-        arguments = block.y, *self._for_base(eta, aux), block.trials
+        arguments = block.y, *self._for_base(eta, aux), block.given
         of_parameters = self.base.parameter_scores(*arguments)
         score = np.concatenate([self.base.score(*arguments), *(of_parameters[j] for j in self._modelled)])
         summed = [own[0] @ block.weights for own in self._of_constants(of_parameters, eta, aux)]
@@ -169,6 +176,9 @@ class Varying(General):
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return self.base.random(rng, *self._for_base(eta, aux), trials)
+
+    def random_as_recorded(self, rng: np.random.Generator, eta: Array, aux: Any, trials: Any) -> Array:
+        return self.base.random_as_recorded(rng, *self._for_base(eta, aux), trials)
 
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         """With formulas, `eta` is a list of the linear predictors."""

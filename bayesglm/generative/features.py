@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..design.build import Design, Regression, build_design, checked_functions, counts, read_formula
+from ..design.build import Design, Regression, build_design, checked_functions, read_formula
 from ..design.encoder import Coding
 from ..design.formula import term_label
 from ..design.frames import column_names
+from ..design.weighting import counts
 from ..errors import InputError
 from ..families import resolve_family
 from .component import Labelled
@@ -73,6 +74,8 @@ def classifier_design(text: str, data: Any, naive: bool, weights: str | None, fu
     if naive and (products := [term for term in formula.terms if len(term) > 1]):
         raise InputError(f"Naive Bayes takes the features one by one, so it cannot use {term_label(products[0])}.")
     column_names(data)  # which refuses a Dask frame
+    if formula.observed.parts:
+        raise InputError("A classifier's response is one column of labels.")
     design = build_design(formula, data, resolve_family("categorical", None), None, weights, None, functions, copies=1)
     if not naive:
         return design

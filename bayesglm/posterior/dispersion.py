@@ -24,13 +24,18 @@ REPLICATES_AT_ONCE = 50
 
 
 def dispersion_cautions(spec: Specification, mode: Mode) -> Iterator[str]:
-    """The residuals are those of the fit without effects, so they say nothing of a model that has some."""
+    """The residuals are those of the fit without effects, so they say nothing of a model that has some.
+
+    Nor do they if responses are censored, and under sampling weights the intervals assume no dispersion.
+    """
     family = spec.regression.family
+    if spec.regression.formula.observed.partial or spec.regression.weighting.sampling:
+        return
     if spec.layout.penalised or spec.estimate.residual_df < 1:
         return
     if family.overdispersion_remedy:
         yield from _overdispersion(spec)
-    has_shape = (family.without_known().dispersion_power or 0) < 0
+    has_shape = family.exponential and (family.without_known().dispersion_power or 0) < 0
     if has_shape and not (spec.estimate.obstacle or spec.estimate.exact):
         yield from _contradicted_shape(spec, family.as_aux(spec.layout.extra_values(mode.theta)))
 
@@ -95,12 +100,16 @@ def _contradicted_shape(spec: Specification, shape: Any) -> Iterator[str]:
 
     def shares(block: Block, eta: Array, influence: Array) -> Array:
         """Each row's part in each coefficient's variance under the model, up to a factor for each coefficient."""
-        return (block.weights * family.information(eta, shape)[0])[:, None] * (block.X @ influence) ** 2
+        return (block.weights * family.information(eta, shape, block.given)[0])[:, None] * (block.X @ influence) ** 2
 
     def observed(block: Block) -> tuple[Array, Array, Array]:
         eta = found.predictor(block)
         parts = shares(block, eta, influence)
-        return parts.sum(axis=0), family.pearson(block.y, eta, shape)[0] ** 2 @ parts, np.sum(parts**2, axis=0)
+        return (
+            parts.sum(axis=0),
+            family.pearson(block.y, eta, shape, block.given)[0] ** 2 @ parts,
+            np.sum(parts**2, axis=0),
+        )
 
     influence /= np.linalg.norm(influence, axis=0)  # so that the columns' units cannot make a square overflow
     model, sandwich, squares = rows.sum(observed)
@@ -115,8 +124,10 @@ def _contradicted_shape(spec: Specification, shape: Any) -> Iterator[str]:
         rng = np.random.default_rng(zlib.crc32(block.y.tobytes()))  # The same data always get the same answer.
         eta = found.predictor(block)
         parts, repeated = shares(block, eta, influence), np.repeat(eta, REPLICATES_AT_ONCE, axis=0)
-        batches = (family.random(rng, repeated, shape) for _ in range(int(replicates / REPLICATES_AT_ONCE)))
-        return np.vstack([family.pearson(y, repeated, shape) ** 2 @ parts for y in batches])
+        batches = (
+            family.random(rng, repeated, shape, block.given) for _ in range(int(replicates / REPLICATES_AT_ONCE))
+        )
+        return np.vstack([family.pearson(y, repeated, shape, block.given) ** 2 @ parts for y in batches])
 
     chance = rows.sum(simulated) / model
     spread = chance.std(axis=0)

@@ -26,7 +26,8 @@ def build(spec: Specification, block: Block | None = None) -> Any:
 
         aux = extras if len(extras) > 1 else next(iter(extras), None)
         aux = layout.cutpoints.pymc(block) if layout.cutpoints else aux
-        distribution, arguments = family.pymc(eta if eta[1:] else eta[0], aux, block.trials.astype(np.int64))
+        given = block.trials.astype(np.int64) if block.record is None else block.given
+        distribution, arguments = family.pymc(eta if eta[1:] else eta[0], aux, given)
         y = block.y.astype(np.int64) if family.discrete else block.y
         if regression.weights is None:
             distribution("y", **arguments, observed=y, dims="row")

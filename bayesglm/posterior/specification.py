@@ -10,7 +10,8 @@ from ..classical.joint import joint_estimate
 from ..classical.likelihood import Likelihood, likelihood_of
 from ..classical.penalised import PenalisedLikelihood
 from ..classical.restricted import RestrictedEstimate, restricted_estimate
-from ..classical.start import NullFit, null_fit, starting_point
+from ..classical.sandwich import with_sandwich_errors
+from ..classical.start import NullFit, null_fit, starting_point, with_known_errors
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.moments import Moments
@@ -84,6 +85,8 @@ class Specification:
     @cached_property
     def classical(self) -> Estimate | RestrictedEstimate:
         """The classical fit of the whole model."""
+        if self.regression.weighting.sampling:
+            return with_sandwich_errors(self.design, self.estimate)
         if not self.layout.penalised:
             return self.estimate
         objective = PenalisedLikelihood.classical(self.likelihood, self.layout)
@@ -93,12 +96,16 @@ class Specification:
 def specify(design: Design, priors: Request | Layout) -> Specification:
     """`priors` are the user's request, or the terms of a saved fit."""
     if isinstance(priors, Request):
-        family = with_known_parameter(design.regression.family, extra_priors(priors, design.regression.family))
+        family = with_known_parameter(design.regression.family, extra_priors(priors, design.regression))
         design = replace(design, regression=replace(design.regression, family=family))
     regression = design.regression
     parts = factor_each(design.rows, [own.intercept for own in regression.linear_predictors])
     null = null_fit(regression.family, parts[0], design.n_rows, bool(regression.formula.offsets))
+    if regression.weighting.kind == "se":
+        null = with_known_errors(null, design.rows)
     basis = side_by_side(design.rows, parts, null.link_scale)
     if isinstance(priors, Request):
-        priors = layout_of(regression, priors, Scales(basis, null.intercept, null.link_scale, null.mean, null.sd))
+        priors = layout_of(
+            regression, priors, Scales(basis, null.intercept, null.link_scale, null.mean, null.sd, null.precision)
+        )
     return Specification(design, basis, null, priors)

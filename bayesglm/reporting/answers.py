@@ -67,7 +67,7 @@ def _title(parts: list[Part]) -> str:
 def _curve_part(parts: list[Part], at: list[str]) -> int | None:
     """The first column of `at` that has enough numbers for a curve, unless there would be too many curves."""
     for j, (name, labels) in enumerate(parts):
-        numeric = name in at and all(isinstance(label, Real) for label in labels)
+        numeric = name in (*at, "time") and all(isinstance(label, Real) for label in labels)
         curves = set(_keys(parts[:j] + parts[j + 1 :], len(labels)))
         if numeric and len(set(labels)) >= FEWEST_ON_A_CURVE and len(curves) <= MOST_CURVES:
             return j

@@ -95,6 +95,8 @@ def _ratio_name(regression: Regression) -> str:
     link = regression.family.link.name
     if regression.family.modelled:
         return "exp(coefficient)"
+    if regression.family.name in ("proportional_hazards", "weibull"):
+        return "Time ratio" if regression.family.name == "weibull" else "Hazard ratio"
     if link == "log" and regression.outcome.is_probability:
         return "Risk ratio"
     if link == "log":

@@ -79,17 +79,20 @@ def plot_prediction(
     count = outcome.axis.size
     figure, grid_axes = panels(count, columns=2, height=3.8 if count == 1 else 2.4, ax=ax, sharey=True)
     block = regression.block(sample)
+    censored = block.given.censored if regression.formula.observed.partial else np.zeros(len(block), bool)
     for axes, title, y in zip(grid_axes, outcome.titles, outcome.totals(block.y) / block.trials, strict=True):
         jitter = rng.uniform(-0.025, 0.025, len(y))
         if outcome.classes:  # Points that are all 0 or 1 would hide each other.
             y = y + jitter
         axes.scatter(across, y, s=9, c=colours, alpha=min(0.6, 15 / np.sqrt(len(y))), linewidths=0, rasterized=True)
+        if censored.any():
+            crosses = axes.plot(across[censored], y[censored], "+", color=GREY, markersize=6, markeredgewidth=0.6)[0]
         axes.set(xlabel=text(x), title=text(title))
         if ticks:
             fitting_labels(axes.xaxis, ticks, axes.bbox.width, rotation=90 if len(ticks) > MOST_LEVEL_LABELS else 0)
             axes.set_xlim(-0.6, len(ticks) - 0.4)
 
-    entries = {}
+    entries: dict[Any, Any] = {"censored": crosses} if censored.any() else {}
     for number, value in enumerate(curves):
         new = NewRows.of(rows if by is None else with_value(rows, by, value), regression.predictors)
         place = grid + (0.4 * (number + 0.5) / len(curves) - 0.2 if ticks else 0)
@@ -97,7 +100,7 @@ def plot_prediction(
         for j, axes in enumerate(grid_axes):
             line = _band(axes, place, mean[:, j], f"C{number}", bool(ticks), 0.35)
         entries[f"mean, {prob:.0%}" if by is None else _curve_label(value, curves)] = line
-        if by is None and not ticks and not outcome.is_probability:
+        if by is None and not ticks and not outcome.is_probability and not regression.weighting.sets_precision:
             table = predict(fitted, new, "response", prob, rng)
             band = axes.fill_between(grid, table["lower"], table["upper"], color="C0", alpha=0.12, linewidth=0)
             entries[f"a new observation, {prob:.0%}"] = band

@@ -20,6 +20,7 @@ from ..results.prediction import means
 from ..results.replicates import replicates, simulates_every_copy, to_simulate
 from ..results.weighting import cases, quantile
 from .style import BLUE, GREY, INK, legend, panels, text
+from .survival import plot_survival
 
 CALIBRATION_DRAWS = 500  # enough for a mean probability that is only used to bin the rows
 TRIALS_PER_BIN = 15  # With fewer, the observed share says little.
@@ -29,7 +30,9 @@ FEWEST_BINS, MOST_BINS = 3, 10  # enough to show a trend, and few enough to read
 
 
 def form_of(regression: Regression) -> str:
-    if regression.outcome.is_probability:
+    if not regression.formula.observed.can_be_simulated:
+        return "survival" if "event" in regression.formula.observed else "residuals"
+    if regression.outcome.is_probability and not regression.formula.observed.partial:
         return "calibration"
     return "rootogram" if regression.family.discrete else "density"
 
@@ -37,6 +40,8 @@ def form_of(regression: Regression) -> str:
 def plot_predictive_check(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator, ax: Any = None) -> Figure:
     if (form := form_of(fitted.regression)) == "calibration":
         return plot_calibration(fitted, frame, ax)
+    if form == "survival":
+        return plot_survival(fitted, frame, None, 0.9, ax)
     y, _, weights = _observed(fitted, frame)
     return (_rootogram if form == "rootogram" else _density)(fitted, frame, y, weights, rng, ax)
 
@@ -50,7 +55,7 @@ def _observed(fitted: Fitted, frame: pd.DataFrame) -> Array:
 def held_out(regression: Regression, new: Any) -> pd.DataFrame:
     """The complete rows of a table that has the response too. It need not have the weights."""
     weights = regression.weights if regression.weights in column_names(schema(new)) else None
-    names = used_columns(regression.formula, regression.trials, weights)
+    names = used_columns(regression.formula, *regression.trial_columns, weights)
     (part,) = checked_blocks(new, names).gather("This plot", "Pass a pandas sample.")
     rows = NewRows.of(part, names)
     frame = rows.frame[cases(regression, rows.frame) > 0]
@@ -159,7 +164,13 @@ def plot_calibration(fitted: Fitted, frame: pd.DataFrame, ax: Any = None) -> Fig
         count = np.bincount(bins, size)
         mean, share = np.bincount(bins, size * p) / count, np.bincount(bins, hits) / count
         axes.axline((mean[0], mean[0]), slope=1, color=GREY, linewidth=0.8)
-        band = axes.vlines(mean, *binom.ppf([[0.05], [0.95]], count, mean) / count, color=BLUE, alpha=0.35, linewidth=7)
+        band = axes.vlines(
+            mean,
+            *binom.ppf([[0.05], [0.95]], np.ceil(count), mean) / np.ceil(count),
+            color=BLUE,
+            alpha=0.35,
+            linewidth=7,
+        )
         dots = axes.plot(mean, share, "o", color=INK, markersize=5)[0]
         axes.set(xlabel="predicted probability", ylabel="observed share")
         axes.set_title(text(title or outcome.name), fontsize="medium")

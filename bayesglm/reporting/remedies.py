@@ -23,7 +23,7 @@ def for_unequal_spread(regression: Regression, column: str | None) -> str:
 def suggestions(regression: Regression, statistics: pd.DataFrame) -> list[str]:
     """`statistics` is the table of `predictive_check`."""
     family, classes, found = regression.family, regression.response.classes, []
-    if family.name in WITH_MORE_ZEROS and statistics.loc["share of zeros", "p"] < RARELY_SO_MANY:
+    if family.name in WITH_MORE_ZEROS and statistics["p"].get("share of zeros", 1) < RARELY_SO_MANY:
         found.append(
             f"There are more zeros than the model allows. Try family='zero_inflated_{family.name}' or "
             f"'hurdle_{family.name}'."

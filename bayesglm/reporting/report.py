@@ -23,9 +23,11 @@ from ..results.groups import group_terms
 from ..results.r_squared import r_squared
 from ..results.residual_checks import QQ, Scores
 from ..results.summary import summarise
+from ..results.survival import horizon
 from ..samplers.sample import cautions_about
 from . import words
 from .findings import Comparison, findings
+from .forest import has_a_forest, plot_forest
 from .misfits import misfits
 from .prediction import plot_prediction
 from .predictive import form_of, plot_predictive_check
@@ -43,47 +45,52 @@ def render(
     regression, posterior = spec.regression, idata["posterior"].to_dataset()
     fitted = Fitted.read(spec.description, posterior)
     common, notes = spec.layout.common, cautions_about(spec)
+    form, explained = form_of(regression), fitted
+    if form == "survival":  # A mean time would rest on what happens after the study, so it is restricted to the study.
+        explained = fitted.of_kind("rmst", [horizon(fitted, frame)])
     try:
-        found = findings(fitted, frame, rng)
+        found = findings(explained, frame, rng)
     except InputError as error:  # a bounded link can leave an effect undefined
         found = []
         notes.append(f"Effects are not shown. {error}")
     comparisons = [comparison for finding in found for comparison in finding.comparisons][:MOST_EFFECTS_DRAWN]
     curves_first = sorted(found, key=lambda finding: (not finding.shapes, -finding.strength))
-    drawn = [finding.variable for finding in curves_first[:MOST_BANDS]]
+    drawn = [finding.variable for finding in curves_first[: MOST_BANDS * (form != "survival")]]
     scores = Scores.of(fitted, frame, rng)
     qq = QQ(scores.values)
-    faults = misfits(regression, frame, scores, qq)
+    faults = [] if regression.weighting.sampling else misfits(regression, frame, scores, qq)
     suspects = {fault.column: frame[fault.column].iloc[scores.rows] for fault in faults if fault.column}
     with plt.ioff(), warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # a band that leaves the family's range has a gap, and that is all
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the fonts
         pictures = {
-            "effects": _image(_plot_effects(comparisons, fitted)) if comparisons else None,
+            "effects": _image(_plot_effects(comparisons, explained)) if comparisons else None,
             "bands": {name: _image(plot_prediction(fitted, frame, name, None, 0.95, rng)) for name in drawn},
             "groups": {g.name: _image(plot_shrinkage(spec, posterior, g.name, 0.95)) for g in regression.groups},
-            "fit": _image(plot_predictive_check(fitted, frame, rng)),
+            "fit": None if form == "residuals" else _image(plot_predictive_check(fitted, frame, rng)),
+            "forest": _image(plot_forest(fitted, frame, False, 0.95, rng)) if has_a_forest(regression, frame) else None,
             "qq": _image(plot_qq(qq, 0.95)),
             "fitted": _image(plot_against_fitted(scores, regression.outcome, 0.95, rng)),
             "residuals": {name: _image(plot_against(scores, values, 0.95, rng)) for name, values in suspects.items()},
         }
-    statistics = predictive_check(fitted, frame, 0.95, rng)
+    statistics = pd.DataFrame({"p": []}) if form == "residuals" else predictive_check(fitted, frame, 0.95, rng)
     summary, footnote = printing.readable(summarise(*parameters(spec.description, posterior), 0.95))
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"number": words.number, "label": _label}
     return environment.get_template("report.html").render(
         title=title or f"What goes with {regression.response.expression.label}",
-        outcome=regression.outcome.phrase(),
+        outcome=explained.regression.outcome.phrase(),
         predictors=regression.predictors,
         description=spec.description,
         facts=printing.facts(spec.description),
         notes=notes,
         findings=found,
         faults=faults,
+        sampling=regression.weighting.sampling,
         pictures=pictures,
         spreads={term.name: words.spread(term, common, posterior) for term in group_terms(spec.description)},
-        form=form_of(regression),
-        r2=r_squared(fitted, frame, 0.95),
+        form=form,
+        r2=None if form == "survival" else r_squared(fitted, frame, 0.95),
         misfits=statistics[(statistics["p"] < 0.01) | (statistics["p"] > 0.99)],
         suggestions=suggestions(regression, statistics),
         priors=printing.prior_lines(spec.layout),

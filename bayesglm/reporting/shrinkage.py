@@ -34,7 +34,7 @@ def unpooled(spec: Specification, posterior: xr.Dataset, term: GroupTerm) -> Arr
 
     size = np.maximum(np.abs(columns.values).max(axis=0), np.finfo(float).tiny)  # the test of rank needs equal sizes
     Z, own = columns.values / size, columns.predictors
-    row_scores = (block.weights * family.score(block.y, eta, aux, block.trials))[own, 0].T
+    row_scores = (block.weights * family.score(block.y, eta, aux, block.given))[own, 0].T
     row_weights = (block.weights * likelihood.irls_weights(block, eta, aux))[own[:, None], own, 0].T
     score, information = np.zeros(pooled.shape), np.zeros((*pooled.shape, columns.width))
     np.add.at(score, columns.codes, Z * row_scores)

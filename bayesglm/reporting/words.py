@@ -9,6 +9,7 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..design.build import Regression
 from ..design.formula import term_label
+from ..design.outcome import OfLifetimes
 from ..results.changes import Change
 from ..terms.common import Common
 from ..terms.group import GroupTerm
@@ -74,7 +75,11 @@ def ratio_of(regression: Regression, difference: Array, averages: Array) -> Arra
     """The draws of a comparison's ratio, where that is natural. `averages` are those before and after, or a slope."""
     if _log_of_a_column(regression):
         return np.exp(difference)
-    if len(averages) < 2 or not (regression.outcome.is_probability or _multiplies(regression)):
+    if (
+        len(averages) < 2
+        or isinstance(regression.outcome, OfLifetimes)
+        or not (regression.outcome.is_probability or _multiplies(regression))
+    ):
         return None
     return averages[1] / averages[0] if np.all(averages > 0) else None  # A chance can be zero to the last digit.
 
@@ -155,11 +160,15 @@ def _spread_of(term: GroupTerm, j: int, common: Common, posterior: xr.Dataset) -
     scale, suffixes = "" if link == "identity" else f" on the {link} scale", regression.axis.suffixes
     sds = term.read_sds(posterior)[..., j].reshape(-1, len(suffixes)).T
 
+    in_what = (
+        " in the odds" if link == "logit" else " in the hazard" * (regression.family.name == "proportional_hazards")
+    )
+
     def size(sd: Array, which: str) -> str:
         if column != "Intercept" or link not in ("log", "logit"):
             return _estimate(sd, scale + which)
         centre, lower, upper = _factors(np.exp(sd))
-        return f"a factor of about {centre}{' in the odds' * (link == 'logit')}{which} (95% range {lower} to {upper})"
+        return f"a factor of about {centre}{in_what}{which} (95% range {lower} to {upper})"
 
     what = "baseline" if column == "Intercept" else f"{'effect' if '[' in column else 'slope'} of {column}"
     yield (

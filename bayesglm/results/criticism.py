@@ -11,13 +11,17 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..posterior.specification import Specification
 from .fitted import Fitted, parameters
-from .replicates import density, replicates, to_simulate, unsimulated_extreme
+from .replicates import density, fills_in_copies, replicates, to_simulate, unsimulated_extreme
 from .summary import describe
+from .survival import events_by_period
+from .weighting import refuse_sampling_weights
 
 SENSITIVE = 0.05
 
 
 def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.random.Generator) -> pd.DataFrame:
+    if "event" in fitted.regression.formula.observed:
+        return _against_simulations(*events_by_period(fitted, frame, rng), prob)
     fitted, frame = to_simulate(fitted, frame)
     regression = fitted.regression
     origin = regression.block(frame.iloc[:1]).y[0]
@@ -25,11 +29,14 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
     shares = shares or (
         {"share of zeros": 0} if regression.family.discrete or regression.family.has_extra_zeros else {}
     )
+    censored = ["share censored"] if any(role in regression.formula.observed for role in ("floor", "ceiling")) else []
 
     def sums(piece: Block, eta: Array, y: Array, rng: np.random.Generator) -> Array:
         count = np.full(len(y), piece.weights.sum())
         hits = (_hits(fitted, piece, eta, y, code, rng) for code in shares.values())
-        return np.array([y.min(axis=1), y.max(axis=1), count, *_power_sums(fitted, piece, eta, y, origin), *hits])
+        at_limits = [((y <= piece.given.floor) | (y >= piece.given.ceiling)) @ piece.weights] if censored else []
+        powers = _power_sums(fitted, piece, eta, y, origin)
+        return np.array([y.min(axis=1), y.max(axis=1), count, *powers, *hits, *at_limits])
 
     def merge(a: Array, b: Array) -> Array:
         return np.vstack([np.minimum(a[0], b[0]), np.maximum(a[1], b[1]), a[2:] + b[2:]])
@@ -37,13 +44,17 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
     low, high, count, first, second, *hits = reduce(merge, replicates(fitted, frame, sums, rng))
     statistics = {}
     if not regression.response.classes:
-        if count[0] > len(frame):
+        if count[0] > len(frame) and fills_in_copies(regression):
             low[1:], high[1:] = [unsimulated_extreme(fitted, frame, (low[1:], high[1:]), side, rng) for side in (-1, 1)]
         sd = np.sqrt((second - first**2 / count) / np.maximum(count - 1, 1))
         statistics = {"mean": origin + first / count, "sd": sd, "min": low, "max": high}
-    statistics |= {name: hit / count for name, hit in zip(shares, hits, strict=True)}
-    values = np.array(list(statistics.values())).T
-    table = describe(values[1:], pd.Index(statistics, name="statistic"), prob)[["mean", "lower", "upper"]]
+    statistics |= {name: hit / count for name, hit in zip([*shares, *censored], hits, strict=True)}
+    return _against_simulations(list(statistics), np.array(list(statistics.values())).T, prob)
+
+
+def _against_simulations(names: list[str], values: Array, prob: float) -> pd.DataFrame:
+    """The first row of `values` is of the data."""
+    table = describe(values[1:], pd.Index(names, name="statistic"), prob)[["mean", "lower", "upper"]]
     table.insert(0, "observed", values[0])
     return table.assign(p=((values[1:] > values[0]) + 0.5 * (values[1:] == values[0])).mean(axis=0))
 
@@ -51,7 +62,7 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
 def _hits(fitted: Fitted, piece: Block, eta: Array, y: Array, value: int, rng: np.random.Generator) -> Array:
     """How many copies have this value, in each data set. Among those not simulated, the number is binomial."""
     hits = (y == value) @ piece.weights
-    if (others := piece.weights.astype(np.int64) - 1).any():
+    if fills_in_copies(fitted.regression) and (others := piece.weights.astype(np.int64) - 1).any():
         chance = np.minimum(density(fitted, piece, eta, np.full(len(piece), float(value))), 1)
         hits[1:] = ((y[1:] == value) + rng.binomial(others, chance)).sum(axis=1)
     return hits
@@ -65,7 +76,7 @@ def _power_sums(fitted: Fitted, piece: Block, eta: Array, y: Array, origin: floa
     family, w = fitted.regression.family, piece.weights
     powers = np.array([y - origin, (y - origin) ** 2])
     sums = powers @ w
-    if (w > 1).any() and not fitted.regression.response.classes:
+    if (w > 1).any() and fills_in_copies(fitted.regression) and not fitted.regression.response.classes:
         centre = piece.trials * family.mean(eta, fitted.aux)[0] - origin
         variance = family.outcome_variance(eta, fitted.aux, piece.trials)[0]
         sums[:, 1:] = powers[:, 1:] @ np.sqrt(w) + np.array([centre, centre**2 + variance]) @ (w - np.sqrt(w))
@@ -76,6 +87,7 @@ def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, poster
     """Power-scaling (Kallioinen, Paananen, Bürkner and Vehtari 2024), with ArviZ's measure and threshold."""
     from arviz_stats.base import array_stats
 
+    refuse_sampling_weights(spec.regression, "sensitivity()")
     draws, index = parameters(spec.description, posterior)
     log_prior = np.sum([term.stated_log_prior(posterior) for term in spec.layout.terms], axis=0).ravel()
     log_likelihood = sum(

@@ -12,6 +12,7 @@ from .answer import Answer
 from .changes import Change, Extent, Question
 from .fitted import Fitted
 from .population import Population, Sums
+from .prediction import warn_of_extrapolation
 from .scenarios import AsGiven, Scenario
 
 
@@ -87,6 +88,8 @@ def _answer(
     labels: list[tuple[Any, ...]],
     names: list[str],
 ) -> Answer:
+    if np.isfinite(fitted.regression.family.distribution.last_time):
+        list(population.frames.map(lambda frame: warn_of_extrapolation(fitted, frame), threaded=False))
     axis, keys, orders = fitted.regression.outcome.axis, population.ordered_groups(found), {}
     for j, column in enumerate(population.by):
         occurring = {key[j] for key in keys}

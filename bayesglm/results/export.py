@@ -1,5 +1,7 @@
 """A tree for ArviZ, with the groups that hold a value for every row and draw."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -10,7 +12,8 @@ from ..samplers.sample import draws_dataset
 from .fitted import Fitted
 from .prediction import check_fits_in_memory, raw_draws
 from .prior import prior_draws
-from .replicates import copies
+from .replicates import copies, refuse_unless_simulable, replicates
+from .weighting import refuse_sampling_weights
 
 
 def to_arviz(
@@ -26,6 +29,7 @@ def to_arviz(
     tree, fitted = idata.copy(deep=True), Fitted.read(spec.description, idata["posterior"].to_dataset())
     if not (log_likelihood or prior or predictive):
         return tree
+    refuse_sampling_weights(spec.regression, "ArviZ's criticism")
     check_fits_in_memory(spec.basis.total_weight * (log_likelihood + predictive), fitted.count)
     fitted, frame = copies(fitted, frame)
     rows = {"row": np.arange(len(frame))}
@@ -39,9 +43,18 @@ def to_arviz(
     if log_likelihood:
         parts = fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta), response=True)
         tree["log_likelihood"] = by_row(np.hstack(list(parts)), fitted.chains)
+
+    def like_the_data(fitted: Fitted) -> Array:
+        if not spec.regression.formula.observed.partial:
+            return raw_draws(fitted, frame, "response", rng)
+        refuse_unless_simulable(spec.regression)
+        return np.hstack(list(replicates(fitted, frame, lambda _, __, y, ___: y[1:], rng)))
+
     if predictive:
-        tree["posterior_predictive"] = by_row(raw_draws(fitted, frame, "response", rng), fitted.chains)
+        tree["posterior_predictive"] = by_row(like_the_data(fitted), fitted.chains)
     if prior:
         tree["prior"] = draws = prior_draws(spec, 1000, rng)
-        tree["prior_predictive"] = by_row(raw_draws(Fitted.read(spec.description, draws), frame, "response", rng), 1)
+        if spec.regression.formula.observed.can_be_simulated:
+            from_priors = replace(Fitted.read(spec.description, draws), regression=fitted.regression)
+            tree["prior_predictive"] = by_row(like_the_data(from_priors), 1)
     return tree

@@ -13,6 +13,9 @@ from ..compute.blocks import MOST_ROWS, Block
 from ..compute.threads import parallel_map
 from ..design.build import Regression
 from ..design.groups import Group
+from ..errors import InputError
+from ..families.lifetime import KINDS as LIFETIME_KINDS
+from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
 from ..terms.base import Effects
 from ..terms.description import Description
@@ -77,6 +80,18 @@ class Fitted:
             return self
         return replace(self, regression=replace(self.regression, family=OneParameter(self.regression.family, name)))
 
+    def of_kind(self, kind: str, times: Any, parameter: str | None = None) -> "Fitted":
+        """The fit whose "mean" is what was asked for, if that is a parameter or a summary of times to an event."""
+        if parameter is not None and kind not in ("linear", "mean"):
+            raise InputError(f"kind={kind!r} comes from all the parameters. Leave out parameter=, or use kind='mean'.")
+        if kind in LIFETIME_KINDS:
+            return replace(
+                self, regression=replace(self.regression, family=Lifetime(self.regression.family, kind, times))
+            )
+        if times is not None:
+            raise InputError(f"times= is for kind='survival', 'hazard' or 'rmst', and not {kind!r}.")
+        return self.of_parameter(parameter)
+
     def linear(self, eta: Array) -> Array:
         """What users mean by the linear predictor: the mean's, from the columns as given."""
         regression = self.regression
@@ -133,7 +148,7 @@ class Fitted:
     def log_likelihood(self, piece: Block, eta: Array) -> Array:
         """Of one copy of each row, shaped (draws, rows)."""
         family = self.regression.family
-        values = family.log_density(piece.y, eta, self.aux, piece.trials)[0]
+        values = family.log_density(piece.y, eta, self.aux, piece.given)[0]
         return np.where(family.in_range(eta)[0], values, -np.inf) if family.bounded else values
 
 

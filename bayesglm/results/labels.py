@@ -14,8 +14,10 @@ from ..compute.blocks import Blocks
 from ..compute.partitions import Partitions
 from ..design.axis import Axis
 from ..design.build import complete_rows, only
+from ..design.formula import Formula
 from ..design.frames import select
 from ..design.labels import as_coords
+from ..design.recording import opened
 from ..errors import InputError, rows_named, suggestion
 
 
@@ -26,8 +28,10 @@ class NewRows:
     complete: Array
 
     @classmethod
-    def of(cls, data: Any, names: Sequence[str]) -> "NewRows":
+    def of(cls, data: Any, names: Sequence[str], formula: Formula | None = None) -> "NewRows":
+        """A `formula` is given if its response is read, since the open end of an interval is no missing value."""
         frame = select(data, list(dict.fromkeys(names)))
+        frame = frame if formula is None else opened(formula, frame)
         complete = complete_rows(frame)
         return cls(only(frame, complete), frame.index, complete)
 
@@ -58,18 +62,22 @@ class NewRows:
 
 
 def for_rows(
-    frames: Blocks[Any], names: Sequence[str], function: Callable[[NewRows, Generator], Any], rng: Generator
+    frames: Blocks[Any],
+    names: Sequence[str],
+    function: Callable[[NewRows, Generator], Any],
+    rng: Generator,
+    formula: Formula | None = None,
 ) -> Any:
     """A result by row. Of a Dask frame it is lazy.
 
     It then has `category` as a column, since Dask has no MultiIndex, and text for column names, as Parquet demands.
     """
     if not isinstance(frames, Partitions):
-        return function(NewRows.of(frames.gather("")[0], names), rng)
+        return function(NewRows.of(frames.gather("")[0], names, formula), rng)
     key = int(rng.integers(2**63))
 
     def of_partition(frame: pd.DataFrame, number: int) -> Any:
-        result = function(NewRows.of(frame, names), np.random.default_rng([key, number]))
+        result = function(NewRows.of(frame, names, formula), np.random.default_rng([key, number]))
         result = result.rename(columns=str) if isinstance(result, pd.DataFrame) else result
         return result.reset_index(-1) if result.index.nlevels > frame.index.nlevels else result
 

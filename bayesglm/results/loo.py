@@ -12,6 +12,7 @@ from ..compute.arrays import Array
 from ..errors import InputError, rows_named, warn
 from ..samplers.diagnostics import pareto_tail, tail_size
 from .fitted import Fitted
+from .weighting import refuse_sampling_weights
 
 LEAST_RATIO = 1e-290  # beside the greatest; millions of its reciprocals still have a finite sum
 
@@ -132,10 +133,16 @@ def observed_in(fitted: Fitted, frame: pd.DataFrame) -> tuple[pd.DataFrame, bool
     parts = fitted.thinned(1).map(frame, lambda piece, *_: np.array([piece.y, piece.trials, piece.weights]), True)
     y, trials, weights = np.hstack(list(parts))
     observed = observations(regression.outcome.labels(y), trials, weights, frame.index)
+    if regression.formula.observed.partial:  # A censored row has a probability, where an exact one has a density.
+        record = regression.block(frame).given
+        observed["responses"] = [
+            y if low == high else (low, high) for y, low, high in zip(y, record.lower, record.upper, strict=True)
+        ]
     return observed, regression.family.discrete, frame[list(regression.predictors)]
 
 
 def importance_sampled(fitted: Fitted, frame: pd.DataFrame) -> Array:
+    refuse_sampling_weights(fitted.regression, "loo()")
     parts = fitted.map(frame, lambda piece, eta, _: smoothed_loo(fitted.log_likelihood(piece, eta)), response=True)
     return np.vstack(list(parts))
 

@@ -13,7 +13,7 @@ from pandas.api.types import is_list_like
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks, add
 from ..compute.partitions import schema
-from ..design.build import Design, Regression, checked_blocks, used_columns
+from ..design.build import Design, Regression, checked_blocks
 from ..design.evaluation import Evaluator
 from ..design.expression import column
 from ..design.frames import column_names, select
@@ -79,10 +79,7 @@ class Population:
     def of(cls, regression: Regression, rows: Design | Any, by: Any, at: Any, weights: Any, role: str) -> "Population":
         """`rows` is the model's design or else the user's table, and `role` is the argument that takes a table."""
         own = isinstance(rows, Design)
-        if own:
-            present = used_columns(rows.regression.formula, regression.trials, regression.weights)
-        else:
-            present = column_names(schema(rows))
+        present = rows.regression.columns if own else column_names(schema(rows))
         by, at = names_in(by), _checked_settings(regression, {} if at is None else at)
         for argument, name in [*(("by", name) for name in by), *([("weights", weights)] * (weights is not None))]:
             if not isinstance(name, str):
@@ -93,7 +90,8 @@ class Population:
                 raise InputError(
                     f"{argument}= names {name!r}, which is not {where}. {suggestion(name, present)}{remedy}"
                 )
-        counters = [weights] if weights else [n for n in (regression.weights, regression.trials) if n in present]
+        counters = [weights] if weights else [n for n in (regression.weights, *regression.trial_columns) if n]
+        counters = [name for name in counters if name in present]
         predictors = [name for name in regression.predictors if name in present or name not in at]
         names = list(dict.fromkeys([*predictors, *by, *counters]))
         return cls(regression, rows.frames if own else checked_blocks(rows, names), names, by, at, weights)

@@ -16,16 +16,41 @@ from ..design.axis import Axis
 from ..design.build import Regression
 from ..design.outcome import Classes
 from ..errors import InputError, check_choice, rows_named, warn
+from ..families.lifetime import KINDS as LIFETIME_KINDS
+from ..families.lifetime import Lifetime
+from ..families.one_parameter import OneParameter
 from .fitted import Fitted
 from .labels import NewRows
 from .summary import BY_ROW, by_row, tails
+from .weighting import uncounted
 
+MOST_SURVIVING = {"median": 0.5, "mean": 0.01}  # at the last observed time, for each to be known from the data
+EXTRAPOLATION_DRAWS = 40  # The most extreme of these is near the end of a 95% interval.
 SURELY_FITS = 1e8  # bytes; for fewer, the system is not asked how much memory is free
 
 
 def needed_columns(regression: Regression, kind: str) -> list[str]:
-    check_choice("kind", kind, ("linear", "mean", "response"))
-    return [*regression.predictors, *([regression.trials] if regression.trials and kind == "response" else [])]
+    check_choice("kind", kind, ("linear", "mean", "response", *LIFETIME_KINDS))
+    if kind != "response":
+        return list(regression.predictors)
+    precisions = regression.weighting.columns if regression.weighting.sets_precision else []
+    return [*regression.predictors, *regression.trial_columns, *precisions]
+
+
+def warn_of_extrapolation(fitted: Fitted, frame: pd.DataFrame) -> None:
+    """A mean, a median or a new time may lie beyond the last time of which a baseline hazard knows anything."""
+    family, last = fitted.regression.family, fitted.regression.family.distribution.last_time
+    kind = family.kind if isinstance(family, Lifetime) else "parameter" if isinstance(family, OneParameter) else "mean"
+    if np.isinf(last) or kind not in MOST_SURVIVING or not len(frame):
+        return
+    few = replace(fitted, regression=uncounted(fitted.regression)).thinned(EXTRAPOLATION_DRAWS)
+    distribution = family.distribution
+    parts = few.map(frame, lambda _, eta, __: 1 - distribution.cdf(np.array([last]), eta, few.aux)[0].min(axis=0))
+    if (beyond := np.concatenate(list(parts)) > MOST_SURVIVING[kind]).any():
+        warn(
+            f"In {rows_named(frame.index[beyond])} the {kind} time depends on what happens after the last observed time, "
+            f"{last:g}, where the hazard is only assumed to stay as it was. Use kind='survival' or 'rmst', with times=."
+        )
 
 
 def means(fitted: Fitted, eta: Array) -> Array:
@@ -40,8 +65,8 @@ def _predicted(
     """Apply `reduce` to each piece's draws, shaped (axis, draws, rows). A response that is a class is its code."""
     family = fitted.regression.family
     # Weights and trials that are also predictors need be counts only where they are used as counts.
-    trials = fitted.regression.trials if kind == "response" else None
-    unweighted = replace(fitted, regression=replace(fitted.regression, weights=None, trials=trials))
+    regression = replace(fitted.regression, weights=None) if kind == "response" else uncounted(fitted.regression)
+    unweighted = replace(fitted, regression=regression)
 
     def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         outside = np.zeros(len(piece), bool)
@@ -49,7 +74,7 @@ def _predicted(
             return reduce(fitted.linear(eta)), outside
         if family.bounded and (outside := ~family.in_range(eta).all(axis=(0, 1))).any():
             eta = np.where(outside, 1 if np.isfinite(family.bounds[0]) else -1, eta)  # a stand-in, blanked below
-        values = means(fitted, eta) if kind == "mean" else family.random(rng, eta, fitted.aux, piece.trials)
+        values = family.random(rng, eta, fitted.aux, piece.given) if kind == "response" else means(fitted, eta)
         return reduce(np.where(outside, np.nan, values) if outside.any() else values), outside
 
     parts, outside = zip(*unweighted.map(frame, of_piece, rng=rng), strict=True)
@@ -64,6 +89,8 @@ def _predicted(
 def predict(fitted: Fitted, rows: NewRows, kind: str, prob: float, rng: np.random.Generator) -> pd.DataFrame:
     """The mean, sd and interval of each row's prediction. Responses are summarised by class, as their means are."""
     regression, ends = fitted.regression, tails(prob)
+    if kind != "linear":
+        warn_of_extrapolation(fitted, rows.frame)
 
     def describe(values: Array) -> Array:
         if kind == "response":
@@ -88,11 +115,13 @@ def check_fits_in_memory(rows: float, draws: int) -> None:
 
 
 def raw_draws(fitted: Fitted, frame: pd.DataFrame, kind: str, rng: np.random.Generator) -> Array:
-    check_fits_in_memory(len(frame) * len(fitted.beta), fitted.count)
+    check_fits_in_memory(len(frame) * max(len(fitted.beta), fitted.regression.outcome.axis.size), fitted.count)
     return np.concatenate(_predicted(fitted, frame, kind, rng, lambda values: values), axis=-1)
 
 
 def predict_draws(fitted: Fitted, rows: NewRows, kind: str, rng: np.random.Generator) -> xr.DataArray:
+    if kind != "linear":
+        warn_of_extrapolation(fitted, rows.frame)
     regression, values = fitted.regression, raw_draws(fitted, rows.frame, kind, rng)
     if kind == "response":  # A draw is one response, even where the mean has a value for each class.
         return rows.draws(regression.outcome.shown(values), fitted.chains, Axis(), kind)

@@ -27,9 +27,14 @@ def facts(description: Description) -> dict[str, str]:
         lines["Modelled"] = f"{response.expression.label} out of {regression.trials}"
     if regression.groups:
         lines["Groups"] = ", ".join(f"{group.name} ({len(group.levels):,} levels)" for group in regression.groups)
-    return lines | {
-        "Rows": rows + (f"; {regression.weights} sums to {total_weight:,.0f}" if regression.weights else "")
-    }
+    lines["Rows"] = rows
+    if regression.weighting.column:
+        lines["Errors" if regression.weighting.kind == "se" else "Weights"] = regression.weighting.described(
+            total_weight
+        )
+    if regression.weighting.sampling:
+        lines["Inference"] = "a pseudo-posterior, stretched to the design's variance; it is not an exact posterior"
+    return lines
 
 
 def prior_lines(layout: Layout) -> dict[str, str]:

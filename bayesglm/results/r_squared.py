@@ -23,7 +23,7 @@ def r_squared(fitted: Fitted, frame: pd.DataFrame, prob: float) -> pd.Series:
 
     def sums(piece: Block, eta: Array, _: object) -> tuple[Array, ...]:
         mean, w = family.mean(eta, fitted.aux), piece.weights * piece.trials
-        noise = family.outcome_variance(eta, fitted.aux) @ w
+        noise = family.outcome_variance(eta, fitted.aux, 1 if family.has_trials else piece.given) @ w
         return w.sum(), (mean - origin) @ w, (mean - origin) ** 2 @ w, noise
 
     count, first, second, noise = reduce(add, fitted.map(frame, sums))

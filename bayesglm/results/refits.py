@@ -22,7 +22,7 @@ from .fitted import Fitted
 from .labels import column_beside
 from .loo import Folds, Loo, importance_sampled, observed_in, pareto_limit
 from .prediction import log_densities
-from .weighting import frequencies, reweighted
+from .weighting import frequencies, refuse_sampling_weights, reweighted
 
 MOST_DEALT = 10**9  # NumPy's limit on the copies that can be dealt into folds of equal size
 
@@ -40,6 +40,7 @@ def refitted_loo(spec: Specification, fitted: Fitted, frame: pd.DataFrame, rng: 
 
 def kfold(spec: Specification, fitted: Fitted, frame: pd.DataFrame, k: int, by: Any, rng: np.random.Generator) -> Loo:
     check_count("k", k, 2)
+    refuse_sampling_weights(fitted.regression, "kfold()")
     weights = frequencies(fitted.regression, frame).astype(np.int64)
     levels = None if by is None else _levels(frame, by)
     if levels is None:

@@ -12,6 +12,8 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..design.build import Regression
+from ..errors import InputError
 from .fitted import Fitted
 from .weighting import frequencies, reweighted
 
@@ -35,7 +37,22 @@ def copies(fitted: Fitted, frame: pd.DataFrame, most: float = np.inf) -> tuple[F
 
 def to_simulate(fitted: Fitted, frame: pd.DataFrame) -> tuple[Fitted, pd.DataFrame]:
     """The draws and the rows from which data sets are simulated."""
-    return copies(fitted.thinned(REPLICATES), frame, MOST_COPIES)
+    refuse_unless_simulable(fitted.regression)
+    few = fitted.thinned(REPLICATES)
+    return (few, frame) if fitted.regression.weighting.sampling else copies(few, frame, MOST_COPIES)
+
+
+def refuse_unless_simulable(regression: Regression) -> None:
+    if not regression.formula.observed.can_be_simulated:
+        raise InputError(
+            "Data like these cannot be simulated, since it is not known how other responses would have been censored. "
+            "Use plot_residuals(), whose residuals allow for the censoring."
+        )
+
+
+def fills_in_copies(regression: Regression) -> bool:
+    """Whether the copies that are not simulated can be allowed for. If not, one response stands for them all."""
+    return not (regression.weighting.sampling or regression.formula.observed.partial)
 
 
 def simulates_every_copy(weights: Array) -> bool:
@@ -51,7 +68,7 @@ def replicates[R](
     """`function(piece, eta, y, rng)` for each piece, where y[0] is observed and the other rows of y are simulated."""
 
     def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> R:
-        simulated = fitted.regression.family.random(rng, eta, fitted.aux, piece.trials)[0]
+        simulated = fitted.regression.family.random_as_recorded(rng, eta, fitted.aux, piece.given)[0]
         return function(piece, eta, np.vstack([piece.y, simulated]), rng)
 
     return fitted.map(frame, of_piece, response=True, rng=rng)
@@ -61,7 +78,7 @@ def density(fitted: Fitted, piece: Block, eta: Array, y: Array) -> Array:
     """The density or probability of any `y` that broadcasts to (draws, rows). It is zero outside the support."""
     family = fitted.regression.family
     possible = family.in_support(y, piece.trials)
-    log_density = family.log_density(np.where(possible, y, piece.y), eta, fitted.aux, piece.trials)[0]
+    log_density = family.log_density(np.where(possible, y, piece.y), eta, fitted.aux, piece.given)[0]
     return np.where(possible, np.exp(log_density), 0)
 
 

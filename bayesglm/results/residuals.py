@@ -21,7 +21,7 @@ from scipy.special import softmax
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..design.build import Regression
-from ..errors import check_choice
+from ..errors import InputError, check_choice
 from .fitted import Fitted
 from .labels import NewRows
 from .prediction import means, needed_columns
@@ -33,7 +33,7 @@ SIMULATIONS = 2000  # for each row, under a family that has no distribution func
 
 
 def columns_read(regression: Regression) -> list[str]:
-    return [*needed_columns(regression, "response"), *regression.response.expression.variables]
+    return [*needed_columns(regression, "response"), *regression.formula.response_variables]
 
 
 def residuals_of(
@@ -41,6 +41,8 @@ def residuals_of(
 ) -> Callable[[NewRows, np.random.Generator], pd.Series]:
     """The function that gives the residuals of any part of the model's rows. All the parts share its draws."""
     check_choice("kind", kind, KINDS)
+    if kind != "quantile" and fitted.regression.formula.observed.partial:
+        raise InputError(f"A censored or truncated response has no {kind} residual. Use kind='quantile'.")
     fitted = replace(fitted, regression=replace(fitted.regression, weights=None))  # A residual is of one copy.
     if kind == "quantile":
         return partial(_quantile_residuals, draws_for_quantiles(fitted, n_rows, rng))
@@ -66,7 +68,7 @@ def quantile_ranges(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generato
         weights = _leaving_out(fitted.log_likelihood(piece, eta))
         if not family.has_cdf:
             return _simulated_range(fitted, piece, eta, weights, rng)
-        chances = (cdf(piece.y, eta, fitted.aux, piece.trials)[0] for cdf in (family.cdf_below, family.cdf))
+        chances = (cdf(piece.y, eta, fitted.aux, piece.given)[0] for cdf in (family.cdf_below, family.cdf))
         return np.array([np.sum(weights * chance, axis=0) for chance in chances])
 
     return np.clip(np.hstack(list(fitted.map(frame, of_piece, response=True, rng=rng))), 0, 1)
@@ -88,7 +90,7 @@ def _simulated_range(fitted: Fitted, piece: Block, eta: Array, weights: Array, r
     rounds = -(-SIMULATIONS // fitted.count)
     shares: Any = 0
     for _ in range(rounds):
-        simulated = fitted.regression.family.random(rng, eta, fitted.aux, piece.trials)[0]
+        simulated = fitted.regression.family.random(rng, eta, fitted.aux, piece.given)[0]
         shares += np.sum(weights * [simulated < piece.y, simulated <= piece.y], axis=1) / rounds
     count = rounds * fitted.count
     return (count * shares + [[0], [1]]) / (count + 1)
@@ -102,7 +104,7 @@ def _distances(fitted: Fitted, rows: NewRows, kind: str) -> pd.Series:
         distance = outcome.totals(piece.y) / piece.trials - means(fitted, eta).mean(axis=1)
         if kind == "response":
             return distance
-        variance = outcome.arranged(family.outcome_variance(eta, fitted.aux, piece.trials)).mean(axis=1)
+        variance = outcome.arranged(family.outcome_variance(eta, fitted.aux, piece.given)).mean(axis=1)
         return np.divide(piece.trials * distance, np.sqrt(variance), out=np.zeros_like(distance), where=distance != 0)
 
     values = np.hstack(list(fitted.map(rows.frame, of_piece, response=True)))

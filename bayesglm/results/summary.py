@@ -40,6 +40,7 @@ def warn_unless_ratios(regression: Regression) -> None:
     """Warn if the exponent of a coefficient is not a ratio of anything."""
     family, link = regression.family, regression.family.link.name
     logged = family.name.endswith("lognormal") or regression.response.expression.function in RATIO_RESPONSES
+    logged |= regression.weighting.kind == "se"  # Published estimates are often the logs of ratios.
     if link not in RATIO_LINKS and not (link == "identity" and logged):
         warn(
             f"Under the {link} link the exponent of a coefficient is not an odds ratio or a rate ratio. Leave out "

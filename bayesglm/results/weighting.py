@@ -7,23 +7,32 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..design.build import Regression, counts
+from ..design.build import Regression
+from ..design.weighting import Weighting
+from ..errors import InputError
 
 
 def frequencies(regression: Regression, frame: pd.DataFrame) -> Array:
-    """The copies of each row; one if the frame has no weights."""
-    return counts(frame, regression.weights, "weights") if regression.weights in frame else np.ones(len(frame))
+    """The copies of each row; one unless the frame has frequency weights."""
+    return np.ones(len(frame)) if regression.weighting.sampling else regression.weights_in(frame)
 
 
 def cases(regression: Regression, frame: pd.DataFrame) -> Array:
     """Weight times trials, which is what a row counts for wherever rows are averaged."""
-    trials = counts(frame, regression.trials, "trials") if regression.trials in frame else 1
-    return frequencies(regression, frame) * trials
+    return regression.weights_in(frame) * regression.trials_in(frame)
+
+
+def refuse_sampling_weights(regression: Regression, what: str) -> None:
+    if regression.weighting.sampling:
+        raise InputError(
+            f"{what} needs a likelihood and its posterior, and sampling weights give neither. Use residuals(), "
+            "predictive_check(), or log_predictive_density() on other rows."
+        )
 
 
 def uncounted(regression: Regression) -> Regression:
     """The regression for rows that are made up. Weights or trials that are also predictors may then be any number."""
-    return replace(regression, weights=None, trials=None)
+    return replace(regression, weights=None, trials=None, weighting=Weighting())
 
 
 def reweighted(regression: Regression, frame: pd.DataFrame, weights: Array) -> tuple[Regression, pd.DataFrame]:

@@ -135,7 +135,7 @@ class Levels:
         block, columns, aux = self._block, self._columns, self._aux(theta, 1)
         eta = self._predictors(scaled, effects[:, :, None, None])
         weights = self._posterior.likelihood.irls_weights(block, eta, aux)[columns.predictors, :, 0]
-        score = self._family.score(block.y, eta, aux, block.trials)[columns.predictors, 0]
+        score = self._family.score(block.y, eta, aux, block.given)[columns.predictors, 0]
         values = columns.values
         information = self._summed(np.einsum("ia,abi,ib->iab", values, weights[:, columns.predictors], values))
         slopes = -self._summed(np.einsum("ia,aki,kin->ian", values, weights, self._X))
@@ -164,7 +164,7 @@ class Levels:
         block, columns, terms = self._block, self._columns, nodes.terms()[0][..., 0].astype(float)
         shares, effects = terms / terms.sum(axis=1, keepdims=True), _times(self._root(theta), nodes.z)
         eta, aux = self._predictors(scaled, effects), self._aux(theta, terms.shape[1])
-        scores = np.where(shares[columns.codes] > 0, self._family.score(block.y, eta, aux, block.trials).mT, 0)
+        scores = np.where(shares[columns.codes] > 0, self._family.score(block.y, eta, aux, block.given).mT, 0)
 
         effects = np.moveaxis(effects[..., 0], 0, 1)  # (levels, columns, nodes)
         mean = np.matvec(effects, shares)

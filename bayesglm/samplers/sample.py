@@ -14,6 +14,7 @@ from ..posterior.propriety import refuse_exact_fit_by_effects, refuse_improper
 from ..posterior.region import Region
 from ..posterior.search import regions
 from ..posterior.specification import Specification
+from ..posterior.survey import DesignMap
 from ..terms.base import Variables
 from .choice import METHODS, Choice
 from .reach import difficulty, reach
@@ -44,7 +45,10 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
 
     result = run(Choice(spec, found, method, chains, rng).samplers(), spec.layout.watched, missed, draws)
     warn_unless_healthy(result, difficulty(spec, found))
-    variables, stats = spec.layout.variables(result.draws.points), result.draws.stats
+    points = result.draws.points
+    if spec.regression.weighting.sampling:
+        points = DesignMap.at(spec, found[0]).applied(points)
+    variables, stats = spec.layout.variables(points), result.draws.stats
     groups = {
         "posterior": draws_dataset(variables, spec.layout.coords, sampler=result.sampler),
         "sample_stats": draws_dataset({name: ((), values) for name, values in stats.items()}, {}),
@@ -65,7 +69,8 @@ def _checked_regions(spec: Specification) -> list[Region]:
 
 
 def _fit_cautions(spec: Specification, found: list[Region]) -> list[str]:
-    return [*fit_cautions(spec, found[0].mode), *conflicts(spec, found)]
+    of_design = DesignMap.at(spec, found[0]).cautions if spec.regression.weighting.sampling else []
+    return [*fit_cautions(spec, found[0].mode), *conflicts(spec, found), *of_design]
 
 
 def cautions_about(spec: Specification) -> list[str]:

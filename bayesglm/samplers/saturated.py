@@ -37,7 +37,12 @@ def nearly_saturated(spec: Specification) -> bool:
     one_dispersion = layout.n_theta == 1 and not layout.penalised and bool(layout.dispersion_powers[0])
     if not one_dispersion or family.least_squares or not family.concave or spec.density.prior.heavy.any():
         return False
-    return found.residual_df < FEW_DF * spec.likelihood.size and not found.obstacle
+    return (
+        family.exponential
+        and family.distribution is family
+        and found.residual_df < FEW_DF * spec.likelihood.size
+        and not found.obstacle
+    )
 
 
 class Saturated:

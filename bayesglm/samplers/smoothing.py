@@ -60,7 +60,7 @@ def smoothed(posterior: Posterior, mode: Mode, link_scale: float) -> StandIn:
     def averaged(eta: Array, shares: Array) -> tuple[Array, Array]:
         """Each row's weights, and the score at the origin of the quadratic that has the average score and weight."""
         weights = shares @ likelihood.irls_weights(block, eta, aux)
-        score = shares @ family.score(block.y, eta, aux, block.trials)
+        score = shares @ family.score(block.y, eta, aux, block.given)
         return weights, score + np.einsum("abi,bi->ai", weights, shares @ (eta - at_origin))
 
     def stand_in(weights: Array, score: Array) -> StandIn:

@@ -8,17 +8,20 @@ import numpy as np
 
 from .. import priors as prior_classes
 from ..compute.arrays import Array
-from ..design.build import Regression, checked_functions, parse_for, with_formulas
+from ..design.build import Regression, checked_functions, parse_for, wrapped
 from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
 from ..design.groups import bars_by_group, group_of
 from ..design.response import Response
 from ..design.survey import checked_encoder
+from ..design.weighting import Weighting
 from ..errors import InputError
 from ..families import FAMILIES, Family, resolve_family
+from ..families.baseline import Baseline
 from ..families.copying import changed
 from ..families.links import LINKS
 from ..families.ordinal import Ordinal
+from ..families.proportional_hazards import ProportionalHazards
 from ..priors import Prior
 from ..terms import PENALISED
 from ..terms.common import Common
@@ -32,7 +35,7 @@ PRIORS = {name: getattr(prior_classes, name) for name in prior_classes.__all__}
 
 
 def describe_regression(regression: Regression) -> dict[str, Any]:
-    family = regression.family.plain
+    family = regression.family.distribution
     ordinal = (
         {"centre": regression.centre.tolist(), "offset": regression.offset_centre, "anchor": family.anchor}
         if isinstance(family, Ordinal)
@@ -41,6 +44,8 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
     return {
         "formula": regression.formula.as_given,
         "ordinal": ordinal,
+        "baseline": asdict(family.baseline) if isinstance(family, ProportionalHazards) else None,
+        "weighting": asdict(regression.weighting),
         "columns": regression.formula.columns,
         "in_as_r": regression.formula.in_as_r,
         "functions": [name for name in regression.evaluator.functions if name in regression.formula.functions],
@@ -77,14 +82,17 @@ def read_regression(
     functions = {name: functions[name] for name in saved["functions"]}
     in_as_r = saved.get("in_as_r", False)  # Format 1 has no such key.
     roles = saved["trials"], saved["weights"]
-    formula = parse_for(family, saved["formula"], saved["columns"], functions, roles, in_as_r)
-    family = with_known_parameter(with_formulas(family, formula), extra_priors)
+    weighting = Weighting(**saved.get("weighting", {"column": saved["weights"]}))
+    formula = parse_for(family, saved["formula"], saved["columns"], functions, [*roles, *weighting.columns], in_as_r)
+    if baseline := saved.get("baseline"):
+        family = ProportionalHazards(baseline=Baseline(tuple(baseline["knots"]), baseline["level"]))
+    family = with_known_parameter(wrapped(family, formula, weighting), extra_priors)
     codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
     encoder = checked_encoder(formula.terms, codings, Evaluator(functions, saved["states"]), rows=2**62, held=0)
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
     pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
     groups = tuple(group_of(bars, list(map(tuple, levels)), codings, encoder.evaluator) for bars, levels in pairs)
-    regression = Regression(formula, family, encoder, response, *roles, groups)
+    regression = Regression(formula, family, encoder, response, *roles, groups, weighting=weighting)
     if ordinal := saved.get("ordinal"):
         family, centre = changed(family, anchor=ordinal["anchor"]), np.array(ordinal["centre"], float)
         return replace(regression, family=family, centre=centre, offset_centre=ordinal["offset"])

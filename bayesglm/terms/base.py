@@ -34,6 +34,7 @@ class Scales:
     link_scale: float  # a natural unit for the linear predictor
     mean: float  # of the working response, as is the next
     sd: float
+    precision: float = 1.0  # the mean of the rows'
 
 
 class Term(ABC):

@@ -1,8 +1,12 @@
 """A model's terms, with the user's priors and the defaults filled in."""
 
+import math
+
 from ..design.build import Regression
 from ..errors import InputError
-from ..priors import Dirichlet
+from ..families import Family, Parameter
+from ..priors import Dirichlet, Exponential, ExponentialCV, LogNormal
+from ..priors.distributions import Positive
 from . import PENALISED
 from .base import Scales
 from .common import Common
@@ -16,12 +20,28 @@ from .requested import Request, extra_priors, intercept_priors
 def layout_of(regression: Regression, request: Request, scales: Scales) -> Layout:
     family, common = regression.family, common_term(regression, request, scales)
     extras = [
-        extra_parameter(parameter, prior or family.default_prior(parameter, scales.mean, scales.sd), regression.axis)
-        for parameter, prior in zip(family.extra_parameters, extra_priors(request, family), strict=True)
+        extra_parameter(parameter, prior or _default_prior(family, parameter, scales), regression.axis)
+        for parameter, prior in zip(family.extra_parameters, extra_priors(request, regression), strict=True)
         if not family.ordered
     ]
     penalised = [term for kind in PENALISED.values() for term in kind.in_force(regression, request, scales)]
     return Layout(common, tuple(extras), tuple(penalised), _cutpoints(common, request) if family.ordered else None)
+
+
+def _default_prior(family: Family, parameter: Parameter, scales: Scales) -> Positive:
+    """A dispersion's is for a row of average precision, so that the scale of precision weights changes nothing."""
+    prior = family.default_prior(parameter, scales.mean, scales.sd)
+    if scales.precision == 1 or not parameter.dispersion_power:
+        return prior
+    factor = scales.precision ** (1 / parameter.dispersion_power)
+    match prior:
+        case Exponential():
+            return Exponential(prior.rate / factor)
+        case ExponentialCV():
+            return ExponentialCV(prior.rate, prior.unit * factor)
+        case LogNormal():
+            return LogNormal(prior.loc + math.log(factor), prior.scale)
+    return prior
 
 
 def _cutpoints(common: Common, request: Request) -> Cutpoints:

@@ -175,6 +175,8 @@ class Layout:
             *(self._of_extras if self.cutpoints else self.extras),
             *self.penalised,
         ]
+        if self.common.regression.weighting.kind == "se":  # Its sigma of 1 is a device, and no prior.
+            owners = [owner for owner in owners if not isinstance(owner, Known)]
         return {label: prior for owner in owners for label, prior in owner.priors.items()}
 
     @property

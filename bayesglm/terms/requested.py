@@ -10,7 +10,7 @@ from ..design.build import Regression
 from ..design.encoder import DesignColumn
 from ..design.formula import term_label
 from ..errors import InputError, suggestion
-from ..families import Family, Parameter
+from ..families import Parameter
 from ..priors.distributions import LKJ, Bounded, Fixed, LocationScale, Positive
 
 MEAN_NAMES = dict.fromkeys(["mean", "Intercept", "cutpoint"], "mu")  # other keys for the mean in `prior_intercept`
@@ -92,9 +92,14 @@ def _by_key(priors: Mapping[Any, Any], columns: list[list[str]]) -> list[Any]:
     return [next((priors[key] for key in keys if key in priors), None) for keys in columns]
 
 
-def extra_priors(request: Request, family: Family) -> list[Positive | Fixed | None]:
+def extra_priors(request: Request, regression: Regression) -> list[Positive | Fixed | None]:
     """The user's prior for each extra parameter that is a constant, or None. A bare prior is for the family's first."""
+    family = regression.family
     given, constants = request.prior_aux, family.extra_parameters
+    if regression.weighting.kind == "se":
+        if given is not None:
+            raise InputError("With se= there is no sigma. For the sd between studies, use prior_group=.")
+        return [Fixed(1)]
     names = [parameter.name for parameter in family.plain.extra_parameters]
     if given is None:
         return [None] * len(constants)

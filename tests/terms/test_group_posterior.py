@@ -135,9 +135,9 @@ def test_the_check_sees_spoilt_draws(sleep, name):
 def test_the_check_sees_a_wrong_group_design(sleep, monkeypatch):
     original = SparseColumns.__init__
 
-    def faulty(self, predictors, rank, terms):
+    def faulty(self, predictors, rank, splits, terms):
         scales = np.where(np.arange(len(SLEEP)) < 20, 1.2, 1)[:, None]
-        original(self, predictors, rank, [replace(term, values=scales * term.values) for term in terms])
+        original(self, predictors, rank, splits, [replace(term, values=scales * term.values) for term in terms])
 
     monkeypatch.setattr(SparseColumns, "__init__", faulty)
     assert failed(bg.Model(sleep.formula, SLEEP).fit(seed=1)) == {"density", "flat-prior mode", "mode"}

@@ -1,0 +1,100 @@
+"""The design-based covariance of a survey's weighted score (Binder 1983), and the classical fit that uses it.
+
+Within each stratum the clusters are taken as drawn with replacement, as R's `svyglm` does by default. So with s the
+total weighted score of a cluster, a stratum of n clusters adds n/(n − 1) Σ (s − s̄)(s − s̄)ᵀ. Without `cluster=`, each
+row is a cluster.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from ..compute.arrays import Array
+from ..design.build import Design
+from ..linalg.qr import Factored
+from ..terms.layout import Layout
+from .estimate import Estimate
+from .joint import JointEstimate
+from .restricted import RestrictedEstimate
+
+
+@dataclass(frozen=True)
+class ScoreVariance:
+    matrix: Array  # in gamma and then θ
+    df: int  # the clusters less the strata
+
+
+def score_variance(design: Design, basis: Factored, layout: Layout, gamma: Array, theta: Array) -> ScoreVariance:
+    weighting = design.regression.weighting
+
+    def of_frame(frame: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+        """Total scores, by stratum and cluster; or by stratum, with the rows' own sums of squares."""
+        scores = _row_scores(design, basis, layout, frame, gamma, theta)
+        strata = frame[weighting.strata].to_numpy() if weighting.strata else np.zeros(len(frame))
+        keys = [strata, frame[weighting.cluster].to_numpy()] if weighting.cluster else [strata]
+        return pd.DataFrame(scores).assign(count=1).groupby(keys, sort=False).sum(), scores
+
+    def squares(frame: pd.DataFrame) -> Array:
+        scores = of_frame(frame)[1]
+        strata = frame[weighting.strata].to_numpy() if weighting.strata else np.zeros(len(frame))
+        return (scores.T * inflation.loc[strata].to_numpy()) @ scores
+
+    parts = pd.concat(design.frames.map(lambda frame: of_frame(frame)[0]))
+    units = parts.groupby(level=list(range(parts.index.nlevels)), sort=False).sum()
+    units = units.assign(count=1) if weighting.cluster else units
+    strata = units.groupby(level=0, sort=False).sum()
+    counts = strata.pop("count")
+    inflation, totals = counts / (counts - 1), strata.to_numpy()
+    if weighting.cluster:
+        scores = units.drop(columns="count").to_numpy()
+        raw = (scores.T * inflation.loc[units.index.get_level_values(0)].to_numpy()) @ scores
+    else:
+        raw = design.frames.sum(squares)
+    return ScoreVariance(raw - (totals.T / (counts.to_numpy() - 1)) @ totals, int(counts.sum() - len(counts)))
+
+
+def _row_scores(
+    design: Design, basis: Factored, layout: Layout, frame: pd.DataFrame, gamma: Array, theta: Array
+) -> Array:
+    """Shaped (rows, gamma and θ)."""
+    family, block = design.regression.family, design.regression.block(frame)
+    beta = gamma.reshape(layout.common.shape[0], 1, -1) @ basis.inverse.T
+    arguments = block.y, block.predictor(beta), family.as_aux(layout.extra_values(theta[None])), block.given
+    in_eta = family.score(*arguments)[:, 0]
+    if block.splits:
+        in_gamma = (
+            np.hstack([block.X[:, span] * own[:, None] for span, own in zip(block.spans, in_eta, strict=True)])
+            @ basis.inverse
+        )
+    else:
+        in_gamma = np.hstack([block.X @ basis.inverse * own[:, None] for own in in_eta])
+    in_extras = family.parameter_scores(*arguments) if len(theta) else ()
+    return block.weights[:, None] * np.column_stack([in_gamma, *(in_extras[j][0, 0] for j in layout.unknown_extras)])
+
+
+def with_sandwich_errors(design: Design, found: Estimate) -> RestrictedEstimate:
+    """In an exponential family the coefficients' errors need nothing of θ, whose own are left out."""
+    size, joint = found.likelihood.size, isinstance(found, JointEstimate)
+    spread = (
+        found.joint_spread
+        if isinstance(found, JointEstimate)
+        else block_diag(found.spread, np.zeros((len(found.theta), 0)))
+    )
+    variance = score_variance(design, found.likelihood.basis, found.layout, found.gamma, found.theta)
+    values, vectors = np.linalg.eigh(spread.T @ np.nan_to_num(variance.matrix) @ spread)
+    spread = spread @ vectors * np.sqrt(np.maximum(values, 0))
+    se = np.linalg.norm(found.to_beta @ spread[:size], axis=1).reshape(found.beta.shape)
+    return RestrictedEstimate(
+        beta=found.beta,
+        coef=found.coef,
+        se=np.where(found.estimable, se, np.nan),
+        effects=found.effects,
+        theta=found.theta,
+        theta_spread=spread[size:] if joint else np.nan * spread[size:],
+        factor=found.factor,
+        converged=found.converged,
+        obstacle=found.obstacle,
+        joint_spread=spread,
+    )

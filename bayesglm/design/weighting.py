@@ -1,0 +1,110 @@
+"""What a column of weights means, and the like for a column of known standard errors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..compute.arrays import Array
+from ..errors import InputError, check_choice, listing, rows_named
+from ..families import Family
+from .evaluation import Evaluator
+from .expression import column
+
+KINDS = ("frequency", "precision", "sampling")
+MEANINGS = (
+    " Say what they are: weight_kind='frequency' for copies of a row, 'precision' for rows that are measured more or "
+    "less well, as in R's glm, or 'sampling' for survey weights."
+)
+
+
+@dataclass(frozen=True)
+class Weighting:
+    kind: str | None = None  # one of KINDS, or "se"; None if the user has not said, which means frequencies
+    column: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+    scale: float = 1.0  # gives sampling weights a mean of 1
+
+    @classmethod
+    def asked(
+        cls, weights: Any = None, kind: Any = None, se: Any = None, cluster: Any = None, strata: Any = None
+    ) -> "Weighting":
+        for role, name in (("weights", weights), ("se", se), ("cluster", cluster), ("strata", strata)):
+            if not isinstance(name, str | None):
+                raise InputError(f"{role}= names a column, as in {role}='n'. Add the values to the data first.")
+        if kind is not None:
+            check_choice("weight_kind", kind, KINDS)
+            if weights is None:
+                raise InputError(f"weight_kind={kind!r} needs weights='column'.")
+        if (cluster or strata) and kind != "sampling":
+            raise InputError(
+                "cluster= and strata= describe a survey, so they need weights= and weight_kind='sampling'. If the "
+                "weights are all equal, add a column of ones; to model the clusters, use (1 | cluster)."
+            )
+        if se is not None and weights is not None:
+            raise InputError("se= already says how much each row counts. Leave out weights=.")
+        return cls(kind, weights, cluster, strata) if se is None else cls("se", se)
+
+    @property
+    def sets_precision(self) -> bool:
+        return self.kind in ("precision", "se")
+
+    @property
+    def sampling(self) -> bool:
+        return self.kind == "sampling"
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.column, self.cluster, self.strata) if name]
+
+    def check_family(self, family: Family) -> None:
+        if self.kind == "se" and family.name != "gaussian":
+            raise InputError(f"se= is for estimates with normal errors, under family='gaussian', not {family.name!r}.")
+        if self.kind == "precision" and not any(parameter.dispersion_power for parameter in family.extra_parameters):
+            raise InputError(
+                f"Precision weights divide a dispersion, and the {family.name} family has none. For an exposure use "
+                "offset(log(exposure)), for trials use trials=, and for copies of a row weight_kind='frequency'."
+            )
+        if self.sampling and family.bounded:
+            raise InputError(
+                f"With sampling weights the link must cover the mean's range, unlike {family}. Use link='log'."
+            )
+
+    def values(self, frame: pd.DataFrame, name: str) -> Array:
+        """The weights in a column, or the precisions that its standard errors give."""
+        if self.kind in (None, "frequency"):
+            return counts(frame, name, "weights")
+        values = Evaluator({}).numbers(column(name), frame)
+        if (bad := values <= 0 if self.kind == "se" else values < 0).any():
+            need = "A standard error must be above zero" if self.kind == "se" else "A weight cannot be negative"
+            raise InputError(
+                f"{need}, but {name} has {listing(pd.unique(values[bad]))} in {rows_named(frame.index[bad])}."
+            )
+        return values**-2.0 if self.kind == "se" else self.scale * values
+
+    def described(self, total: float) -> str:
+        """For a printed model. `total` is the sum of the weights in force."""
+        if self.kind == "se":
+            return f"{self.column} is each row's known standard error"
+        if self.kind == "precision":
+            return f"{self.column} is a precision, which divides the row's dispersion"
+        if not self.sampling:
+            return f"{self.column} is a frequency, and sums to {total:,.0f}"
+        design = "".join(
+            f"; {role} {name}" for role, name in (("clusters", self.cluster), ("strata", self.strata)) if name
+        )
+        return f"{self.column} is a sampling weight{design}"
+
+
+def counts(frame: pd.DataFrame, name: Any, role: str) -> Array:
+    """A column of trials or frequencies."""
+    values = Evaluator({}).numbers(column(name), frame).copy()
+    if (bad := (values < 0) | (values != np.floor(values))).any():
+        fractional = role == "weights" and np.all(values >= 0)
+        raise InputError(
+            f"The {role} must be whole numbers, 0 or more, but {name} has {listing(pd.unique(values[bad]))} "
+            f"in {rows_named(frame.index[bad])}.{MEANINGS if fractional else ''}"
+        )
+    return values

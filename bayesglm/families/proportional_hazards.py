@@ -1,0 +1,185 @@
+"""Times to an event whose hazard is exp(η) times a smooth baseline that all rows share. So exp(β) is a hazard ratio.
+
+The baseline is a weighted sum of splines. The middle one has the weight 1, since the intercept sets the level, and the
+others' weights are the family's extra parameters.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..errors import InputError
+from ..priors.distributions import LogNormal, Positive
+from .base import Summary
+from .baseline import Baseline
+from .general import CustomDistribution, General
+from .links import Link, Log
+from .parameter import Parameter
+from .weibull import tails_of_hazard
+
+WEIGHT_WIDTH = 1.0  # of the default prior for the log of a weight; knots at the events' quantiles make them all near 1
+STEP = 1e-5  # of central differences in the linear predictor
+
+
+class ProportionalHazards(General):
+    name = "proportional_hazards"
+    links = ("log",)
+    concave_links = links
+    support = "above zero"
+    means = (0, np.inf)
+    is_lifetime = has_cumulative_hazard = True
+    least_tail = 0.0
+
+    def __init__(self, link: str | Link | None = None, *, baseline: Baseline | None = None) -> None:
+        """A model gives it the baseline that suits its times."""
+        super().__init__(link)
+        self._baseline = baseline
+        if type(self.link) is not Log:
+            raise InputError("The proportional_hazards family takes only the log link.")
+
+    @property
+    def baseline(self) -> Baseline:
+        assert self._baseline is not None
+        return self._baseline
+
+    @property
+    def last_time(self) -> float:
+        return self.baseline.last
+
+    def without_known(self) -> "ProportionalHazards":
+        return ProportionalHazards()
+
+    def in_support(self, y: Array, trials: Any = 1) -> Array:
+        return y > 0
+
+    # The weights.
+
+    @property
+    def _free(self) -> Array:
+        return np.delete(np.arange(self.baseline.size), self.baseline.size // 2)
+
+    @property
+    def extra_parameters(self) -> tuple[Parameter, ...]:
+        if self._baseline is None:
+            return ()
+        return tuple(Parameter(f"baseline_{j + 1}", levels_off=True) for j in self._free)
+
+    def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
+        return LogNormal(0, WEIGHT_WIDTH)
+
+    def first_guess(self, summary: Summary) -> Array:
+        return np.ones(len(self._free))
+
+    def null_predictor(self, rows_total: Array, trials_total: Array) -> Array:
+        """The baseline's level is chosen to make it so."""
+        return np.zeros(1)
+
+    def _weights(self, aux: Any) -> Array:
+        """With the splines along a new last axis."""
+        return np.insert(np.stack(np.broadcast_arrays(*aux), axis=-1), self.baseline.size // 2, 1, axis=-1)
+
+    def _summed(self, splines: Array, aux: Any) -> Array:
+        weights = self._weights(aux)
+        if splines.ndim == 2 and weights.shape[-2] == 1:  # the usual case, which is one matrix product
+            return weights[..., 0, :] @ splines.T
+        return np.vecdot(splines, weights)
+
+    def _each(self, splines: Array, aux: Any, like: Array) -> Array:
+        """The terms of that sum that have a free weight, on a first axis."""
+        return np.concatenate(
+            [np.ones_like(like) * value * splines[..., j] for j, value in zip(self._free, aux, strict=True)]
+        )
+
+    # The likelihood.
+
+    def _cumulative(self, y: Array, eta: Array, aux: Any) -> Array:
+        return np.exp(eta) * self._summed(self.baseline.cumulative(y), aux)
+
+    def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return eta + np.log(self._summed(self.baseline.hazards(y), aux)) - self._cumulative(y, eta, aux)
+
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        return tails_of_hazard(eta + np.log(self._summed(self.baseline.cumulative(y), aux)))
+
+    def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return 1 + self.survival_score(y, eta, aux)
+
+    def survival_score(self, y: Array, eta: Array, aux: Any) -> Array:
+        return -self._cumulative(y, eta, aux)
+
+    def parameter_scores(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> tuple[Array, ...]:
+        hazards = self.baseline.hazards(y)
+        shares = self._each(hazards, aux, eta) / self._summed(hazards, aux)
+        return tuple((shares + self.survival_parameter_scores(y, eta, aux))[:, None])
+
+    def survival_parameter_scores(self, y: Array, eta: Array, aux: Any) -> Array:
+        return -np.exp(eta) * self._each(self.baseline.cumulative(y), aux, eta)
+
+    def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return np.ones_like(eta)
+
+    # Predictions.
+
+    def _moment(self, power: int, time: float, eta: Array, aux: Any) -> Array:
+        """E[min(Y, time)^power], for the first power, or for the second with no limit on the time."""
+        risk, last, total = np.exp(eta), self.baseline.last, np.zeros(())
+        nodes, weights = self.baseline.quadrature(time)
+        for node, weight, splines in zip(nodes, weights, self.baseline.cumulative(nodes), strict=True):
+            total = total + weight * power * node ** (power - 1) * np.exp(-risk * (self._weights(aux) @ splines))
+        if time <= last:
+            return total
+        rate, reached = (
+            risk * (self._weights(aux) @ self.baseline.afterwards),
+            np.exp(-self._cumulative(np.array([last]), eta, aux)),
+        )
+        return total + reached / rate * (-np.expm1(-rate * (time - last)) if power == 1 else 2 * (last + 1 / rate))
+
+    def restricted_mean(self, time: float, eta: Array, aux: Any) -> Array:
+        return self._moment(1, time, eta, aux)
+
+    def mean(self, eta: Array, aux: Any = None) -> Array:
+        return self._moment(1, np.inf, eta, aux)
+
+    def mean_derivative(self, eta: Array, aux: Any = None) -> Callable[[Array], Array]:
+        slope = (self.mean(eta + STEP, aux) - self.mean(eta - STEP, aux)) / (2 * STEP)
+        return lambda change: slope * change
+
+    def outcome_variance(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return self._moment(2, np.inf, eta, aux) - self.mean(eta, aux) ** 2
+
+    def variance(self, mu: Array, aux: Any = None) -> Array:
+        return self.outcome_variance(np.log(mu), aux)
+
+    def median(self, eta: Array, aux: Any) -> Array:
+        return self.baseline.inverse(np.log(2) * np.exp(-eta), self._weights(aux))
+
+    def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return -np.expm1(-self._cumulative(y, eta, aux))
+
+    def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return self.baseline.inverse(rng.exponential(np.exp(-eta)), self._weights(aux))
+
+    def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
+        import pymc as pm
+
+        def hazards(y: Any, eta: Any, *weights: Any) -> list[Any]:
+            """The hazard, and the cumulative hazard."""
+            every = [*weights[: self.baseline.size // 2], 1, *weights[self.baseline.size // 2 :]]
+            return [
+                eta.exp() * sum(w * splines[..., j] for j, w in enumerate(every)) for splines in self.baseline.pymc(y)
+            ]
+
+        def logp(*arguments: Any) -> Any:
+            hazard, cumulative = hazards(*arguments)
+            return pm.math.log(hazard) - cumulative
+
+        def logcdf(*arguments: Any) -> Any:
+            return pm.math.log1mexp(-hazards(*arguments)[1])
+
+        def random(rng: np.random.Generator, eta: Array, *weights: Array) -> Array:
+            return self.random(rng, eta, weights)
+
+        weights = {parameter.name: value for parameter, value in zip(self.extra_parameters, aux, strict=True)}
+        return CustomDistribution(logp, random, False, logcdf), {"eta": eta} | weights

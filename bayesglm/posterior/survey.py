@@ -1,0 +1,74 @@
+"""The linear map that gives a pseudo-posterior the spread of a survey's design (Williams and Savitsky 2021).
+
+Under sampling weights the likelihood is no probability of the data, and its posterior has about the covariance H⁻¹,
+where H is its curvature. Over repeated surveys its centre varies by H⁻¹ J H⁻¹, where J is the design-based variance of
+the score. So the draws are stretched about their mean to have that covariance. The priors' own curvature is added to J,
+so that a coefficient on which the data say nothing keeps its prior, and so that J = the information changes nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ..classical.sandwich import score_variance
+from ..compute.arrays import Array
+from .region import Region
+from .specification import Specification
+
+STEP = 1e-3  # of central differences, in posterior sds
+LEAST_CURVATURE = (
+    1e-3  # in the same units; it keeps the map finite and invertible where the posterior is far from normal
+)
+FEW_DF = 15  # With fewer, a t interval would be over a tenth wider than the normal one that the draws give.
+
+
+@dataclass(frozen=True)
+class DesignMap:
+    matrix: Array
+    df: int
+
+    @classmethod
+    def at(cls, spec: Specification, region: Region) -> "DesignMap":
+        """Curvatures are found in the region's whitened coordinates, where they are near 1."""
+        density, spread, dim = spec.density, region.spread, spec.layout.dim
+        points = region.centre + STEP * np.vstack([spread.T, -spread.T])
+        scaled, theta, _ = spec.layout.split(points)
+
+        def curvature(gradients: Array) -> Array:
+            differences = (gradients[dim:] - gradients[:dim]) @ spread / (2 * STEP)
+            return (differences + differences.T) / 2
+
+        whole = curvature(density.value_and_gradient(points)[1])
+        of_priors = curvature(np.hstack([density.prior.gradient(scaled), density.theta_prior_gradient(theta)]))
+        found = score_variance(spec.design, spec.basis, spec.layout, density.gamma(region.mode.b), region.mode.theta)
+        from_white = block_diag(density.to_gamma, np.eye(spec.layout.n_theta)) @ spread
+        variance = from_white.T @ found.matrix @ from_white + _power(of_priors, 1, 0)
+        narrowing, widening = _power(whole, -0.5, LEAST_CURVATURE), _power(whole, 0.5, LEAST_CURVATURE)
+        white_map = narrowing @ _power(narrowing @ variance @ narrowing, 0.5, LEAST_CURVATURE**2) @ widening
+        return cls(spread @ white_map @ np.linalg.inv(spread), found.df)
+
+    def applied(self, points: Array) -> Array:
+        return _about_their_mean(points, self.matrix)
+
+    def undone(self, points: Array) -> Array:
+        return _about_their_mean(points, np.linalg.inv(self.matrix))
+
+    @property
+    def cautions(self) -> list[str]:
+        if self.df >= max(FEW_DF, len(self.matrix)):
+            return []
+        return [
+            f"The survey has only {self.df} more clusters than strata, for {len(self.matrix)} parameters. Its variance "
+            "is then poorly known, and intervals are too narrow."
+        ]
+
+
+def _about_their_mean(points: Array, matrix: Array) -> Array:
+    mean = points.mean(axis=(0, 1))
+    return mean + (points - mean) @ matrix.T
+
+
+def _power(symmetric: Array, power: float, least: float) -> Array:
+    values, vectors = np.linalg.eigh(symmetric)
+    return (vectors * np.maximum(values, least) ** power) @ vectors.T
