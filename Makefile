@@ -23,6 +23,7 @@ bench: .venv/.dev .venv/.bench
 
 calibrate: .venv/.dev
 	$(BIN)/python -m benchmarks.calibrate
+	$(BIN)/python -m benchmarks.coverage
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12))' || { \

@@ -46,6 +46,8 @@ PLANS += [(family, "subsampled") for family in ("bernoulli", "poisson", "negativ
 PLANS += [(family, "constants") for family in laws.LAWS if family not in LAWS]
 PLANS += [(family, "two formulas") for family in ("gaussian", "zero_inflated_poisson", "hurdle_gamma")]
 PLANS += [("ordinal", "cutpoints"), ("ordinal", "cutpoints and groups")]
+PLANS += [("gaussian", "censored"), ("negative_binomial", "truncated"), ("weibull", "delayed entry")]
+PLANS += [("gaussian", "known errors")]
 
 
 def predictors(family):
@@ -195,6 +197,38 @@ def ordinal_simulation(grouped, rng):
     return np.array([slope, *cutpoints, *[sd] * grouped]), np.dstack([posterior[name] for name in names])
 
 
+def partial_simulation(family, how, rng):
+    law, prior, x = laws.LAWS[family], bg.Normal(0.3, 0.5), rng.normal(size=3 * ROWS)
+    (name,), beta = law.typical, rng.normal(0.3, 0.5, 2)
+    constant = PRIORS[name][1].rvs(random_state=rng)
+    entry = rng.uniform(0, 0.8, len(x))
+    response, least = {
+        "censored": ("censored(y, lower=0, upper=1.5)", -np.inf),
+        "truncated": ("truncated(y, lower=1)", 1),
+        "delayed entry": ("Surv(entry, time, event)", entry),
+    }[how]
+    whole = law.of(beta[0] + beta[1] * x, **{name: constant})
+    y = np.maximum(whole.isf(rng.random(len(x)) * whole.sf(least - (how == "truncated"))), least)
+    end = entry + rng.exponential(1.5, len(x))
+    if not np.all(np.isfinite(y) & (y > entry) | (how != "delayed entry")):  # A draw can round to its bound.
+        return partial_simulation(family, how, rng)
+    data = {"y": y, "x": x, "entry": entry, "time": np.minimum(y, end), "event": y < end}
+    options = {"prior": prior, "prior_intercept": prior, "center": False, "prior_aux": PRIORS[name][0]}
+    fit = bg.Model(f"{response} ~ x", data, family=family, **options).fit(draws=150, chains=8, seed=rng, progress=False)
+    return np.append(beta, constant), np.dstack([fit.idata.posterior["beta"], fit.idata.posterior[name]])
+
+
+def meta_simulation(rng):
+    errors, mean, sd = np.geomspace(0.1, 2, 7), rng.normal(0.3, 0.8), rng.exponential(0.7)
+    effects = sd * rng.normal(size=7)
+    data = {"y": mean + effects + errors * rng.normal(size=7), "s": errors, "g": np.arange(7)}
+    priors = {"prior_intercept": bg.Normal(0.3, 0.8), "prior_group": bg.Exponential(1 / 0.7)}
+    posterior = bg.Model("y ~ 1 + (1 | g)", data, se="s", **priors).fit(draws=150, chains=8, seed=rng).idata.posterior
+    return np.array([mean, sd, effects[0]]), np.dstack(
+        [posterior["beta"], posterior["sd_g"], posterior["r_g"][:, :, 0]]
+    )
+
+
 def tall_column(rng):
     """As many rows as `fit()` starts to subsample at. A few hold most of the information, so the slope is skewed."""
     return 0.01 * rng.lognormal(size=LEAST_ROWS) + (np.arange(LEAST_ROWS) < 10)
@@ -202,6 +236,10 @@ def tall_column(rng):
 
 def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
+    if sampler in ("censored", "truncated", "delayed entry"):
+        return partial_simulation(family, sampler, rng)
+    if sampler == "known errors":
+        return meta_simulation(rng)
     if family == "ordinal":
         return ordinal_simulation("groups" in sampler, rng)
     if sampler in ("constants", "two formulas"):

@@ -145,3 +145,33 @@ CASES |= {
     "credit-tweedie": in_glmmtmb("AER/CreditCard", SPENDING, "tweedie", "tweedie"),
     "credit-hurdle": in_glmmtmb("AER/CreditCard", [SPENDING, "zero ~ reports"], "hurdle_gamma", "ziGamma('log')"),
 }
+
+LUNG, MARRIAGE = "Surv(time, status == 2) ~ age + C(sex)", "age + yearsmarried + rating"
+CASES |= {
+    f"lung-{name}": Case(public("survival/cancer"), LUNG, {"family": family}, {"survival": call})
+    for name, family, call in [
+        ("weibull", "weibull", f"survreg({LUNG}, data)"),
+        ("lognormal", "lognormal", f"survreg({LUNG}, data, dist = 'lognormal')"),
+        ("cox", "proportional_hazards", f"coxph({LUNG}, data)"),
+    ]
+}
+CASES |= {
+    "cosmesis-interval": Case(
+        public("KMsurv/bcdeter"),
+        "interval(lower, upper) ~ C(treat)",
+        {"family": "weibull"},
+        {"survival": "survreg(Surv(ifelse(lower > 0, lower, NA), upper, type = 'interval2') ~ C(treat), data)"},
+    ),
+    "affairs-tobit": Case(
+        public("AER/Affairs"),
+        f"censored(affairs, lower=0) ~ {MARRIAGE}",
+        {},
+        {"survival": f"survreg(Surv(affairs, affairs > 0, type = 'left') ~ {MARRIAGE}, data, dist = 'gaussian')"},
+    ),
+    "stay-truncated": Case(
+        public("COUNT/medpar"),
+        "truncated(los, lower=1) ~ hmo + white + died",
+        {"family": "negative_binomial"},
+        {"glmmTMB": "glmmTMB(los ~ hmo + white + died, data, truncated_nbinom2)"},
+    ),
+}

@@ -114,6 +114,7 @@ LAWS = {
     "student_t": Law(lambda eta, sigma, nu: stats.t(nu, eta, sigma), {"nu": 4, "sigma": 0.7}),
     "beta": Law(lambda eta, shape: stats.beta(*beta_arguments(eta, shape)), {"shape": 12}),
     "beta_binomial": Law(lambda eta, shape: stats.betabinom(TRIALS, *beta_arguments(eta, shape)), {"shape": 3}),
+    "weibull": Law(lambda eta, shape: stats.weibull_min(shape, scale=np.exp(eta)), {"shape": 1.6}),
     "tweedie": Tweedie(None, {"power": 1.4, "shape": 0.7}),
     "zero_inflated_poisson": ZeroInflated(poisson, {"zero": 0.3}),
     "zero_inflated_negative_binomial": ZeroInflated(negative_binomial, {"shape": 4, "zero": 0.3}),

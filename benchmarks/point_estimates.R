@@ -9,7 +9,8 @@ data <- read.csv(args[2], stringsAsFactors = TRUE)
 invisible(switch(package, # a small model, to load the package's code
   glmmTMB = glmmTMB(incidence ~ period + (1 | herd), lme4::cbpp, poisson),
   lme4 = glmer(incidence ~ period + (1 | herd), cbpp, poisson),
-  ordinal = clm(rating ~ temp, data = wine)
+  ordinal = clm(rating ~ temp, data = wine),
+  survival = coxph(Surv(time, status) ~ age, lung)
 ))
 cat("ready\n")
 flush(stdout())

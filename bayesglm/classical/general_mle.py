@@ -37,13 +37,8 @@ class GeneralMLE(ClassicalFit):
 
     @property
     def _at_an_end(self) -> list[str]:
-        """A baseline's spline often has no weight, which is no cause for concern."""
         labels = self._layout.leading_labels[self._layout.n_common :]
-        return [
-            label
-            for label, level in zip(labels, self._joint.level_theta, strict=True)
-            if level and not label.startswith("baseline_")
-        ]
+        return [label for label, level in zip(labels, self._joint.level_theta, strict=True) if level]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(MLE, name):

@@ -36,7 +36,7 @@ def check_family(formula: Formula, family: Family) -> None:
 
 
 def opened(formula: Formula, frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with each missing end of an interval made infinite, so that its row is kept, unless both are missing."""
+    """The frame with an interval's missing end made infinite, so that its row is kept, unless both are missing."""
     if "end" not in formula.observed:
         return frame
     ends = {-np.inf: formula.response.variables, np.inf: formula.observed["end"].variables}
@@ -155,13 +155,13 @@ def _events(expression: Expression, evaluator: Evaluator, frame: pd.DataFrame) -
         return values == 1
     found = sorted(pd.unique(values).tolist(), key=str)
     raise InputError(
-        f"An event is 1 or True, and a censored time 0 or False, but {expression.label} has {listing(found)}. Say which "
-        f"value is the event, as in Surv(time, {expression.as_typed} == {found[-1]!r})."
+        f"An event is 1 or True, and a censored time 0 or False, but {expression.label} has {listing(found)}. Say "
+        f"which value is the event, as in Surv(time, {expression.as_typed} == {found[-1]!r})."
     )
 
 
 def learn_baseline(records: Blocks[tuple[Array, Record, Array]]) -> Baseline:
-    """From each frame's responses, record and weights. Under its level, equal weights give the events that occurred."""
+    """From each frame's responses, record and weights. Under its level, a constant hazard gives the events that occurred."""
 
     def events(part: tuple[Array, Record, Array]) -> tuple[Array, Array, float]:
         y, record, weights = part
@@ -173,7 +173,7 @@ def learn_baseline(records: Blocks[tuple[Array, Record, Array]]) -> Baseline:
 
     def expected(part: tuple[Array, Record, Array]) -> float:
         y, record, weights = part
-        return float(weights @ (baseline.cumulative(y) - baseline.cumulative(record.least)).sum(axis=1))
+        return float(weights @ (y - np.maximum(record.least, 0)))
 
     return replace(baseline, level=float(np.concatenate(weights).sum() / records.sum(expected)))
 

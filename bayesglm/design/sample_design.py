@@ -39,8 +39,8 @@ def unstated_survey(name: str, frames: Blocks[pd.DataFrame], n_rows: int, total:
         return None
     return (
         f"The weights in {name} are taken as frequencies, so the {n_rows:,} rows stand for {total:,.0f} observations. "
-        f"If they are survey weights, that makes intervals about {np.sqrt(total / n_rows):,.0f} times too narrow.{MEANINGS}"
-    )
+        f"If they are survey weights, that makes intervals about {np.sqrt(total / n_rows):,.0f} times too narrow."
+    ) + MEANINGS
 
 
 def _is_a_table(rows: pd.DataFrame) -> bool:

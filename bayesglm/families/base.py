@@ -59,7 +59,7 @@ class Family(ABC):
     has_extra_zeros: ClassVar[bool] = False  # whether it gives zero a probability of its own
     outliers_make_modes: ClassVar[bool] = False
     is_lifetime: ClassVar[bool] = False  # whether it has `median` and `restricted_mean`
-    has_cumulative_hazard: ClassVar[bool] = False  # whether it has `survival_score` and `survival_parameter_scores`
+    has_cumulative_hazard: ClassVar[bool] = False  # whether it has that method, `log_hazard`, and survival's scores
     least_tail: ClassVar[float] = 1e-4  # Below this, `log_tails` has lost too many digits to be differenced.
     modelled: tuple[Parameter, ...] = ()  # the extra parameters that have formulas, and so linear predictors
     predictors: int = 1
@@ -204,6 +204,13 @@ class Family(ABC):
 
     def restricted_mean(self, time: float, eta: Array, aux: Any) -> Array:
         """E[min(Y, time)], which is the area under the survival curve up to that time."""
+        raise NotImplementedError
+
+    def log_hazard(self, y: Array, eta: Array, aux: Any) -> Array:
+        raise NotImplementedError
+
+    def cumulative_hazard(self, y: Array, eta: Array, aux: Any) -> Array:
+        """−log P(Y > y)."""
         raise NotImplementedError
 
     def survival_score(self, y: Array, eta: Array, aux: Any) -> Array:

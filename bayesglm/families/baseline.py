@@ -1,37 +1,58 @@
-"""The splines of a smooth baseline hazard (Ramsay 1988, "Monotone regression splines in action").
+"""A smooth baseline hazard whose integral has a closed form.
 
-The hazard is a sum of M-splines with positive weights. Each is a B-spline whose integral is 1, so the cumulative hazard
-is the same sum of those integrals, the I-splines, and needs no quadrature. Nothing is known of the hazard after the
-last knot, which is the last observed time. There it is taken to stay at its average over the last span.
+The hazard is a sum of many narrow B-splines with positive heights, so its integral is the same sum of theirs. The logs
+of the heights follow a natural cubic spline in log time, which has only a few coefficients. So the log hazard is nearly
+linear in those, as in a Poisson regression, and their posterior is nearly normal. The first coefficient alone gives
+about a Weibull's hazard. After the last observed time, the hazard is taken to stay as it was then.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from ..compute.arrays import Array
 
-DEGREE = 2  # Neighbouring cubic splines overlap so much that their weights are hard to tell apart, and to sample.
-MOST_SPANS = 8
-NODES = 6  # of Gauss-Legendre quadrature, in each part of a span
-FIRST_PARTS = 4.0 ** np.arange(-5, 0)  # The first span is cut at these shares, for rows whose hazard is very high.
-GRID = 32  # points in a span, between which the inverse of the cumulative hazard is interpolated
+DEGREE = 2  # of the narrow splines: the least at which the hazard has no corners
+SPANS = 12  # that share the events equally; any that is long on the log scale is then split
+WIDEST_SPAN = 2.0  # the ratio of a span's ends, so that a power of time is followed to about 1%
+EARLIEST = 1 / 16  # The first knot is this share of the time by which the first of those spans ends.
+MOST_COEFFICIENTS, EVENTS_PER_CUBE = 6, 3  # So 81 events get a third coefficient, and 648 a sixth.
+TIMES_PER_COEFFICIENT = 3  # With fewer distinct times of events, the hazard could spike at each.
+NODES = 3  # of Gauss-Legendre quadrature in each span
+GRID = 8  # points in a span, between which the inverse of the cumulative hazard is interpolated
 NEWTON_STEPS = 2  # that finish that inverse
 
 
 @dataclass(frozen=True)
 class Baseline:
     knots: tuple[float, ...]  # from 0 to the last observed time
-    level: float = 1.0  # multiplies every spline
+    shapes: tuple[tuple[float, ...], ...]  # for each coefficient, what a unit of it adds to the log of each height
+    level: float = 1.0  # multiplies every height
 
     @classmethod
     def placed(cls, events: Array, weights: Array, last: float) -> "Baseline":
-        """Each span has about as many events, and their number grows as the cube root of the events'."""
-        spans = int(np.clip(weights.sum() ** (1 / 3), 1, MOST_SPANS))
-        inner = np.quantile(events, np.arange(1, spans) / spans, weights=weights, method="inverted_cdf")
-        return cls(tuple(np.unique([0, *inner, last]).tolist()))
+        """From the times of the events. Over those, the shapes are orthonormal and have mean zero."""
+
+        def quantiles(shares: Array) -> Array:
+            return np.quantile(events, shares, weights=weights, method="inverted_cdf")
+
+        marks = quantiles(np.arange(1, SPANS) / SPANS)
+        marks = np.unique([EARLIEST * marks[0], *marks, last])
+        parts = np.ceil(np.diff(np.log(marks)) / np.log(WIDEST_SPAN)).astype(int)
+        inner = [np.geomspace(marks[j], marks[j + 1], count, endpoint=False) for j, count in enumerate(parts)]
+        knots = np.concatenate([[0], *inner, [last]])
+
+        count = min((weights.sum() / EVENTS_PER_CUBE) ** (1 / 3), len(np.unique(events)) / TIMES_PER_COEFFICIENT)
+        bends = np.unique(quantiles(np.linspace(0.05, 0.95, int(np.clip(count, 2, MOST_COEFFICIENTS)) + 1)))
+        bends = np.log(bends if len(bends) > 2 else np.geomspace(marks[0], last, 3))
+        padded = np.pad(knots, DEGREE - 1, mode="edge")
+        centres = np.maximum(np.convolve(padded, np.ones(DEGREE) / DEGREE, "valid"), knots[1] / 4)
+        typical = _natural_splines(np.append(np.log(quantiles(np.linspace(0, 1, 200))), bends), bends)
+        R = np.linalg.qr(typical, mode="r") / np.sqrt(len(typical))
+        shapes = np.linalg.solve(R.T * np.sign(np.diag(R)), _natural_splines(np.log(centres), bends).T)[1:]
+        return cls(tuple(knots.tolist()), tuple(map(tuple, shapes.tolist())))
 
     @property
     def last(self) -> float:
@@ -42,40 +63,35 @@ class Baseline:
         return len(self.knots) - 1 + DEGREE
 
     @cached_property
-    def _splines(self) -> tuple[Any, Any]:
-        from scipy.interpolate import BSpline
+    def shape_matrix(self) -> Array:
+        return np.array(self.shapes)
 
-        padded = np.pad(self.knots, DEGREE, mode="edge")
-        heights = self.level * (DEGREE + 1) / (padded[DEGREE + 1 :] - padded[: -DEGREE - 1])
-        hazards = BSpline(padded, np.diag(heights), DEGREE)
-        return hazards, hazards.antiderivative()
-
-    @cached_property
-    def afterwards(self) -> Array:
-        """Each spline's hazard after the last knot."""
-        return np.diff(self._splines[1](self.knots[-2:]), axis=0)[0] / (self.last - self.knots[-2])
+    def heights(self, coefficients: Array) -> Array:
+        """Both are along the last axis."""
+        return self.level * np.exp(coefficients @ self.shape_matrix)
 
     def hazards(self, times: Array) -> Array:
-        """With the splines along a new last axis, as in the next."""
-        times = np.asarray(times, float)
-        return np.where(times[..., None] > self.last, self.afterwards, self._splines[0](np.clip(times, 0, self.last)))
+        """Each narrow spline, along a new last axis."""
+        return _splines_at(self.knots, np.clip(times, 0, self.last), integrated=False)
 
     def cumulative(self, times: Array) -> Array:
-        times = np.asarray(times, float)
-        beyond = np.maximum(times - self.last, 0)[..., None] * self.afterwards
-        return np.maximum(self._splines[1](np.clip(times, 0, self.last)), 0) + beyond
+        """Their integrals. Only the last spline goes on after the last knot."""
+        integrals = _splines_at(self.knots, np.clip(times, 0, self.last), integrated=True)
+        if np.max(times, initial=0) <= self.last:
+            return integrals
+        return integrals + np.maximum(times - self.last, 0)[..., None] * np.eye(self.size)[-1]
 
     def quadrature(self, time: float) -> tuple[Array, Array]:
         """Nodes and weights from 0 to a time, or to the last knot if that comes first."""
-        edges = np.unique(np.minimum([*self.knots, *(FIRST_PARTS * self.knots[1])], time))
+        edges = np.unique(np.minimum(self.knots, time))
         nodes, weights = np.polynomial.legendre.leggauss(NODES)
         halves = np.diff(edges)[:, None] / 2
         return (edges[:-1, None] + halves * (nodes + 1)).ravel(), (halves * weights).ravel()
 
-    def inverse(self, cumulative: Array, weights: Array) -> Array:
-        """The times at which the cumulative hazard has these values. `weights` has the splines on its last axis."""
+    def inverse(self, cumulative: Array, heights: Array) -> Array:
+        """The times at which the cumulative hazard has these values. `heights` has the splines on its last axis."""
         grid = np.interp(np.arange((len(self.knots) - 1) * GRID + 1) / GRID, np.arange(len(self.knots)), self.knots)
-        on_grid = weights @ self.cumulative(grid).T
+        on_grid = heights @ self.cumulative(grid).T
         on_grid = np.broadcast_to(on_grid, (*cumulative.shape, len(grid)))
         low, high = np.zeros(cumulative.shape, int), np.full(cumulative.shape, len(grid) - 1)
         while (high - low > 1).any():
@@ -85,10 +101,10 @@ class Baseline:
         start, end = (np.take_along_axis(on_grid, place[..., None], -1)[..., 0] for place in (low, high))
         times = grid[low] + (grid[high] - grid[low]) * (cumulative - start) / (end - start)
         for _ in range(NEWTON_STEPS):
-            excess = np.vecdot(self.cumulative(times), weights) - cumulative
-            times = np.clip(times - excess / np.vecdot(self.hazards(times), weights), grid[low], grid[high])
+            excess = np.vecdot(self.cumulative(times), heights) - cumulative
+            times = np.clip(times - excess / np.vecdot(self.hazards(times), heights), grid[low], grid[high])
         beyond = cumulative - on_grid[..., -1]
-        return np.where(beyond > 0, self.last + beyond / (weights @ self.afterwards), times)
+        return np.where(beyond > 0, self.last + beyond / heights[..., -1], times)
 
     def pymc(self, times: Any) -> tuple[Any, Any]:
         """`hazards` and `cumulative` up to the last knot, by de Boor's recursion, so that it is a check on them."""
@@ -101,6 +117,33 @@ class Baseline:
             widths = knots[degree:] - knots[:-degree]
             rising = (x - knots[:-degree]) / np.where(widths > 0, widths, 1)
             splines.append((rising * splines[-1])[..., :-1] + ((1 - rising) * splines[-1])[..., 1:])
-        # An I-spline is the sum of all the later B-splines of the next degree.
-        hazards = splines[-2][..., 1:-1] * (DEGREE + 1) / widths[1:-1]
-        return self.level * hazards, self.level * pt.dot(splines[-1], np.tri(self.size + 1, self.size, -1))
+        # A spline's integral is its area times the sum of all the later splines of the next degree.
+        areas = widths[1:-1] / (DEGREE + 1)
+        return splines[-2][..., 1:-1], pt.dot(splines[-1], np.tri(self.size + 1, self.size, -1) * areas)
+
+
+def _natural_splines(x: Array, knots: Array) -> Array:
+    """A constant, x, and the cubics that are linear beyond the outer knots, as columns."""
+    cubes = np.maximum(x[:, None] - knots, 0) ** 3
+    slopes = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+    return np.column_stack([np.ones(len(x)), x, slopes[:, :-1] - slopes[:, -1:]])
+
+
+def _splines_at(knots: tuple[float, ...], times: Array, integrated: bool) -> Array:
+    """A sampler asks again and again about the same rows' times."""
+    if times.ndim == 1:
+        return _remembered(knots, times.astype(float).tobytes(), integrated)
+    return _narrow_splines(knots)[integrated](times)
+
+
+@lru_cache(maxsize=32)
+def _remembered(knots: tuple[float, ...], times: bytes, integrated: bool) -> Array:
+    return _narrow_splines(knots)[integrated](np.frombuffer(times))
+
+
+@lru_cache(maxsize=8)
+def _narrow_splines(knots: tuple[float, ...]) -> tuple[Any, Any]:
+    from scipy.interpolate import BSpline
+
+    splines = BSpline(np.pad(knots, DEGREE, mode="edge"), np.eye(len(knots) - 1 + DEGREE), DEGREE)
+    return splines, splines.antiderivative()

@@ -13,7 +13,7 @@ from ..compute.arrays import Array
 from ..errors import InputError, listing
 from .base import Family
 from .general import General
-from .tails import log_tails
+from .tails import log_survival
 
 KINDS = ("survival", "hazard", "median", "rmst")
 STEP = 1e-5  # of central differences in a linear predictor, which is a log
@@ -39,17 +39,11 @@ class Lifetime(General):
         family, eta, aux = self._family.unwrapped(eta, aux)
         if self.kind == "median":
             return family.median(eta, aux)
-        return np.concatenate([self._at(family, time, eta, aux) for time in self.times])
-
-    def _at(self, family: Family, time: float, eta: Array, aux: Any) -> Array:
         if self.kind == "rmst":
-            return family.restricted_mean(time, eta, aux)
-        log_survival = log_tails(family, np.array([time], float), eta, aux, 1)[1]
-        return np.exp(
-            log_survival
-            if self.kind == "survival"
-            else family.log_density(np.array([time], float), eta, aux) - log_survival
-        )
+            return np.concatenate([family.restricted_mean(time, eta, aux) for time in self.times])
+        times = np.array(self.times, float)[:, None, None]
+        log_chance = log_survival(family, times, eta, aux, 1)
+        return np.exp(log_chance if self.kind == "survival" else family.log_density(times, eta, aux) - log_chance)
 
     def mean_derivative(self, eta: Array, aux: Any = None) -> Callable[[Array], Array]:
         sizes = STEP * (

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..compute.arrays import Array
+from ..compute.blocks import Block
 from ..compute.record import Record
 from .base import LOG_STEP, Family
 from .parameter import in_rows
@@ -42,7 +43,7 @@ class Partial(Wrapper):
         return record.trials if isinstance(record, Record) and not isinstance(self.base, Precise) else record
 
     def _by_row(self, of_exact: OfExact, of_range: OfRange, count: int, eta: Array, aux: Any, record: Record) -> Array:
-        """`count` quantities that add over the parts of a row's log likelihood. Each part is found just for its rows."""
+        """`count` quantities that add over the parts of a row's log likelihood. Each is found just for its rows."""
         draws = np.broadcast_shapes(eta.shape, *(np.shape(a) for a in (aux if isinstance(aux, tuple) else [aux])))
         values = np.zeros((count, *draws[1:]))
 
@@ -78,6 +79,20 @@ class Partial(Wrapper):
             return self.base.log_density(y, eta, aux, trials)
         return self._by_row(self.base.log_density, self._log_between, 1, eta, aux, trials)
 
+    def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        """Where times are censored only from the right, every row has a cumulative hazard, and an event a hazard too."""
+        record, w = block.given, block.weights
+        events = ~record.censored
+        if not (
+            self.base.has_cumulative_hazard and np.isposinf([record.most, np.where(events, np.inf, record.upper)]).all()
+        ):
+            return super().log_likelihood(block, eta, aux)
+        total = (
+            self.base.log_hazard(block.y, eta, aux)[0] @ (w * events)
+            - self.base.cumulative_hazard(block.y, eta, aux)[0] @ w
+        )
+        return total + self.base.cumulative_hazard(record.least, eta, aux)[0] @ w if self._truncated else total
+
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         def of_range(lower: Array, upper: Array, eta: Array, aux: Any, given: Any) -> Array:
             if self._has_exact_scores(upper):
@@ -108,7 +123,7 @@ class Partial(Wrapper):
         return tuple(self._by_row(of_exact, of_range, len(self.extra_parameters), eta, aux, trials)[:, None])
 
     def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        """The observed information, since a censored row says less than an exact one, and by how much is in the data."""
+        """The observed information, since how much less a censored row says than an exact one is in the data."""
         if_exact = self.base.information(eta, aux, self._for_base(trials))
         if not isinstance(trials, Record):
             return if_exact

@@ -1,7 +1,7 @@
 """Times to an event whose hazard is exp(η) times a smooth baseline that all rows share. So exp(β) is a hazard ratio.
 
-The baseline is a weighted sum of splines. The middle one has the weight 1, since the intercept sets the level, and the
-others' weights are the family's extra parameters.
+The intercept sets the baseline's level. The family's extra parameters set its shape: their logs are the coefficients of
+`baseline.py`, so that all are 1 if the hazard is constant.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from .links import Link, Log
 from .parameter import Parameter
 from .weibull import tails_of_hazard
 
-WEIGHT_WIDTH = 1.0  # of the default prior for the log of a weight; knots at the events' quantiles make them all near 1
+TREND_WIDTH, BEND_WIDTH = 2.0, 0.5  # of the default priors for the log hazard's rise with log time, and for its bends
 STEP = 1e-5  # of central differences in the linear predictor
 
 
@@ -54,51 +54,48 @@ class ProportionalHazards(General):
     def in_support(self, y: Array, trials: Any = 1) -> Array:
         return y > 0
 
-    # The weights.
-
-    @property
-    def _free(self) -> Array:
-        return np.delete(np.arange(self.baseline.size), self.baseline.size // 2)
+    # The baseline's shape.
 
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:
-        if self._baseline is None:
-            return ()
-        return tuple(Parameter(f"baseline_{j + 1}", levels_off=True) for j in self._free)
+        count = 0 if self._baseline is None else len(self._baseline.shapes)
+        return tuple(Parameter(f"baseline_{j + 1}") for j in range(count))
 
     def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
-        return LogNormal(0, WEIGHT_WIDTH)
+        return LogNormal(0, TREND_WIDTH if parameter == self.extra_parameters[0] else BEND_WIDTH)
 
     def first_guess(self, summary: Summary) -> Array:
-        return np.ones(len(self._free))
+        return np.ones(len(self.extra_parameters))
 
     def null_predictor(self, rows_total: Array, trials_total: Array) -> Array:
         """The baseline's level is chosen to make it so."""
         return np.zeros(1)
 
-    def _weights(self, aux: Any) -> Array:
-        """With the splines along a new last axis."""
-        return np.insert(np.stack(np.broadcast_arrays(*aux), axis=-1), self.baseline.size // 2, 1, axis=-1)
+    def _heights(self, aux: Any) -> Array:
+        """With the narrow splines along a new last axis."""
+        return self.baseline.heights(np.log(np.stack(aux, axis=-1)))
 
     def _summed(self, splines: Array, aux: Any) -> Array:
-        weights = self._weights(aux)
-        if splines.ndim == 2 and weights.shape[-2] == 1:  # the usual case, which is one matrix product
-            return weights[..., 0, :] @ splines.T
-        return np.vecdot(splines, weights)
+        heights = self._heights(aux)
+        if splines.ndim == 2 and heights.shape[-2] == 1:  # the usual case, which is one matrix product
+            return heights[..., 0, :] @ splines.T
+        return np.vecdot(splines, heights)
 
-    def _each(self, splines: Array, aux: Any, like: Array) -> Array:
-        """The terms of that sum that have a free weight, on a first axis."""
-        return np.concatenate(
-            [np.ones_like(like) * value * splines[..., j] for j, value in zip(self._free, aux, strict=True)]
-        )
+    def _slopes(self, splines: Array, aux: Any) -> Array:
+        """Those of that sum in the log of each parameter, shaped (parameters, draws, rows)."""
+        heights = self._heights(aux).reshape(-1, self.baseline.size)
+        return (self.baseline.shape_matrix[:, None] * heights) @ splines.T
 
     # The likelihood.
 
-    def _cumulative(self, y: Array, eta: Array, aux: Any) -> Array:
+    def log_hazard(self, y: Array, eta: Array, aux: Any) -> Array:
+        return eta + np.log(self._summed(self.baseline.hazards(y), aux))
+
+    def cumulative_hazard(self, y: Array, eta: Array, aux: Any) -> Array:
         return np.exp(eta) * self._summed(self.baseline.cumulative(y), aux)
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        return eta + np.log(self._summed(self.baseline.hazards(y), aux)) - self._cumulative(y, eta, aux)
+        return self.log_hazard(y, eta, aux) - self.cumulative_hazard(y, eta, aux)
 
     def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
         return tails_of_hazard(eta + np.log(self._summed(self.baseline.cumulative(y), aux)))
@@ -107,15 +104,15 @@ class ProportionalHazards(General):
         return 1 + self.survival_score(y, eta, aux)
 
     def survival_score(self, y: Array, eta: Array, aux: Any) -> Array:
-        return -self._cumulative(y, eta, aux)
+        return -self.cumulative_hazard(y, eta, aux)
 
     def parameter_scores(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> tuple[Array, ...]:
         hazards = self.baseline.hazards(y)
-        shares = self._each(hazards, aux, eta) / self._summed(hazards, aux)
+        shares = self._slopes(hazards, aux) / self._summed(hazards, aux)
         return tuple((shares + self.survival_parameter_scores(y, eta, aux))[:, None])
 
     def survival_parameter_scores(self, y: Array, eta: Array, aux: Any) -> Array:
-        return -np.exp(eta) * self._each(self.baseline.cumulative(y), aux, eta)
+        return -np.exp(eta) * self._slopes(self.baseline.cumulative(y), aux)
 
     def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.ones_like(eta)
@@ -124,16 +121,13 @@ class ProportionalHazards(General):
 
     def _moment(self, power: int, time: float, eta: Array, aux: Any) -> Array:
         """E[min(Y, time)^power], for the first power, or for the second with no limit on the time."""
-        risk, last, total = np.exp(eta), self.baseline.last, np.zeros(())
+        risk, last, heights, total = np.exp(eta), self.baseline.last, self._heights(aux), np.zeros(eta.shape)
         nodes, weights = self.baseline.quadrature(time)
         for node, weight, splines in zip(nodes, weights, self.baseline.cumulative(nodes), strict=True):
-            total = total + weight * power * node ** (power - 1) * np.exp(-risk * (self._weights(aux) @ splines))
+            total += weight * power * node ** (power - 1) * np.exp(risk * -(heights @ splines))
         if time <= last:
             return total
-        rate, reached = (
-            risk * (self._weights(aux) @ self.baseline.afterwards),
-            np.exp(-self._cumulative(np.array([last]), eta, aux)),
-        )
+        rate, reached = risk * heights[..., -1], np.exp(-self.cumulative_hazard(np.array([last]), eta, aux))
         return total + reached / rate * (-np.expm1(-rate * (time - last)) if power == 1 else 2 * (last + 1 / rate))
 
     def restricted_mean(self, time: float, eta: Array, aux: Any) -> Array:
@@ -153,23 +147,22 @@ class ProportionalHazards(General):
         return self.outcome_variance(np.log(mu), aux)
 
     def median(self, eta: Array, aux: Any) -> Array:
-        return self.baseline.inverse(np.log(2) * np.exp(-eta), self._weights(aux))
+        return self.baseline.inverse(np.log(2) * np.exp(-eta), self._heights(aux))
 
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        return -np.expm1(-self._cumulative(y, eta, aux))
+        return -np.expm1(-self.cumulative_hazard(y, eta, aux))
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        return self.baseline.inverse(rng.exponential(np.exp(-eta)), self._weights(aux))
+        return self.baseline.inverse(rng.exponential(np.exp(-eta)), self._heights(aux))
 
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm
 
         def hazards(y: Any, eta: Any, *weights: Any) -> list[Any]:
             """The hazard, and the cumulative hazard."""
-            every = [*weights[: self.baseline.size // 2], 1, *weights[self.baseline.size // 2 :]]
-            return [
-                eta.exp() * sum(w * splines[..., j] for j, w in enumerate(every)) for splines in self.baseline.pymc(y)
-            ]
+            pairs = zip(weights, self.baseline.shape_matrix, strict=True)
+            heights = self.baseline.level * pm.math.exp(sum(w.log()[..., None] * shape for w, shape in pairs))
+            return [eta.exp() * (heights * splines).sum(axis=-1) for splines in self.baseline.pymc(y)]
 
         def logp(*arguments: Any) -> Any:
             hazard, cumulative = hazards(*arguments)

@@ -23,7 +23,7 @@ MOST_ASINH, BISECTIONS = 700.0, 62  # They cover every float, and end within rou
 def log_between(family: Family, lower: Array, upper: Array, eta: Array, aux: Any, given: Any) -> Array:
     """log P(lower ≤ Y ≤ upper), from whichever tail is the smaller."""
     if np.isposinf(upper).all():
-        return log_tails(family, lower - family.discrete, eta, aux, given)[1]
+        return log_survival(family, lower - family.discrete, eta, aux, given)
     below_upper, above_upper = log_tails(family, upper, eta, aux, given)
     if np.isneginf(lower).all():
         return below_upper
@@ -31,6 +31,13 @@ def log_between(family: Family, lower: Array, upper: Array, eta: Array, aux: Any
     from_above = above_lower < below_upper
     larger, smaller = np.where(from_above, above_lower, below_upper), np.where(from_above, above_upper, below_lower)
     return np.where(np.isneginf(larger), larger, larger + np.log1p(-np.exp(smaller - larger)))
+
+
+def log_survival(family: Family, y: Array, eta: Array, aux: Any, given: Any) -> Array:
+    """log P(Y > y)."""
+    if family.has_cumulative_hazard:
+        return -family.cumulative_hazard(y, eta, aux)
+    return log_tails(family, y, eta, aux, given)[1]
 
 
 def log_tails(family: Family, y: Array, eta: Array, aux: Any, given: Any) -> tuple[Array, Array]:

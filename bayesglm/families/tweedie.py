@@ -30,6 +30,7 @@ SHAPE_WIDTH = 2.5  # of the default prior for the log of the shape, if the mean 
 REACH = 9  # spreads to each side of the peak; a normal curve has fallen by e^−40 there
 MARGIN = 10  # further terms above it, since near j = 1 the upper tail is a Poisson's, and longer than a normal's
 STRIDE = 0.7  # in spreads; summing every so many terms of a wide peak errs by exp(−2π² / 0.7²), which is rounding
+FEW_TERMS = 120  # So many from j = 1, whose gamma functions all rows share, are quicker than a window for each row.
 MOST_PEAK = 1e14  # Beyond it whole numbers are lost in rounding, and so is the density.
 BATCH_GROWTH = 1.5  # Rows are summed together if the numbers of terms that they need are within this ratio.
 NODES, LAST_COEFFICIENTS = 48, 4  # of an interpolant of the series; and those that show its error
@@ -126,7 +127,7 @@ def _window(peak: Array, spread: Array, detail: Array) -> tuple[Array, Array, Ar
     """The first j, the stride and the number of terms. A stride is safe only where the terms vanish before j = 1."""
     usable = peak < MOST_PEAK
     peak, spread, detail = (np.where(usable, value, 1) for value in (peak, spread, detail))
-    first = np.maximum(np.floor(peak - REACH * spread) - 1, 1)
+    first = np.where(peak + REACH * spread < FEW_TERMS, 1, np.maximum(np.floor(peak - REACH * spread) - 1, 1))
     stride = np.where(first > 1, np.maximum(np.floor(STRIDE * detail), 1), 1)
     return first, stride, np.ceil((peak + REACH * spread + MARGIN - first) / stride)
 

@@ -45,8 +45,13 @@ class Weibull(General):
         return shape * (np.log(np.maximum(y, 0)) - eta)
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        z = self._log_hazard_so_far(y, eta, aux)
-        return z - np.exp(z) + (np.log(aux) - np.log(y))
+        return self.log_hazard(y, eta, aux) - self.cumulative_hazard(y, eta, aux)
+
+    def log_hazard(self, y: Array, eta: Array, aux: Any) -> Array:
+        return self._log_hazard_so_far(y, eta, aux) + (np.log(aux) - np.log(y))
+
+    def cumulative_hazard(self, y: Array, eta: Array, aux: Any) -> Array:
+        return np.exp(self._log_hazard_so_far(y, eta, aux))
 
     def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
         return tails_of_hazard(self._log_hazard_so_far(y, eta, aux))
@@ -55,7 +60,7 @@ class Weibull(General):
         return self.survival_score(y, eta, aux) - aux
 
     def survival_score(self, y: Array, eta: Array, aux: Any) -> Array:
-        return aux * np.exp(self._log_hazard_so_far(y, eta, aux))
+        return aux * self.cumulative_hazard(y, eta, aux)
 
     def aux_score(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> Array:
         return 1 + self._log_hazard_so_far(y, eta, aux) + self.survival_parameter_scores(y, eta, aux)
@@ -89,7 +94,7 @@ class Weibull(General):
         return np.exp(eta + np.log(np.log(2)) / aux)
 
     def restricted_mean(self, time: float, eta: Array, aux: Any) -> Array:
-        return self.mean(eta, aux) * gammainc(1 / aux, np.exp(self._log_hazard_so_far(np.asarray(time), eta, aux)))
+        return self.mean(eta, aux) * gammainc(1 / aux, self.cumulative_hazard(np.asarray(time), eta, aux))
 
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.exp(self.log_tails(y, eta, aux)[0])

@@ -48,8 +48,8 @@ def warn_of_extrapolation(fitted: Fitted, frame: pd.DataFrame) -> None:
     parts = few.map(frame, lambda _, eta, __: 1 - distribution.cdf(np.array([last]), eta, few.aux)[0].min(axis=0))
     if (beyond := np.concatenate(list(parts)) > MOST_SURVIVING[kind]).any():
         warn(
-            f"In {rows_named(frame.index[beyond])} the {kind} time depends on what happens after the last observed time, "
-            f"{last:g}, where the hazard is only assumed to stay as it was. Use kind='survival' or 'rmst', with times=."
+            f"In {rows_named(frame.index[beyond])} the {kind} time depends on what happens after the last observed "
+            f"time, {last:g}, where the hazard is only assumed to stay as it was. Use kind='survival' or 'rmst'."
         )
 
 

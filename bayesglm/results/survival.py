@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..families.tails import log_tails
+from ..families.tails import log_survival
 from .fitted import Fitted
 from .replicates import REPLICATES
 from .weighting import quantile
@@ -62,7 +62,7 @@ def exposure(fitted: Fitted, frame: pd.DataFrame, edges: Array) -> tuple[Array, 
     def of_piece(piece: Block, eta: Array, _: object) -> Array:
         rows, (family, eta, aux) = FollowUp.of(piece), fitted.regression.family.unwrapped(eta, fitted.aux)
         times = np.clip(edges[:, None], rows.entry, rows.exit)
-        so_far = [-log_tails(family, until, eta, aux, 1)[1][0] @ rows.weights for until in times]
+        so_far = [-log_survival(family, until, eta, aux, 1)[0] @ rows.weights for until in times]
         return np.diff(np.vstack([np.transpose(so_far), times @ rows.weights]))
 
     sums = sum(fitted.map(frame, of_piece, response=True), np.zeros(()))

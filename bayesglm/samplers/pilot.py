@@ -26,6 +26,8 @@ FEW = 15  # In up to this many dimensions, a pilot has enough points to fit a mi
 FIRST_SIZE, FIRST_SIZE_IF_CHEAP = 256, 1000
 # A t's squared radius varies like a normal's only if df is well above dim, so its df must grow with the dimension.
 FIRST_DF_PER_DIM, LEAST_FIRST_DF = 4, 10
+# A pilot seldom meets a skewed posterior's long tail, and would choose a proposal that is too short for it.
+SKEWED_DF, SKEWED_DF_PER_DIM = 4, 1.5
 
 # Later pilots must estimate a covariance matrix, and have about ten points for each of its dim² / 2 entries.
 REFIT_SIZE, THOROUGH_REFIT_SIZE = 2000, 10_000
@@ -74,11 +76,12 @@ class Pilot:
         return float(weights @ pairs / len(weights))
 
 
-def first_pilot(target: Target, whitening: Whitening, rng: np.random.Generator) -> Pilot:
-    """Try a multivariate t that has this whitening."""
-    df = max(LEAST_FIRST_DF, FIRST_DF_PER_DIM * target.dim)
+def first_pilot(target: Target, whitening: Whitening, rng: np.random.Generator, skewed: bool = False) -> Pilot:
+    """Try a multivariate t that has this whitening. If the posterior is `skewed`, every refit keeps long tails."""
+    most_df = SKEWED_DF + SKEWED_DF_PER_DIM * target.dim if skewed else np.inf
+    df = min(max(LEAST_FIRST_DF, FIRST_DF_PER_DIM * target.dim), most_df)
     size = FIRST_SIZE_IF_CHEAP if is_cheap(target) else FIRST_SIZE
-    return run_pilot(target, Proposal([whitening], np.ones(1), df), size, rng)
+    return run_pilot(target, Proposal([whitening], np.ones(1), df, most_df=most_df), size, rng)
 
 
 def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: bool = False) -> Pilot:

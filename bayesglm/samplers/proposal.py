@@ -42,6 +42,7 @@ class Proposal:
     shares: Array
     df: float
     width: float = 1.0
+    most_df: float = np.inf  # that refitting may choose
 
     @property
     def dim(self) -> int:
@@ -76,7 +77,7 @@ class Proposal:
             log_candidate = np.logaddexp.reduce(candidate._log_terms(distances, log_factors))
             return np.logaddexp.reduce(log_ratios + log_densities - log_candidate)
 
-        candidates = (replace(self, df=df, width=width) for df, width in _candidate_tails(self.dim))
+        candidates = (replace(self, df=min(df, self.most_df), width=width) for df, width in _candidate_tails(self.dim))
         return min(candidates, key=log_second_moment)
 
     def refitted(self, points: Array, log_ratios: Array) -> "Proposal":

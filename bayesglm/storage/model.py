@@ -85,7 +85,9 @@ def read_regression(
     weighting = Weighting(**saved.get("weighting", {"column": saved["weights"]}))
     formula = parse_for(family, saved["formula"], saved["columns"], functions, [*roles, *weighting.columns], in_as_r)
     if baseline := saved.get("baseline"):
-        family = ProportionalHazards(baseline=Baseline(tuple(baseline["knots"]), baseline["level"]))
+        family = ProportionalHazards(
+            baseline=Baseline(tuple(baseline["knots"]), tuple(map(tuple, baseline["shapes"])), baseline["level"])
+        )
     family = with_known_parameter(wrapped(family, formula, weighting), extra_priors)
     codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
     encoder = checked_encoder(formula.terms, codings, Evaluator(functions, saved["states"]), rows=2**62, held=0)
