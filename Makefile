@@ -16,6 +16,7 @@ test: .venv/.dev
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.point_estimates
+	$(BIN)/python -m benchmarks.shrinkage
 	$(BIN)/python -m benchmarks.follow_ups
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.memory

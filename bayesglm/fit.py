@@ -23,6 +23,7 @@ from .results.labels import NewRows, for_rows, most_probable
 from .results.loo import Loo, loo
 from .results.population import Population, names_in
 from .results.r_squared import r_squared
+from .results.smooths import smooths
 from .results.summary import contrasts, summarise, warn_unless_ratios
 from .samplers.sample import generator
 from .storage import file
@@ -98,6 +99,11 @@ class Fit:
     def group_effects(self, group: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """`summary`'s columns for each level's departure from the common coefficients: of one group, or of all."""
         return group_effects(self._description, self._posterior, group, prob)
+
+    @numerics()
+    def smooths(self, *, prob: float = 0.95) -> pd.DataFrame:
+        """Each smooth's effective degrees of freedom, with an interval, and the most that its basis allows."""
+        return smooths(self._spec, self._posterior, prob)
 
     @numerics()
     def check(self) -> Check:
@@ -399,6 +405,15 @@ class Fit:
         from .reporting.residuals import plot_residuals
 
         return plot_residuals(self._fitted, self._frame, against, prob, generator(seed), ax)
+
+    @numerics()
+    def plot_smooths(self, *, residuals: bool | None = None, prob: float = 0.95, ax: Any = None) -> "Figure":
+        """Each smooth, over its partial `residuals` or else a rug. By default only least squares has residuals."""
+        from .reporting.smooths import plot_smooths
+
+        return plot_smooths(
+            self._description, self._posterior, self._frame if self._holds_rows else None, residuals, prob, ax
+        )
 
     @numerics()
     def plot_survival(self, by: Any = None, *, prob: float = 0.95, ax: Any = None) -> "Figure":

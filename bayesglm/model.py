@@ -20,6 +20,7 @@ from .families import Family, FamilyLike, LinkLike, resolve_family
 from .fit import Fit
 from .posterior import pymc_model
 from .posterior.cautions import design_cautions
+from .posterior.ridge_fit import RidgeFit
 from .posterior.specification import specify
 from .priors import Prior
 from .results import printing
@@ -50,10 +51,12 @@ class Model:
         se: The column of each row's known standard error, as in a meta-analysis.
         reference: The baseline level of a response of labels; by default the first.
         center: Whether `prior_intercept` is at the means of the columns, or else at zero.
-        prior: One prior for all the mean's slopes, or a dict by term, in the data's units.
-        prior_intercept: The prior of the intercept or of each cutpoint, or a dict by parameter; the mean's is "mu".
-        prior_aux: The prior of `sigma` or `shape`, or a dict by name if the family has several such parameters.
-        prior_group: The prior of group sds: one for all, or a dict by group of priors or of dicts by term.
+        prior: One prior for all the mean's slopes, or a dict by term, in the data's units; or `Ridge()` or
+        `Horseshoe()`. prior_intercept: The prior of the intercept or of each cutpoint, or a dict by parameter; the
+        mean's is "mu". prior_aux: The prior of `sigma` or `shape`, or a dict by name if the family has several such
+        parameters. prior_group: The prior of the sds of groups and smooths: one for all, or a dict by name of priors or
+        of dicts
+            by term.
         prior_cor: The `LKJ` prior of the correlations between a group's effects, or a dict by group.
         functions: Your own functions for the formula, by name.
     """
@@ -136,8 +139,10 @@ class Model:
     def mle(self) -> Any:
         """The classical fit: by QR, IRLS or Newton's method; with groups, by REML."""
         spec = self._spec
-        result: GroupMLE | GeneralMLE | SurveyMLE | MLE
-        if spec.regression.weighting.sampling:
+        result: GroupMLE | GeneralMLE | SurveyMLE | RidgeFit | MLE
+        if spec.layout.shrinkage:
+            result = RidgeFit(spec)
+        elif spec.regression.weighting.sampling:
             result = SurveyMLE(spec.classical, spec.estimate)
         elif spec.layout.penalised:
             result = GroupMLE(spec.classical, spec.estimate)

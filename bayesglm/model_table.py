@@ -59,8 +59,8 @@ def _cell(estimate: float, lower: float, upper: float) -> str:
 
 
 def _loo(name: Any, fit: Fit) -> str:
-    """elpd with its standard error, or nothing for a fit whose rows are not in memory."""
-    if not fit._holds_rows:
+    """elpd with its standard error, or nothing for a fit whose rows are not in memory or are a survey's."""
+    if not fit._holds_rows or fit._regression.weighting.sampling:
         return ""
     result = named_loo(name, fit)
     return f"{result.elpd:.1f} (se {result.se:.1f})"

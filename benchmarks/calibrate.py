@@ -8,12 +8,14 @@ import os
 import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
 import bayesglm as bg
+from bayesglm.design.thin_plate import ThinPlate
 from bayesglm.samplers.subsampled import LEAST_ROWS
 
 from . import laws
@@ -48,6 +50,8 @@ PLANS += [(family, "two formulas") for family in ("gaussian", "zero_inflated_poi
 PLANS += [("ordinal", "cutpoints"), ("ordinal", "cutpoints and groups")]
 PLANS += [("gaussian", "censored"), ("negative_binomial", "truncated"), ("weibull", "delayed entry")]
 PLANS += [("gaussian", "known errors")]
+PLANS += [(family, term) for family in ("gaussian", "bernoulli") for term in ("smooth", "ridge", "horseshoe")]
+PLANS += [("negative_binomial", "horseshoe")]
 
 
 def predictors(family):
@@ -210,7 +214,8 @@ def partial_simulation(family, how, rng):
     whole = law.of(beta[0] + beta[1] * x, **{name: constant})
     y = np.maximum(whole.isf(rng.random(len(x)) * whole.sf(least - (how == "truncated"))), least)
     end = entry + rng.exponential(1.5, len(x))
-    if not np.all(np.isfinite(y) & (y > entry) | (how != "delayed entry")):  # A draw can round to its bound.
+    unseen = {"censored": np.all(y <= 0) or np.all(y >= 1.5), "delayed entry": np.any(y <= entry) or np.all(y >= end)}
+    if unseen.get(how):  # These data are refused. A time can also round to its entry.
         return partial_simulation(family, how, rng)
     data = {"y": y, "x": x, "entry": entry, "time": np.minimum(y, end), "event": y < end}
     options = {"prior": prior, "prior_intercept": prior, "center": False, "prior_aux": PRIORS[name][0]}
@@ -229,6 +234,71 @@ def meta_simulation(rng):
     )
 
 
+def smooth_simulation(family, rng):
+    """The basis is the package's own, and the curve's value at three rows is ranked."""
+    x, intercept, sd, sigma = (
+        rng.uniform(size=2 * ROWS),
+        rng.normal(0.3, 0.8),
+        rng.exponential(0.7),
+        rng.lognormal(0, 0.5),
+    )
+    basis = (
+        ThinPlate.on(np.sort(x)[:, None], 7, None).standardised(x[:, None], np.ones(len(x)), True).columns(x[:, None])
+    )
+    curve, noisy = basis @ rng.normal(0, [2.5] + [sd] * 5), family == "gaussian"
+    y = responses(family, (intercept + curve)[:, None], sigma, rng)
+    options = {"prior_intercept": bg.Normal(0.3, 0.8), "prior_group": bg.Exponential(1 / 0.7)}
+    model = bg.Model("y ~ s(x, k=7)", {"y": y, "x": x}, family=family, **options, **noise_prior(family))
+    model = with_link_scale_of_one(model)
+    fit = model.fit(draws=150, chains=8, seed=rng, progress=False)
+    draws = [
+        fit.predict_draws(kind="linear")[..., :3],
+        *(fit.idata.posterior[name] for name in ["sd_s(x)", *["sigma"] * noisy]),
+    ]
+    return np.array([*(intercept + curve[:3]), sd, *[sigma] * noisy]), np.dstack(draws)
+
+
+def noise_prior(family):
+    return {"prior_aux": bg.LogNormal(0, 0.5)} if bg.families.FAMILIES[family].aux_name else {}
+
+
+def with_link_scale_of_one(model):
+    """Calibration needs priors that do not depend on the response, as a Gaussian's link scale does."""
+    spec = model._spec
+    penalised = tuple(replace(term, unit=1.0) for term in spec.layout.penalised)
+    model._spec = replace(spec, layout=replace(spec.layout, penalised=penalised))
+    return model
+
+
+def shrinkage_simulation(family, sparse, rng):
+    """12 rows and 15 correlated columns. The priors that would depend on the response are replaced by fixed ones."""
+    X = stats.zscore(rng.normal(size=(12, 15)) + rng.normal(size=(12, 1)), ddof=1)
+    tau, slab = 0.1 * abs(rng.standard_cauchy()), np.sqrt(stats.invgamma.rvs(2, scale=8, random_state=rng))
+    sds = ((tau * rng.standard_cauchy(15)) ** -2 + slab**-2) ** -0.5 if sparse else tau
+    intercept, slopes, aux = rng.normal(0.3, 0.8), sds * rng.normal(size=15), rng.lognormal(0, 0.5)
+    eta = intercept + X @ slopes
+    if family == "negative_binomial" and eta.max() > 25:  # too large a count to draw, which is rare enough to ignore
+        return shrinkage_simulation(family, sparse, rng)
+    options = {"prior": bg.Horseshoe() if sparse else bg.Ridge(), "prior_intercept": bg.Normal(0.3, 0.8)}
+    model = bg.Model.from_arrays(
+        X, responses(family, eta[:, None], aux, rng), family=family, **options, **noise_prior(family)
+    )
+    spec, scale = model._spec, np.append(1, np.full(15, model._spec.null.link_scale))
+    common = spec.layout.common
+    common = replace(
+        common, unit=common.unit / scale, to_beta=common.to_beta / scale, from_beta=common.from_beta * scale[:, None]
+    )
+    common = replace(common, column_priors=(common.column_priors[0], *(bg.Normal(0, unit) for unit in common.unit[1:])))
+    shrinkage = replace(spec.layout.shrinkage, common=common, global_prior=bg.HalfCauchy(0.1))
+    model._spec = replace(spec, layout=replace(spec.layout, common=common, shrinkage=shrinkage))
+    posterior, name = (
+        model.fit(draws=60, chains=8, seed=rng, progress=False).idata.posterior,
+        spec.regression.family.aux_name,
+    )
+    draws = [posterior["beta"][..., :3], posterior["global_scale"], *[posterior.get(name)] * bool(name)]
+    return np.array([intercept, *slopes[:2], tau, *[aux] * bool(name)]), np.dstack(draws)
+
+
 def tall_column(rng):
     """As many rows as `fit()` starts to subsample at. A few hold most of the information, so the slope is skewed."""
     return 0.01 * rng.lognormal(size=LEAST_ROWS) + (np.arange(LEAST_ROWS) < 10)
@@ -238,6 +308,10 @@ def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
     if sampler in ("censored", "truncated", "delayed entry"):
         return partial_simulation(family, sampler, rng)
+    if sampler == "smooth":
+        return smooth_simulation(family, rng)
+    if sampler in ("ridge", "horseshoe"):
+        return shrinkage_simulation(family, sampler == "horseshoe", rng)
     if sampler == "known errors":
         return meta_simulation(rng)
     if family == "ordinal":

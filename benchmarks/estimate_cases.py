@@ -175,3 +175,19 @@ CASES |= {
         {"glmmTMB": "glmmTMB(los ~ hmo + white + died, data, truncated_nbinom2)"},
     ),
 }
+
+WELLS = "switch ~ s(arsenic) + s(distance) + education"
+CASES |= {
+    "mcycle": Case(
+        public("MASS/mcycle"),
+        "accel ~ s(times, k=20)",
+        {},
+        {"mgcv": "gam(accel ~ s(times, k = 20), data = data, method = 'REML')"},
+    ),
+    "wells-smooths": Case(
+        public("carData/Wells"),
+        WELLS,
+        {"family": "bernoulli"},
+        {"mgcv": f"gam({WELLS}, binomial, data, method = 'REML')"},
+    ),
+}

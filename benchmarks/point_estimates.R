@@ -10,6 +10,7 @@ invisible(switch(package, # a small model, to load the package's code
   glmmTMB = glmmTMB(incidence ~ period + (1 | herd), lme4::cbpp, poisson),
   lme4 = glmer(incidence ~ period + (1 | herd), cbpp, poisson),
   ordinal = clm(rating ~ temp, data = wine),
+  mgcv = gam(dist ~ s(speed), data = cars, method = "REML"),
   survival = coxph(Surv(time, status) ~ age, lung)
 ))
 cat("ready\n")

@@ -10,6 +10,7 @@ from ..linalg.factor import Factor
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.region import Region
 from ..posterior.search import has_one_mode, regions
+from ..posterior.shrunk import ShrunkPosterior
 from ..posterior.specification import Specification
 from ..posterior.survey import DesignMap
 from ..samplers.coordinates import joint
@@ -20,16 +21,19 @@ from .against_draws import convergence_row, draws_row
 from .against_pymc import density_row, mode_row, newton_row
 from .partitioned import PartitionedPymc
 from .result import Check, Row, compared, not_applicable
+from .shrunk import WithScalesHeld, shrunk_draws_row
 
 DRAWS_WORK = 1e12  # operations spent on the gradients at the draws, which are thinned to fit
 LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN = 200, 20  # with fewer, the test of their identities has no power
 AT_A_BOUND = 1e-6  # the distance of a linear predictor from it, in units of the link's scale
 
-type Pymc = PymcDensity | PartitionedPymc
+type Pymc = PymcDensity | PartitionedPymc | WithScalesHeld
 
 
 def check(spec: Specification, idata: xr.DataTree) -> Check:
     rng, posterior = np.random.default_rng(0), idata["posterior"].to_dataset()
+    if spec.layout.shrinkage:
+        return _under_shrinkage(spec, posterior, divergences(idata), rng)
     layout, density, pymc = spec.layout, spec.density, _pymc_density(spec)
     points, found = layout.read(posterior), regions(spec, thorough=True)
     if spec.regression.weighting.sampling:  # It is the draws before the map that follow a density.
@@ -47,12 +51,32 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
     return Check(rows, _coefficients(spec, density.split(mode.point)[0], posterior))
 
 
+def _under_shrinkage(spec: Specification, posterior: xr.Dataset, divergences: int, rng: np.random.Generator) -> Check:
+    """The shrinkage's scales are held too, which leaves a ridge regression."""
+    shrunk, pymc = ShrunkPosterior(spec), PymcDensity(spec, compiled=False)
+    points = shrunk.read(posterior)
+    flat_points = points.reshape(-1, shrunk.dim)
+    scales = np.median(shrunk.split(flat_points)[1], axis=0)
+    held, (theta, b) = shrunk.given(scales), spec.density.theta_and_b(shrunk.centred(flat_points))
+    theta = np.median(theta, axis=0)
+    mode = held.density.conditional_mode(theta, b.mean(axis=0))
+    rows = {
+        "density": density_row(shrunk.log_density, pymc.log_density, flat_points, rng),
+        "flat-prior mode": not_applicable("the slopes are shrunk, so they need have no classical estimate"),
+        "mode": _mode_row(held, WithScalesHeld(shrunk, pymc, scales), theta, mode, rng),
+        "draws": shrunk_draws_row(shrunk, points),
+        "reach": not_applicable("no search can list the modes of a shrinkage prior"),
+        "convergence": convergence_row(spec.layout.read_summarised(posterior), divergences),
+    }
+    return Check(rows, _coefficients(spec, held.density.split(mode.point)[0], posterior))
+
+
 def divergences(idata: xr.DataTree) -> int:
     stats = idata.children.get("sample_stats")
     return int(stats["diverging"].sum()) if stats is not None and "diverging" in stats else 0
 
 
-def _pymc_density(spec: Specification) -> Pymc:
+def _pymc_density(spec: Specification) -> PymcDensity | PartitionedPymc:
     if not spec.design.rows.in_memory:
         return PartitionedPymc(spec)
     return PymcDensity(spec, compiled=False)
@@ -61,7 +85,11 @@ def _pymc_density(spec: Specification) -> Pymc:
 def _coefficients(spec: Specification, scaled_mode: Array, posterior: xr.Dataset) -> pd.DataFrame:
     common = spec.layout.common
     mode, mean = common.beta(scaled_mode), common.read_beta(posterior).mean(axis=(0, 1))
-    mle, se = (np.nan * mode,) * 2 if spec.density.too_crossed else (spec.classical.coef, spec.classical.se)
+    mle, se = (
+        (np.nan * mode,) * 2
+        if spec.layout.shrinkage or spec.density.too_crossed
+        else (spec.classical.coef, spec.classical.se)
+    )
     columns = {"mle": mle, "se": se, "mode": mode, "mean": mean, "shift": (mode - mle) / se}
     return pd.DataFrame({name: common.in_index_order(values) for name, values in columns.items()}, common.index)
 

@@ -67,6 +67,7 @@ def joint_estimate(likelihood: Likelihood, layout: Layout, null: NullFit, start:
     directions, shares, _ = np.linalg.svd(level[:size], full_matrices=False)
     unbounded, level_theta = directions[:, shares > NO_SHARE], np.linalg.norm(level[size:], axis=1) > NO_SHARE
     slack = likelihood.slack(gamma) if family.bounded else np.inf
+    collapsed = bool((theta - first_theta) @ layout.dispersion_powers[: len(theta)] < EXACT)
     return JointEstimate(
         likelihood,
         layout,
@@ -78,14 +79,29 @@ def joint_estimate(likelihood: Likelihood, layout: Layout, null: NullFit, start:
         unbounded=unbounded,
         deviance=np.nan,
         pearson=np.nan,
-        converged=found.converged and not unbounded.size,
+        converged=found.converged and not unbounded.size and not collapsed,
         boundary=not found.converged and slack < LEVEL * null.link_scale,
-        exact=bool((theta - first_theta) @ layout.dispersion_powers[: len(theta)] < EXACT),
+        exact=collapsed and _fits_every_row(likelihood, gamma, null.sd),
         unlimited_shape=bool(level_theta.any()),
         joint_spread=per_row[:, None] * vectors[:, values >= LEVEL] / np.sqrt(values[values >= LEVEL]),
         level_theta=level_theta,
         log_likelihood=found.local.value,
     )
+
+
+def _fits_every_row(likelihood: Likelihood, gamma: Array, sd: float) -> bool:
+    """With rows to spare. A Student t also collapses onto a few rows, as does a hurdle onto its only positive ones."""
+    family = likelihood.family
+
+    def counts(block: Block) -> Array:
+        block = block[family.informs_mean(block.y)]
+        residuals = family.working(block.y) - family.link.inverse(
+            likelihood.columns.predictor(block, gamma[None])[0, 0]
+        )
+        return np.array([block.weights.sum(), np.sum(np.abs(residuals) > np.exp(EXACT / 4) * sd)])
+
+    rows, missed = likelihood.rows.sum(counts)
+    return bool(rows > likelihood.basis.parts[0].rank and not missed)
 
 
 def _observed(likelihood: Likelihood, layout: Layout, point: Array, link_scale: float) -> tuple[float, Array, Array]:

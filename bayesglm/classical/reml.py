@@ -28,8 +28,8 @@ class GroupMLE(ClassicalFit):
         if name.startswith("_") or not hasattr(MLE, name):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         raise NotForThisModel(
-            f"With group terms mle() gives coef, se, variation and table, and not {name}. Use fit() for predictions, "
-            "loo() and intervals, or leave the group terms out."
+            f"With groups or smooths mle() gives coef, se, variation and table, and not {name}. Use fit() for "
+            "predictions, loo() and intervals, or leave those terms out."
         )
 
     def __repr__(self) -> str:
@@ -38,7 +38,7 @@ class GroupMLE(ClassicalFit):
         if self._layout.n_theta:
             lines.append(self.variation.to_string(float_format="{:.4g}".format))
         lines.append(
-            "The errors take the variances as known. With group terms there is no deviance, leverage or residual."
+            "The errors take the variances as known. With groups or smooths there is no deviance, leverage or residual."
         )
         if not self.converged:
             lines.append("The search did not converge.")
@@ -46,6 +46,6 @@ class GroupMLE(ClassicalFit):
 
     def _warn(self) -> None:
         if notice := separation_notice(self._estimate):
-            warn(f"{notice} With group terms every estimate is then NaN; fit() gives a posterior.")
+            warn(f"{notice} With groups or smooths every estimate is then NaN; fit() gives a posterior.")
         elif not self.converged:
             warn("The search for the variances did not converge, so the estimate is not a maximum. Use fit().")

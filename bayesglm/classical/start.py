@@ -66,6 +66,16 @@ def _mean_precision(family: Family, basis: Factored) -> float:
     return float(basis.rows.sum(lambda block: block.precise_weights.sum(), threaded=False) / basis.total_weight)
 
 
+def total_information(family: Family, null: NullFit, rows: Rows) -> float:
+    def of_block(block: Block) -> float:
+        eta = null.intercept[:, None, None] + np.zeros(len(block))
+        eta[0] += block.offset
+        weights = family.information(eta, family.as_aux(null.extras[None]), block.given)
+        return float(weights.reshape(-1, len(block))[0] @ block.weights)
+
+    return rows.sum(of_block, threaded=False)
+
+
 def with_known_errors(null: NullFit, rows: Rows) -> NullFit:
     """Estimates can agree by chance, and the default priors must then still allow effects as large as their errors."""
     total, count = rows.sum(lambda block: (block.given.precision.sum(), len(block)), threaded=False)

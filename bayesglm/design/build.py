@@ -35,6 +35,7 @@ from .outcome import OfLifetimes, Outcome, Probability, Survival, kind_of_outcom
 from .recording import Recording, check_family, learn_baseline, opened, refuse_unless_some_are_seen
 from .response import Response, check_order, learn_response, warn_of_ignored_order
 from .sample_design import refuse_lone_clusters
+from .smooths import Smooth, learn_smooths
 from .survey import checked_encoder, learn_codings
 from .weighting import Weighting, counts
 
@@ -55,6 +56,7 @@ class Regression:
     centre: Any = None  # of the mean's columns but the intercept, in an ordinal model
     offset_centre: float = 0.0
     weighting: Weighting = field(default_factory=Weighting)
+    smooths: tuple[Smooth, ...] = ()
 
     @cached_property
     def linear_predictors(self) -> list[LinearPredictor]:
@@ -145,7 +147,7 @@ class Regression:
         trials, weights = self.trials_in(frame), self.weights_in(frame)
         y, record = self.recorded(frame, response, trials)
         offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
-        groups = tuple(group.membership(frame) for group in self.groups)
+        groups = tuple(term.membership(frame) for term in (*self.groups, *self.smooths))
         each = [own.matrix(frame) for own in self.linear_predictors]
         X, splits = np.hstack(each) if each[1:] else each[0], tuple(accumulate(own.shape[1] for own in each[:-1]))
         return Block(X, y, weights, trials, offset - self.offset_centre, groups, splits, record and np.array(record).T)
@@ -234,8 +236,10 @@ def build_design(
     selected = checked_blocks(data, names).derive(lambda part: [opened(formula, select(part, names))])
     if selected.in_memory:
         selected = selected.derive(lambda frame: [detached(frame)])
-    if formula.bars:
-        selected.gather("A group term")  # so that a Dask frame is refused before any pass
+    if formula.bars or formula.smooths:
+        selected.gather(
+            "A group term" if formula.bars else "A smooth"
+        )  # so that a Dask frame is refused before any pass
     pairs = selected.derive(lambda frame: [(frame, _usable(frame, formula, evaluator, trials, weighting))])
     frames = pairs.derive(lambda pair: [pair[1]] * bool(len(pair[1])))
     sizes, given = _count_rows(pairs)
@@ -253,6 +257,7 @@ def build_design(
         checked_encoder(terms, codings, evaluator, sum(sizes), max(sizes))
     groups = learn_groups(formula, codings, evaluator, frames)
     regression = Regression(formula, family, encoder, response, trials, weights, groups, weighting=weighting)
+    regression = replace(regression, smooths=learn_smooths(formula, encoder, frames, weights))
     regression = replace(regression, family=wrapped(_for_these_times(regression, frames), formula, weighting))
     regression = _centred(regression, frames) if family.ordered else regression
     return Design(regression, frames, sum(sizes), given - sum(sizes))
@@ -319,6 +324,8 @@ def _check_roles(formula: Formula, family: Family, trials: str | None, weighting
             "unsound for their effects. Fit the groups without weights and post-stratify, with fit.means(cells, "
             "weights='population'); or replace the group term by cluster=."
         )
+    if weighting.sampling and formula.smooths:
+        raise InputError("Sampling weights cannot be used with s(). Use a spline of fixed size, such as bs(x, df=5).")
     if weighting.kind == "se" and formula.others:
         raise InputError("With se= each row's error is known, so there is no sigma to have a formula.")
     if trials and formula.trials:

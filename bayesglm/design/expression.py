@@ -69,6 +69,12 @@ def column(name: str) -> Expression:
     return Expression(f"`{name}`" if name in RESERVED or not name else name, tree, (name,))
 
 
+def with_tree(tree: ast.expr) -> Expression:
+    """The expression of a tree that has been checked."""
+    variables = tuple(dict.fromkeys(node.name for node in ast.walk(tree) if isinstance(node, Column)))
+    return column(variables[0]) if isinstance(tree, Column) else Expression(ast.unparse(tree), tree, variables)
+
+
 class Reader:
     """Reads the factors of one formula, against the columns and the user's functions that exist."""
 
@@ -113,13 +119,10 @@ class Reader:
         return column(name)
 
     def read(self, text: str, may_be_constant: bool = False) -> Expression:
-        tree = self._check(ast.parse(text, mode="eval").body, 0)
-        variables = tuple(dict.fromkeys(node.name for node in ast.walk(tree) if isinstance(node, Column)))
-        if isinstance(tree, Column):
-            return column(variables[0])
-        if not variables and not may_be_constant:
-            raise InputError(f"{ast.unparse(tree)} uses no column.")
-        return Expression(ast.unparse(tree), tree, variables)
+        expression = with_tree(self._check(ast.parse(text, mode="eval").body, 0))
+        if not expression.variables and not may_be_constant:
+            raise InputError(f"{expression.label} uses no column.")
+        return expression
 
     def _check(self, node: ast.expr, depth: int) -> ast.expr:
         """The node with its columns resolved."""
@@ -150,6 +153,12 @@ class Reader:
                 return ast.Compare(check(node.left), node.ops, [check(c) for c in node.comparators])
             case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
                 return self.lookup(name).tree
+            case ast.Call(func=ast.Name(id="s")) if "s" not in self.functions:
+                if depth:
+                    raise InputError(f"{self._show(node)} cannot stand inside another function or sum.")
+                # `by` is a factor in its own right, and may be a C(...), so its depth starts afresh.
+                keywords = [ast.keyword(k.arg, self._check(k.value, 0)) if k.arg == "by" else k for k in node.keywords]
+                return ast.Call(node.func, list(map(check, node.args)), keywords)
             case ast.Call():
                 self._check_call(node, depth)
                 if function_name(node) in self.functions:

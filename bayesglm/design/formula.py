@@ -19,6 +19,7 @@ from ..errors import InputError, listing
 from .expression import MOST_DEPTH, RESERVED, Expression, Reader, function_name
 from .labels import kept_apart
 from .observed import Observed, is_observed, read_observed
+from .smooth_call import SmoothCall, is_smooth
 from .vocabulary import advice_on_r
 
 MOST_COLUMNS = 20_000
@@ -57,6 +58,7 @@ class Formula:
     others: tuple[tuple[str, tuple[Term, ...]], ...] = ()  # each parameter that has a formula, with its common terms
     texts: tuple[str, ...] = ()  # of all the formulas, if there are several
     observed: Observed = field(default_factory=Observed)  # the other parts of a response such as Surv(time, event)
+    smooths: tuple[SmoothCall, ...] = ()
 
     @property
     def as_given(self) -> str | list[str]:
@@ -66,6 +68,10 @@ class Formula:
     def intercept(self) -> bool:
         return () in self.terms
 
+    def terms_of(self, parameter: str) -> tuple[Term, ...]:
+        """The common terms of one formula. The mean's has no name."""
+        return dict(self.others).get(parameter, self.terms)
+
     @property
     def common_terms(self) -> list[Term]:
         """Those of every formula."""
@@ -73,8 +79,9 @@ class Formula:
 
     @property
     def factors(self) -> tuple[Expression, ...]:
-        """Those that have coefficients, common or by group."""
+        """Those that have coefficients: common, by group, or of a smooth."""
         terms = [*self.common_terms, *(term for bar in self.bars for term in bar.terms)]
+        terms += [smooth.factors for smooth in self.smooths]
         return tuple(dict.fromkeys(factor for term in terms for factor in term))
 
     @property
@@ -177,6 +184,8 @@ def _parse(
         raise InputError(f"The formula {listing([text])} cannot be read: {cause}") from None
     except (RecursionError, MemoryError):
         raise InputError("The formula is nested too deeply to read.") from None
+    smooths = _smooths(rights, ["", *names], response, reader)
+    rights = [([t for t in terms if not (t and is_smooth(t[0], reader.functions))], bars) for terms, bars in rights]
     (terms, offsets), *others = (_checked(each, response, *right) for each, right in zip(texts, rights, strict=True))
     for name, (_, own_offsets) in zip(names, others, strict=True):
         if own_offsets:
@@ -193,7 +202,30 @@ def _parse(
         others=tuple((name, own) for name, (own, _) in zip(names, others, strict=True)),
         texts=tuple(texts) if names else (),
         observed=observed,
+        smooths=smooths,
     )
+
+
+def _smooths(
+    rights: list[tuple[list[Term], list[Bar]]], parameters: list[str], response: Expression, reader: Reader
+) -> tuple[SmoothCall, ...]:
+    calls = []
+    for parameter, (terms, bars) in zip(parameters, rights, strict=True):
+        compound = [*(term for term in terms if len(term) > 1), *(t for bar in bars for t in (bar.by, *bar.terms))]
+        for factor in [response, *(factor for term in compound for factor in term)]:
+            if is_smooth(factor, reader.functions):
+                raise InputError(
+                    f"{factor.label} must stand alone on the right. For a curve that varies, use s(x, by=g)."
+                )
+        calls += [
+            SmoothCall.read(term[0], parameter) for term in terms if term and is_smooth(term[0], reader.functions)
+        ]
+    names = [call.name for call in calls]
+    for call in calls:
+        if names.count(call.name) > 1 or response in call.factors:
+            fault = "has the response in it" if response in call.factors else "is in the formula twice"
+            raise InputError(f"{call.name} {fault}. Remove it.")
+    return tuple(calls)
 
 
 def _checked(
@@ -207,7 +239,8 @@ def _checked(
         raise InputError("An offset cannot be part of an interaction: add it as + offset(...).")
     terms = [term for term in terms if term not in offsets] if offsets else terms
     if not terms:
-        raise InputError(f"The formula {text!r} has no coefficient to estimate{' outside its groups' * bool(bars)}.")
+        where = " outside its groups" if bars else ""
+        raise InputError(f"The formula {text!r} has no coefficient to estimate{where}. Keep its intercept.")
     return tuple(terms), tuple(term[0] for term in offsets)
 
 

@@ -161,7 +161,7 @@ def _events(expression: Expression, evaluator: Evaluator, frame: pd.DataFrame) -
 
 
 def learn_baseline(records: Blocks[tuple[Array, Record, Array]]) -> Baseline:
-    """From each frame's responses, record and weights. Under its level, a constant hazard gives the events that occurred."""
+    """From each frame's responses, record and weights. At its level, a constant hazard gives the events seen."""
 
     def events(part: tuple[Array, Record, Array]) -> tuple[Array, Array, float]:
         y, record, weights = part

@@ -83,7 +83,7 @@ REPLACEMENTS = {
     "if_else": "where(condition, a, b)",
     "relevel": "C(x, contr.treatment('level'))",
     "ns": "cr(x, df=4, constraints='center')",
-    "s": "bs(x, df=5)",
+    **dict.fromkeys(["te", "ti", "t2"], "s(scale(a), scale(b)) for a surface over columns with different units"),
     "ifelse": "where(condition, a, b)",
     "ln": "log(x)",
     "mean": "center(x) for x - x.mean()",

@@ -80,7 +80,7 @@ class Partial(Wrapper):
         return self._by_row(self.base.log_density, self._log_between, 1, eta, aux, trials)
 
     def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
-        """Where times are censored only from the right, every row has a cumulative hazard, and an event a hazard too."""
+        """If times are censored only from the right, every row has a cumulative hazard, and an event a hazard too."""
         record, w = block.given, block.weights
         events = ~record.censored
         if not (

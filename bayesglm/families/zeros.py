@@ -16,7 +16,7 @@ from scipy.special import expit
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..priors.distributions import Positive, Uniform
-from .base import Family, Summary, diagonal
+from .base import UNDERFLOW, Family, Summary, diagonal
 from .gamma import Gamma
 from .general import CustomDistribution, General
 from .links import softplus
@@ -38,6 +38,7 @@ class ExtraZeros(General):
     means: ClassVar[tuple[float, float]] = (0, np.inf)
     discrete: ClassVar[bool] = True
     has_extra_zeros = True
+    least_tail = UNDERFLOW
 
     @cached_property
     def base(self) -> Family:
@@ -108,6 +109,11 @@ class ExtraZeros(General):
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         above = self._positive_weight(eta, aux) * (1 - self.base.cdf(y, eta, self._split(aux)[0]))
         return np.where(y < 0, 0, np.maximum(1 - above, 0))
+
+    def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
+        of_base = self.base.log_tails(y, eta, self._split(aux)[0])[1]
+        above = np.where(y < 0, 0, np.minimum(np.log(self._positive_weight(eta, aux)) + of_base, 0))
+        return np.log(-np.expm1(above)), above
 
     def cdf_below(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.where(y > 0, super().cdf_below(y, eta, aux), 0)

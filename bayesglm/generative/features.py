@@ -74,8 +74,8 @@ def classifier_design(text: str, data: Any, naive: bool, weights: str | None, fu
     if naive and (products := [term for term in formula.terms if len(term) > 1]):
         raise InputError(f"Naive Bayes takes the features one by one, so it cannot use {term_label(products[0])}.")
     column_names(data)  # which refuses a Dask frame
-    if formula.observed.parts:
-        raise InputError("A classifier's response is one column of labels.")
+    if formula.observed.parts or formula.smooths:
+        raise InputError("A classifier has one column of labels as its response, and no smooths.")
     design = build_design(formula, data, resolve_family("categorical", None), None, weights, None, functions, copies=1)
     if not naive:
         return design

@@ -130,6 +130,31 @@ class _ColumnPair:
     diagonal: bool  # whether the two columns are the same
 
 
+@dataclass(frozen=True, eq=False)
+class _DenseColumns:
+    """Consecutive columns of Z that every row has, as a smooth's are, and that add to the same linear predictor."""
+
+    values: Array
+    predictor: int
+    effects: Array
+
+    @classmethod
+    def of(cls, terms: Sequence[LevelColumns], first: int) -> list["_DenseColumns"]:
+        if not terms:
+            return []
+        values, predictors = np.hstack([term.values for term in terms]), np.hstack([term.predictors for term in terms])
+        edges = pairwise([0, *(np.flatnonzero(np.diff(predictors)) + 1), len(predictors)])
+        return [cls(np.ascontiguousarray(values[:, a:b]), predictors[a], first + np.arange(a, b)) for a, b in edges]
+
+    def kept(self, later: "_DenseColumns") -> Array:
+        """Which of the products with its own or later columns are in the upper triangle."""
+        return self.effects[:, None] <= later.effects
+
+    def pairs_with(self, later: "_DenseColumns") -> tuple[Array, Array]:
+        left, right = np.nonzero(self.kept(later))
+        return self.effects[left], later.effects[right]
+
+
 class SparseColumns(Columns):
     """The common columns and the penalised terms'. All the rows are one block, for which Z is built once."""
 
@@ -141,11 +166,14 @@ class SparseColumns(Columns):
         self._firsts = list(accumulate((term.levels * term.width for term in terms), initial=0))
         self.size = self.n_common + self._firsts[-1]
 
+        self._n_sparse = sum(term.levels > 1 for term in terms)  # They come first.
+        self._dense = _DenseColumns.of(terms[self._n_sparse :], self._firsts[self._n_sparse])
         # Z has the rows of the first linear predictor, then those of the second, and so on.
         n_rows = len(terms[0].codes)
-        rows = np.hstack([term.predictors * n_rows + np.arange(n_rows)[:, None] for term in terms])
-        effects = np.hstack([self._effects_of(j, term.codes) for j, term in enumerate(terms)])
-        values = np.hstack([term.values for term in terms])
+        terms, none = terms[: self._n_sparse], np.zeros((n_rows, 0), int)
+        rows = np.hstack([none, *(term.predictors * n_rows + np.arange(n_rows)[:, None] for term in terms)])
+        effects = np.hstack([none, *(self._effects_of(j, term.codes) for j, term in enumerate(terms))])
+        values = np.hstack([none.astype(float), *(term.values for term in terms)])
         shape = (predictors * n_rows, self._firsts[-1])
         self.Z = sparse.csr_array((values.ravel(), (rows.ravel(), effects.ravel())), shape)
         self.Zt = self.Z.T.tocsr()
@@ -159,6 +187,8 @@ class SparseColumns(Columns):
     def _pairs(self) -> list[_ColumnPair]:
         pairs = []
         for (g, first), (h, second) in combinations_with_replacement(enumerate(self.terms), 2):
+            if g >= self._n_sparse:
+                break
             occurring, cells = np.unique(first.codes * second.levels + second.codes, return_inverse=True)
             left = self._effects_of(g, occurring // second.levels)
             right = self._effects_of(h, occurring % second.levels)
@@ -170,42 +200,68 @@ class SparseColumns(Columns):
         return pairs
 
     @property
+    def _dense_pairs(self) -> list[tuple["_DenseColumns", "_DenseColumns"]]:
+        return list(combinations_with_replacement(self._dense, 2))
+
+    @property
     def effect_pairs(self) -> tuple[Array, Array]:
-        left, right = np.hstack([pair.effects for pair in self._pairs])
+        left, right = np.hstack(
+            [*(pair.effects for pair in self._pairs), *(a.pairs_with(b) for a, b in self._dense_pairs)]
+        )
         return left, right
 
     @property
     def cost(self) -> float:
         """An entry of a sparse product takes about as long as 100 operations of a dense one."""
-        return 2 * self.rank + 400 + 100 * self.Z.nnz / self.Z.shape[0]
+        return 2 * (self.rank + sum(len(own.effects) for own in self._dense)) + 400 + 100 * self.Z.nnz / self.Z.shape[0]
 
     def pieces(self, block: Block, height: int) -> Iterator[Block]:
         yield block
 
     def predictor(self, block: Block, gamma: Array) -> Array:
         eta = super().predictor(block, gamma[:, : self.n_common])
-        from_effects = self.Z @ gamma[:, self.n_common :].T
-        eta += from_effects.reshape(self.predictors, len(block), len(gamma)).mT
+        effects = gamma[:, self.n_common :]
+        if self._n_sparse:
+            eta += (self.Z @ effects.T).reshape(self.predictors, len(block), len(gamma)).mT
+        for own in self._dense:
+            eta[own.predictor] += effects[:, own.effects] @ own.values.T
         return eta
 
     def summed(self, block: Block, by_row: Array) -> Array:
         in_effects = self.Zt @ by_row.mT.reshape(self.Z.shape[0], -1)
+        for own in self._dense:
+            in_effects[own.effects] = (by_row[own.predictor] @ own.values).T
         return np.hstack([super().summed(block, by_row), in_effects.T])
 
     def gram(self, block: Block, weights: Array) -> Symmetric:
-        mixed = self.Zt @ np.vstack([self._weighted(block, row) for row in weights])
+        weighted = [self._weighted(block, row) for row in weights]
+        mixed = self.Zt @ np.vstack(weighted)
+        for own in self._dense:
+            mixed[own.effects] = own.values.T @ weighted[own.predictor]
         sums = [np.bincount(p.cells, weights[p.predictors] * p.values[0] * p.values[1]) for p in self._pairs]
+        sums += [((a.values.T * weights[a.predictor, b.predictor]) @ b.values)[a.kept(b)] for a, b in self._dense_pairs]
         return Symmetric(super().gram(block, weights).common, mixed, np.concatenate(sums))
 
     def predictor_covariances(self, block: Block, covariance: Symmetric) -> Array:
         with_common = (self.Z @ covariance.mixed).reshape(self.predictors, len(block), self.n_common)
+        for own in self._dense:
+            with_common[own.predictor] += own.values @ covariance.mixed[own.effects]
         each = zip(self._each(block), self._places, strict=True)
         mixed = np.stack([np.vecdot(with_common[:, :, places], X) for X, places in each], axis=1)
         total = super().predictor_covariances(block, covariance) + mixed + mixed.transpose(1, 0, 2)
-        ends = np.cumsum([len(pair.effects[0]) for pair in self._pairs])
-        for pair, by_cell in zip(self._pairs, np.split(covariance.among_effects, ends[:-1]), strict=True):
+        sizes = [*(len(pair.effects[0]) for pair in self._pairs), *(a.kept(b).sum() for a, b in self._dense_pairs)]
+        parts = iter(np.split(covariance.among_effects, np.cumsum(sizes)[:-1]))
+        for pair, by_cell in zip(self._pairs, parts, strict=False):
             part = by_cell[pair.cells] * pair.values[0] * pair.values[1]
             total[pair.predictors] += part
             if not pair.diagonal:
                 total[pair.predictors[::-1]] += part
+        for (a, b), entries in zip(self._dense_pairs, parts, strict=True):
+            matrix = np.zeros((len(a.effects), len(b.effects)))
+            matrix[a.kept(b)] = entries
+            if a is b:  # The diagonal has no mirror image.
+                matrix -= np.diag(np.diag(matrix)) / 2
+            part = np.vecdot(a.values @ matrix, b.values)
+            total[a.predictor, b.predictor] += part
+            total[b.predictor, a.predictor] += part
         return total

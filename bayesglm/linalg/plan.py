@@ -2,8 +2,8 @@
 
 Given θ, the levels of one term share no rows, and in a chain of nested terms a level shares rows only with the
 levels that contain it. So the largest term and those that contain it are eliminated with no fill, in stages: one
-column of one term at a time, for all its levels at once. The common coefficients and any crossed terms are left as
-one dense matrix, the corner. A plain GLM has no stages, and is all corner.
+column of one term at a time, for all its levels at once. The common coefficients and any crossed terms or smooths are
+left as one dense matrix, the corner. A plain GLM has no stages, and is all corner.
 
 The upper triangle of a matrix is kept in one flat array, stage by stage and then the corner.
 """
@@ -161,13 +161,15 @@ class Plan:
 def plan_for(columns: Columns, n_common: int) -> Plan:
     """The cheaper of two plans: all the nested terms in stages, or the largest alone with a sparse border."""
     terms = columns.terms
-    by_size = sorted(range(len(terms)), key=lambda g: -terms[g].levels * terms[g].width)
+    by_size = sorted(
+        (g for g, term in enumerate(terms) if term.levels > 1), key=lambda g: -terms[g].levels * terms[g].width
+    )
     chain = by_size[:1]
     for g in sorted(by_size[1:], key=lambda g: -terms[g].levels):
         if is_nested(terms[chain[-1]], terms[g]):
             chain.append(g)
     plans = [Plan(columns, n_common, chain)]
-    if plans[0].crossed and plans[0].cost > SPARSE_CALL_COST:
+    if chain and plans[0].crossed and plans[0].cost > SPARSE_CALL_COST:
         plans.append(Plan(columns, n_common, chain[:1], sparse_border=True))
     return min(plans, key=lambda plan: plan.cost)
 

@@ -11,9 +11,11 @@ from ..compute.arrays import Array
 from ..design.sample_design import unstated_survey
 from ..errors import listing
 from .dispersion import dispersion_cautions
+from .smoothness import small_bases
 from .specification import Specification
 
 MOST_ALIASES_NAMED = 5
+MANY_COLUMNS, WIDE = 20, 0.5  # With over this share of the rows, their noise at least doubles a prediction's variance.
 NOTABLE_SHIFT = 2.0  # standard errors by which a default prior must move a coefficient to be mentioned
 
 
@@ -32,12 +34,24 @@ def _weights(spec: Specification) -> Iterator[str]:
 
 
 def fit_cautions(spec: Specification, mode: Mode) -> list[str]:
-    return [*_separation(spec), *dispersion_cautions(spec, mode), *_default_priors(spec, mode)]
+    return [
+        *_separation(spec),
+        *dispersion_cautions(spec, mode),
+        *_default_priors(spec, mode),
+        *small_bases(spec, mode),
+    ]
 
 
 def _aliasing(spec: Specification) -> Iterator[str]:
-    terms, basis = spec.regression.terms, spec.basis
+    terms, basis, common = spec.regression.terms, spec.basis, spec.layout.common
+    if spec.layout.shrinkage and spec.layout.shrinkage.columns[basis.aliased].all():  # That is what it is for.
+        return
     if not len(basis.aliased):
+        if common.default.sum() > max(MANY_COLUMNS, basis.total_weight * WIDE):
+            yield (
+                f"There are {len(terms):,} columns for {basis.total_weight:,.0f} rows. The default priors are too weak "
+                "for so many, and will overfit. Consider prior=bg.Ridge() or prior=bg.Horseshoe()."
+            )
         return
     causes = []
     for j, null in zip(basis.aliased[:MOST_ALIASES_NAMED], basis.null_space.T, strict=False):
@@ -46,7 +60,9 @@ def _aliasing(spec: Specification) -> Iterator[str]:
         causes.append(f"{terms[j]} is {'constant' if constant else 'a combination of ' + listing(parts)}")
     if unnamed := len(basis.aliased) - len(causes):
         causes.append(f"and {unnamed:,} more")
-    wide = " There are more columns than rows." if len(terms) > spec.design.n_rows else ""
+    wide = ""
+    if len(terms) > spec.design.n_rows:
+        wide = " There are more columns than rows, so consider prior=bg.Ridge() or prior=bg.Horseshoe()."
     yield (
         f"Some columns are linearly dependent (aliased): {'; '.join(causes)}.{wide} Only the priors "
         "tell their coefficients apart."

@@ -30,7 +30,8 @@ class Posterior(PenalisedLikelihood):
     @property
     def factors_exactly(self) -> bool:
         """The posterior's factors only guide searches and samplers, so they may be incomplete."""
-        return len(self.plan.dense) - self.n_common <= MOST_CROSSED_EXACTLY
+        of_smooths = sum(term.width for term in self.likelihood.columns.terms if term.levels == 1)
+        return len(self.plan.dense) - self.n_common - of_smooths <= MOST_CROSSED_EXACTLY
 
     def with_prior(self, prior: StudentPriors) -> "Posterior":
         """The same model under other priors for the common coefficients."""

@@ -24,7 +24,7 @@ MOST_SCAN_WORK = 1e6  # operations in a factor; larger models have too many leve
 
 def fewest_units(spec: Specification) -> float:
     """The fewest rows or levels whose variance is unknown, and so could grow to explain a misfit."""
-    counts = [term.shape[0] for term in spec.layout.penalised if term.n_theta]
+    counts = [term.units for term in spec.layout.penalised if term.n_theta]
     return min(
         [*counts, spec.basis.total_weight if spec.layout.constants or spec.regression.family.modelled else np.inf]
     )

@@ -17,7 +17,7 @@ def build(spec: Specification, block: Block | None = None) -> Any:
     if block is None:
         block = joined(spec.design.rows, "A PyMC model")
     with pm.Model(coords=layout.coords | {"row": np.arange(len(block))}) as model:
-        eta = layout.common.pymc(block)
+        eta = layout.common.pymc(block, layout.shrinkage.pymc() if layout.shrinkage else None)
         extras = tuple(extra.pymc(block) for extra in layout.extras)
         if regression.formula.offsets:
             eta[0] += pm.Data("offset", block.offset, dims="row")

@@ -1,7 +1,7 @@
 """A model below the door: its rows and terms, and what is worked out from them once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..classical.likelihood import Likelihood, likelihood_of
 from ..classical.penalised import PenalisedLikelihood
 from ..classical.restricted import RestrictedEstimate, restricted_estimate
 from ..classical.sandwich import with_sandwich_errors
-from ..classical.start import NullFit, null_fit, starting_point, with_known_errors
+from ..classical.start import NullFit, null_fit, starting_point, total_information, with_known_errors
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.moments import Moments
@@ -83,6 +83,13 @@ class Specification:
         return self.layout.theta_start(self.estimate.extras), self.estimate.gamma
 
     @cached_property
+    def null_start(self) -> tuple[Array, Array]:
+        """θ and b at the intercept-only fit, for models whose columns may be too many to estimate."""
+        common = self.layout.common
+        beta = self._null_gamma.reshape(common.shape[0], -1) @ self.basis.inverse.T
+        return self.layout.theta_start(self.null.extras), self.density.with_zero_effects(common.scaled(beta))
+
+    @cached_property
     def classical(self) -> Estimate | RestrictedEstimate:
         """The classical fit of the whole model."""
         if self.regression.weighting.sampling:
@@ -105,7 +112,9 @@ def specify(design: Design, priors: Request | Layout) -> Specification:
         null = with_known_errors(null, design.rows)
     basis = side_by_side(design.rows, parts, null.link_scale)
     if isinstance(priors, Request):
-        priors = layout_of(
-            regression, priors, Scales(basis, null.intercept, null.link_scale, null.mean, null.sd, null.precision)
-        )
+        information = partial(total_information, regression.family, null, design.rows)
+        scales = Scales(basis, null.intercept, null.link_scale, null.mean, null.sd, null.precision, information)
+        priors = layout_of(regression, priors, scales)
+    if priors.shrinkage:
+        design.rows.gather("A Ridge or Horseshoe prior")
     return Specification(design, basis, null, priors)

@@ -20,7 +20,8 @@ STEP = 1e-3  # of central differences, in posterior sds
 LEAST_CURVATURE = (
     1e-3  # in the same units; it keeps the map finite and invertible where the posterior is far from normal
 )
-FEW_DF = 15  # With fewer, a t interval would be over a tenth wider than the normal one that the draws give.
+FEW_DF = 15  # With fewer, the design's variance is uncertain by over a third of itself.
+LEAST_DF = 3  # at which a t distribution has a variance
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ class DesignMap:
         of_priors = curvature(np.hstack([density.prior.gradient(scaled), density.theta_prior_gradient(theta)]))
         found = score_variance(spec.design, spec.basis, spec.layout, density.gamma(region.mode.b), region.mode.theta)
         from_white = block_diag(density.to_gamma, np.eye(spec.layout.n_theta)) @ spread
-        variance = from_white.T @ found.matrix @ from_white + _power(of_priors, 1, 0)
+        variance = from_white.T @ found.matrix @ from_white * _for_an_estimated_variance(found.df) + _power(
+            of_priors, 1, 0
+        )
         narrowing, widening = _power(whole, -0.5, LEAST_CURVATURE), _power(whole, 0.5, LEAST_CURVATURE)
         white_map = narrowing @ _power(narrowing @ variance @ narrowing, 0.5, LEAST_CURVATURE**2) @ widening
         return cls(spread @ white_map @ np.linalg.inv(spread), found.df)
@@ -60,8 +63,13 @@ class DesignMap:
             return []
         return [
             f"The survey has only {self.df} more clusters than strata, for {len(self.matrix)} parameters. Its variance "
-            "is then poorly known, and intervals are too narrow."
+            "is then poorly known, and intervals may be too narrow."
         ]
+
+
+def _for_an_estimated_variance(df: int) -> float:
+    """The variance of a t distribution, which is what a normal one becomes when its own variance is estimated."""
+    return df / (df - 2) if df > LEAST_DF else LEAST_DF / (LEAST_DF - 2)
 
 
 def _about_their_mean(points: Array, matrix: Array) -> Array:

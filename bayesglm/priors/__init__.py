@@ -20,6 +20,7 @@ from .distributions import (
     StudentT,
     Uniform,
 )
+from .shrinkage import Horseshoe, Ridge
 
 __all__ = [
     "LKJ",
@@ -34,10 +35,12 @@ __all__ = [
     "HalfCauchy",
     "HalfNormal",
     "HalfStudentT",
+    "Horseshoe",
     "InverseGamma",
     "LogNormal",
     "Normal",
     "Prior",
+    "Ridge",
     "StudentT",
     "Uniform",
 ]

@@ -90,7 +90,8 @@ def _finding(regression: Regression, changes: list[Change], averages: list[Array
         for place, category in enumerate(categories):
             differences = [comparison.difference for comparison in comparisons[place :: len(categories)]]
             shapes.append(words.shape(name, outcome.phrase(category), curve, place, differences))
-    partners = _variables_in([term for term in regression.formula.common_terms if name in variables_of(term)])
+    terms = [*regression.formula.common_terms, *(call.factors for call in regression.formula.smooths)]
+    partners = _variables_in([term for term in terms if name in variables_of(term)])
     groups = dict.fromkeys(bar.name for bar in regression.formula.bars if name in _variables_in(bar.terms))
     return Finding(name, shapes, comparisons, [other for other in partners if other != name], list(groups))
 

@@ -58,6 +58,7 @@ def plot_coefficients(
         values = np.array(coefficients) * units
         return np.exp(values.clip(-MOST_LOG_RATIO, MOST_LOG_RATIO)) if exponentiate else values
 
+    spec = None if description.layout.shrinkage else spec  # Shrunk slopes need have no classical estimate.
     figure, (axes,) = panels(1, height=height_of_rows(len(table), 2), ax=ax)
     y, dodge = np.arange(len(table)), 0 if spec is None else 0.17
     found = drawn(table["median"], table["lower"], table["upper"])

@@ -111,6 +111,8 @@ def has_steps(regression: Regression, name: str) -> bool:
 
 
 def _is_untransformed(regression: Regression, name: str) -> bool:
+    if any(name in variables_of(call.arguments) for call in regression.formula.smooths):
+        return False
     return all(factor.is_column for factor in regression.formula.factors if name in factor.variables)
 
 

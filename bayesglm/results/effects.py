@@ -14,6 +14,7 @@ from .fitted import Fitted
 from .population import Population, Sums
 from .prediction import warn_of_extrapolation
 from .scenarios import AsGiven, Scenario
+from .smooths import warn_outside_smooths
 
 
 def means(fitted: Fitted, population: Population) -> Answer:
@@ -90,6 +91,9 @@ def _answer(
 ) -> Answer:
     if np.isfinite(fitted.regression.family.distribution.last_time):
         list(population.frames.map(lambda frame: warn_of_extrapolation(fitted, frame), threaded=False))
+    if fitted.regression.smooths and population.parts.in_memory:
+        for frame in population.as_set():
+            warn_outside_smooths(fitted.regression, frame)
     axis, keys, orders = fitted.regression.outcome.axis, population.ordered_groups(found), {}
     for j, column in enumerate(population.by):
         occurring = {key[j] for key in keys}

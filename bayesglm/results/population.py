@@ -1,6 +1,6 @@
 """The rows to average over: what each counts for, its group under `by`, and the values that `at` gives it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from numbers import Number
@@ -124,6 +124,10 @@ class Population:
     def frames(self) -> Blocks[pd.DataFrame]:
         """The complete rows that count for something."""
         return self.parts.derive(lambda part: [f for f in [self._counted(NewRows.of(part, self.names))] if len(f)])
+
+    def as_set(self) -> Iterator[pd.DataFrame]:
+        """Those rows under each setting of `at`. They must be in memory."""
+        return (self._set(frame, values) for frame in self.frames.gather("") for values in self.settings)
 
     def sums(self, fitted: Fitted, variables: Sequence[str], plan: Plan) -> Sums:
         """One pass, which also finds the extents of the `variables`."""

@@ -21,6 +21,7 @@ from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
 from .fitted import Fitted
 from .labels import NewRows
+from .smooths import warn_outside_smooths
 from .summary import BY_ROW, by_row, tails
 from .weighting import uncounted
 
@@ -89,6 +90,7 @@ def _predicted(
 def predict(fitted: Fitted, rows: NewRows, kind: str, prob: float, rng: np.random.Generator) -> pd.DataFrame:
     """The mean, sd and interval of each row's prediction. Responses are summarised by class, as their means are."""
     regression, ends = fitted.regression, tails(prob)
+    warn_outside_smooths(fitted.regression, rows.frame)
     if kind != "linear":
         warn_of_extrapolation(fitted, rows.frame)
 
@@ -120,6 +122,7 @@ def raw_draws(fitted: Fitted, frame: pd.DataFrame, kind: str, rng: np.random.Gen
 
 
 def predict_draws(fitted: Fitted, rows: NewRows, kind: str, rng: np.random.Generator) -> xr.DataArray:
+    warn_outside_smooths(fitted.regression, rows.frame)
     if kind != "linear":
         warn_of_extrapolation(fitted, rows.frame)
     regression, values = fitted.regression, raw_draws(fitted, rows.frame, kind, rng)

@@ -27,6 +27,8 @@ def facts(description: Description) -> dict[str, str]:
         lines["Modelled"] = f"{response.expression.label} out of {regression.trials}"
     if regression.groups:
         lines["Groups"] = ", ".join(f"{group.name} ({len(group.levels):,} levels)" for group in regression.groups)
+    if regression.smooths:
+        lines["Smooths"] = ", ".join(f"{smooth.name} ({smooth.width} columns)" for smooth in regression.smooths)
     lines["Rows"] = rows
     if regression.weighting.column:
         lines["Errors" if regression.weighting.kind == "se" else "Weights"] = regression.weighting.described(
@@ -39,9 +41,14 @@ def facts(description: Description) -> dict[str, str]:
 
 def prior_lines(layout: Layout) -> dict[str, str]:
     lines = {label: f"{prior:.4g}" for label, prior in layout.priors.items()}
+    shrunk = layout.shrinkage.labels if layout.shrinkage else []
     for term in layout.terms:
         for label, note in term.prior_notes.items():
             lines[label] += f"  ({note})"
+    for label in shrunk[1:]:  # They may be thousands, and share one line.
+        del lines[label]
+    if shrunk[1:]:
+        lines[shrunk[0]] += f"  (shared with {len(shrunk) - 1:,} more slopes, all standardised)"
     return lines
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError, check_count
+from ..posterior.shrunk import ShrunkPosterior
 from ..posterior.specification import Specification
 from ..priors import Flat
 from ..samplers.sample import draws_dataset
@@ -17,12 +18,15 @@ def prior_draws(spec: Specification, count: int, rng: np.random.Generator) -> xr
     layout, density = spec.layout, spec.density
     if any(isinstance(prior, Flat) for prior in layout.priors.values()):
         raise InputError("Flat() is not a distribution, so it cannot be drawn from. Give proper priors.")
-    points = np.zeros((0, layout.dim))
+    shrunk = ShrunkPosterior(spec) if layout.shrinkage else None
+    target, names = (shrunk, shrunk) if shrunk else (density, layout)
+    points, batch = np.zeros((0, target.dim)), max(count, LEAST_BATCH)
     for _ in range(MOST_BATCHES):
-        new = layout.joined([term.random(rng, max(count, LEAST_BATCH)) for term in layout.terms])
-        points = np.vstack([points, new[np.isfinite(density.log_density(new))] if density.bounded else new])
+        new = layout.joined([term.random(rng, batch) for term in layout.terms])
+        new = np.hstack([new, layout.shrinkage.random(rng, batch)]) if layout.shrinkage else new
+        points = np.vstack([points, new[np.isfinite(target.log_density(new))] if density.bounded else new])
         if len(points) >= count:
-            return draws_dataset(layout.variables(points[None, :count]), layout.coords)
+            return draws_dataset(names.variables(points[None, :count]), layout.coords)
     raise InputError(
         f"Under 1% of the prior keeps every mean in the range of {spec.regression.family}, which is too little to "
         "draw from. Use narrower priors, or a link that covers the range."

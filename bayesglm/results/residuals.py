@@ -50,7 +50,7 @@ def residuals_of(
 
 
 def draws_for_quantiles(fitted: Fitted, n_rows: int, rng: np.random.Generator) -> Fitted:
-    if fitted.effects:
+    if fitted.regression.groups:
         return fitted.only(rng.integers(fitted.count, size=1))
     return fitted.thinned(max(int(MOST_EVALUATIONS / n_rows), FEWEST_DRAWS))
 

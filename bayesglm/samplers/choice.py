@@ -14,7 +14,7 @@ from ..posterior.region import Region
 from ..posterior.specification import Specification
 from . import coordinates, pseudo_marginal
 from .base import Sampler
-from .coordinates import Coordinates
+from .coordinates import Coordinates, only_smooths
 from .direct import Direct
 from .gibbs import Gibbs
 from .hmc import SplitHMC
@@ -72,7 +72,7 @@ class Choice:
         methods = {
             "direct": (self._direct, no_effects and self._spec.density.conjugate),
             "subsampled": (self._subsampled, can_subsample(self._spec, self._regions)),
-            "independence": (independence, no_effects or self._collapsed or one_group),
+            "independence": (independence, no_effects or self._collapsed or one_group or only_smooths(self._spec)),
             "gibbs": (self._gibbs, no_effects and self._spec.regression.family.least_squares),
             "hmc": (self._hmc, True),
             "nuts": (self._nuts, self._in_memory),
@@ -143,7 +143,7 @@ class Choice:
         if not self._in_memory and not self._spec.regression.family.least_squares:
             warn(MANY_PASSES if self._forced else f"{UNSUITED} {MANY_PASSES}", SamplingWarning)
         chains = self._chains or LOCK_STEP_CHAINS
-        if self._can_factor and not self._collapsed:
+        if self._can_factor and not self._collapsed and not self._spec.regression.smooths:
             guided = self._coordinates
             hmc = SplitHMC(guided.target, guided.whitening, chains, self._rng, MOST_GUIDED_STEPS)
             if hmc.steps <= MOST_GUIDED_STEPS:

@@ -28,6 +28,7 @@ from .variance_scale import VarianceScale
 from .whitening import LeadingWhitening, Whitening
 
 MOST_WHITENED_COEFFICIENTS = 20  # of a transported posterior, beside θ; HMC's warm-up has too few draws to fit more
+MOST_SMOOTH_DIM = 60  # In more, a pilot large enough to fit a proposal would cost more than HMC does.
 
 
 def _unchanged(points: Array) -> Array:
@@ -69,6 +70,11 @@ class _Completed:
         return Draws(points.reshape(self.chains, count, -1), draws.stats)
 
 
+def only_smooths(spec: Specification) -> bool:
+    """Whether the effects are a few smooths', which cost little to factor, and are few enough to propose at once."""
+    return bool(spec.regression.smooths) and not spec.regression.groups and spec.layout.dim <= MOST_SMOOTH_DIM
+
+
 def joint(spec: Specification, region: Region, factored: bool = False) -> Coordinates:
     """Coordinates for the whole posterior, which suit one region of it.
 
@@ -76,7 +82,11 @@ def joint(spec: Specification, region: Region, factored: bool = False) -> Coordi
     """
     if nearly_saturated(spec):
         return _saturated(spec, region)
-    return _transported(spec, region, factored) if spec.layout.penalised else plain(spec, region, spec.density)
+    return (
+        _transported(spec, region, factored or (bool(spec.regression.smooths) and spec.density.factors_exactly))
+        if spec.layout.penalised
+        else plain(spec, region, spec.density)
+    )
 
 
 def plain(spec: Specification, region: Region, target: Target) -> Coordinates:
@@ -93,7 +103,7 @@ def _transported(spec: Specification, region: Region, factored: bool) -> Coordin
     upright = Transported(spec.density, stand_in.working_model()) if factored else Guided(stand_in)
     target = Sheared(upright, spec.density, region.mode) if spec.density.moves_with_extras else upright
     warp, of_theta = _for_theta(spec, region, target.dim)
-    count = min(layout.n_common, MOST_WHITENED_COEFFICIENTS)
+    count = spec.density.size if only_smooths(spec) else min(layout.n_common, MOST_WHITENED_COEFFICIENTS)
     whitening = LeadingWhitening(np.append(of_theta.centre, np.zeros(count)), block_diag(of_theta.scale, np.eye(count)))
     location = Location(
         lambda points: target.forward(points)[:, : len(region.centre)],

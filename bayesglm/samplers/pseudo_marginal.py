@@ -55,7 +55,7 @@ LOWERINGS = np.array([0, 0.4, 1, 3])  # of the log sd above which its scale is l
 def suits(spec: Specification) -> bool:
     """Whether the model has one penalised term, of few columns, and something left to sample beside its effects."""
     layout = spec.layout
-    if len(layout.penalised) != 1:
+    if len(layout.penalised) != 1 or spec.regression.smooths:
         return False
     return layout.penalised[0].shape[1] <= len(NODE_COUNTS) and layout.dim > layout.n_effects
 

@@ -13,12 +13,15 @@ from ..posterior.conflict import conflicts
 from ..posterior.propriety import refuse_exact_fit_by_effects, refuse_improper
 from ..posterior.region import Region
 from ..posterior.search import regions
+from ..posterior.shrunk import ShrunkPosterior
 from ..posterior.specification import Specification
 from ..posterior.survey import DesignMap
+from ..priors import Flat
 from ..terms.base import Variables
 from .choice import METHODS, Choice
 from .reach import difficulty, reach
-from .run import run, warn_unless_healthy
+from .run import Run, run, warn_unless_healthy
+from .shrinkage import shrinkage_samplers
 from .size import check_draws
 
 
@@ -35,6 +38,26 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
     if method == "nuts":
         spec.design.rows.gather("NUTS", "Use sampler='auto'.")
     rng = generator(seed)
+    variables, result = (
+        _shrunk(spec, draws, chains, rng, method)
+        if spec.layout.shrinkage
+        else _ordinary(spec, draws, chains, rng, method)
+    )
+    stats = result.draws.stats
+    groups = {
+        "posterior": draws_dataset(variables, spec.layout.coords, sampler=result.sampler),
+        "sample_stats": draws_dataset({name: ((), values) for name, values in stats.items()}, {}),
+    }
+    if spec.design.rows.in_memory:
+        y = np.concatenate([block.y for block in spec.design.rows.gather("")])
+        observed = y.astype(np.int64) if spec.regression.family.discrete else y
+        groups["observed_data"] = xr.Dataset({"y": ("row", observed)}, {"row": np.arange(len(y))})
+    return xr.DataTree.from_dict(groups)
+
+
+def _ordinary(
+    spec: Specification, draws: int | None, chains: int | None, rng: np.random.Generator, method: str
+) -> tuple[Variables, Run]:
     refuse_improper(spec)
     found = _checked_regions(spec)
     for caution in _fit_cautions(spec, found):
@@ -48,16 +71,19 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
     points = result.draws.points
     if spec.regression.weighting.sampling:
         points = DesignMap.at(spec, found[0]).applied(points)
-    variables, stats = spec.layout.variables(points), result.draws.stats
-    groups = {
-        "posterior": draws_dataset(variables, spec.layout.coords, sampler=result.sampler),
-        "sample_stats": draws_dataset({name: ((), values) for name, values in stats.items()}, {}),
-    }
-    if spec.design.rows.in_memory:
-        y = np.concatenate([block.y for block in spec.design.rows.gather("")])
-        observed = y.astype(np.int64) if spec.regression.family.discrete else y
-        groups["observed_data"] = xr.Dataset({"y": ("row", observed)}, {"row": np.arange(len(y))})
-    return xr.DataTree.from_dict(groups)
+    return spec.layout.variables(points), result
+
+
+def _shrunk(
+    spec: Specification, draws: int | None, chains: int | None, rng: np.random.Generator, method: str
+) -> tuple[Variables, Run]:
+    """There is no search, since a horseshoe's modes are too many to list."""
+    if any(isinstance(prior, Flat) for prior in spec.layout.priors.values()):
+        refuse_improper(spec)
+    posterior = ShrunkPosterior(spec)
+    result = run(shrinkage_samplers(posterior, method, chains, rng), posterior.watched, lambda _: None, draws)
+    warn_unless_healthy(result, "")
+    return posterior.variables(result.draws.points), result
 
 
 def _checked_regions(spec: Specification) -> list[Region]:
@@ -75,7 +101,7 @@ def _fit_cautions(spec: Specification, found: list[Region]) -> list[str]:
 
 def cautions_about(spec: Specification) -> list[str]:
     """Every warning that `Model` and `fit` give about the data and the priors."""
-    return [*design_cautions(spec), *_fit_cautions(spec, regions(spec))]
+    return [*design_cautions(spec), *([] if spec.layout.shrinkage else _fit_cautions(spec, regions(spec)))]
 
 
 def draws_dataset(variables: Variables, coords: dict[str, Any], **attrs: str) -> xr.Dataset:

@@ -31,7 +31,15 @@ class Transported:
         self._factor_batch = max(BATCH_ENTRIES // posterior.plan.n_entries, 1)
 
     def log_density(self, points: Array) -> Array:
-        return self.value_and_gradient(points)[0]
+        def of_batch(points: Array) -> Array:
+            posterior, theta = self._posterior, points[:, : self._n_theta]
+            given = self._working_model.given(theta)
+            b = given.b(points[:, self._n_theta :])
+            value = posterior.likelihood.value(posterior.gamma(b), posterior.layout.extra_values(theta))
+            log_prior = posterior.log_prior_of_b(given.penalty, b)[0] + posterior.theta_log_prior(theta)
+            return value + log_prior - given.factor.log_determinant
+
+        return finite_or_impossible(in_batches(of_batch, points, self._factor_batch))
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
         both = in_batches(self._value_beside_gradient, points, self._gradient_batch)

@@ -71,6 +71,19 @@ class LeadingWhitening(Whitening):
         return self._on_leading(super().whiten_gradient, gradient)
 
 
+class DiagonalWhitening(Whitening):
+    """One whose scale is a vector."""
+
+    def points(self, z: Array) -> Array:
+        return self.centre + z * self.scale
+
+    def whiten(self, points: Array) -> Array:
+        return (points - self.centre) / self.scale
+
+    def whiten_gradient(self, gradient: Array) -> Array:
+        return gradient * self.scale
+
+
 def matrix_power(symmetric: Array, power: float) -> Array:
     """Raise a positive semidefinite matrix to a power, through its eigenvalues."""
     values, vectors = np.linalg.eigh(symmetric)

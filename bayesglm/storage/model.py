@@ -13,6 +13,7 @@ from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
 from ..design.groups import bars_by_group, group_of
 from ..design.response import Response
+from ..design.smooths import Smooth
 from ..design.survey import checked_encoder
 from ..design.weighting import Weighting
 from ..errors import InputError
@@ -29,6 +30,7 @@ from ..terms.constant import extra_parameter, with_known_parameter
 from ..terms.cutpoints import Cutpoints
 from ..terms.description import Description
 from ..terms.layout import Layout
+from ..terms.shrinkage import Shrinkage
 from .file import Saved
 
 PRIORS = {name: getattr(prior_classes, name) for name in prior_classes.__all__}
@@ -44,6 +46,7 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
     return {
         "formula": regression.formula.as_given,
         "ordinal": ordinal,
+        "smooths": [smooth.saved(regression.formula) for smooth in regression.smooths],
         "baseline": asdict(family.baseline) if isinstance(family, ProportionalHazards) else None,
         "weighting": asdict(regression.weighting),
         "columns": regression.formula.columns,
@@ -94,7 +97,8 @@ def read_regression(
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
     pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
     groups = tuple(group_of(bars, list(map(tuple, levels)), codings, encoder.evaluator) for bars, levels in pairs)
-    regression = Regression(formula, family, encoder, response, *roles, groups, weighting=weighting)
+    smooths = tuple(Smooth.restored(formula, encoder, smooth) for smooth in saved.get("smooths", ()))
+    regression = Regression(formula, family, encoder, response, *roles, groups, weighting=weighting, smooths=smooths)
     if ordinal := saved.get("ordinal"):
         family, centre = changed(family, anchor=ordinal["anchor"]), np.array(ordinal["centre"], float)
         return replace(regression, family=family, centre=centre, offset_centre=ordinal["offset"])
@@ -140,6 +144,7 @@ def describe_model(description: Description) -> tuple[dict[str, Any], dict[str, 
         "common": packed(layout.common.saved(), ""),
         "extras": [packed(extra.saved(), f"extra{j}_") for j, extra in enumerate(layout.extras)],
         "cutpoints": layout.cutpoints and packed(layout.cutpoints.saved(), "cutpoints_"),
+        "shrinkage": layout.shrinkage and packed(layout.shrinkage.saved(), "shrinkage_"),
         "penalised": [{"kind": t.kind} | packed(t.saved(), f"term{j}_") for j, t in enumerate(layout.penalised)],
         "n_rows": description.n_rows,
         "n_dropped": description.n_dropped,
@@ -164,5 +169,6 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
         tuple(extra_parameter(parameter, prior, regression.axis) for parameter, prior in extras),
         tuple(PENALISED[term["kind"]].restored(regression, unpacked(term)) for term in model["penalised"]),
         Cutpoints(common, **unpacked(cutpoints)) if cutpoints else None,
+        Shrinkage(common, **unpacked(model["shrinkage"])) if model.get("shrinkage") else None,
     )
     return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], saved.arrays["sds"])

@@ -2,6 +2,7 @@
 
 from .base import Penalised
 from .group import GroupTerm
+from .smooth import SmoothTerm
 
-# The kinds of penalised term, by the name under which they are saved.
-PENALISED: dict[str, type[Penalised]] = {kind.kind: kind for kind in (GroupTerm,)}
+# The kinds of penalised term, by the name under which they are saved. Those with one level come last.
+PENALISED: dict[str, type[Penalised]] = {kind.kind: kind for kind in (GroupTerm, SmoothTerm)}

@@ -5,7 +5,7 @@ scale. Its methods take just its own, along the last axis of arrays whose other 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self
 
@@ -34,7 +34,8 @@ class Scales:
     link_scale: float  # a natural unit for the linear predictor
     mean: float  # of the working response, as is the next
     sd: float
-    precision: float = 1.0  # the mean of the rows'
+    precision: float  # the mean of the rows'
+    information: Callable[[], float]  # of all the rows under the intercept-only fit, in the first linear predictor
 
 
 class Term(ABC):
@@ -164,6 +165,11 @@ class Penalised(Term):
     @abstractmethod
     def shape(self) -> tuple[int, int]:
         """The numbers of levels and of columns."""
+
+    @property
+    def units(self) -> int:
+        """How many effects each of its sds is learnt from."""
+        return self.shape[0]
 
     @property
     def formula(self) -> int:

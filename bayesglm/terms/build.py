@@ -14,7 +14,8 @@ from .constant import extra_parameter
 from .cutpoints import Cutpoints
 from .default_priors import common_term
 from .layout import Layout
-from .requested import Request, extra_priors, intercept_priors
+from .requested import Request, coefficient_priors, extra_priors, intercept_priors
+from .shrinkage import Shrinkage
 
 
 def layout_of(regression: Regression, request: Request, scales: Scales) -> Layout:
@@ -25,7 +26,9 @@ def layout_of(regression: Regression, request: Request, scales: Scales) -> Layou
         if not family.ordered
     ]
     penalised = [term for kind in PENALISED.values() for term in kind.in_force(regression, request, scales)]
-    return Layout(common, tuple(extras), tuple(penalised), _cutpoints(common, request) if family.ordered else None)
+    cutpoints = _cutpoints(common, request) if family.ordered else None
+    given = [prior for own in coefficient_priors(request, regression) for prior in own]
+    return Layout(common, tuple(extras), tuple(penalised), cutpoints, Shrinkage.in_force(common, given, scales))
 
 
 def _default_prior(family: Family, parameter: Parameter, scales: Scales) -> Positive:

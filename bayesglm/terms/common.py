@@ -133,11 +133,11 @@ class Common(Term):
         scaled = self.scaled(self.read_beta(posterior))
         return scaled, no_values(scaled)
 
-    def pymc(self, block: Block) -> Any:
-        """A list, with each formula's part."""
+    def pymc(self, block: Block, multipliers: Any = None) -> Any:
+        """A list, with each formula's part. Shrinkage gives each coefficient a multiplier."""
         import pymc as pm
 
-        scaled = self._pymc_scaled()
+        scaled = self._pymc_scaled() if multipliers is None else (self._pymc_scaled().T * multipliers).T
         pm.Deterministic("beta", pm.math.dot(self.to_beta, scaled), dims=("term", *self.regression.axis.dims))
         # This is X @ beta, with the constant product taken first so that large columns do not cancel.
         X = pm.Data("scaled_X", block.X @ self.to_beta, dims=("row", "term"))

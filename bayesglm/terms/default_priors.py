@@ -12,6 +12,7 @@ from ..design.linear_predictor import LinearPredictor
 from ..linalg.qr import RANK_TOLERANCE, Factored, echelon, inverse_of_triangle
 from ..priors import Normal
 from ..priors.distributions import LocationScale
+from ..priors.shrinkage import Shrinking
 from .base import Scales
 from .common import Common
 from .requested import Request, coefficient_priors
@@ -42,7 +43,7 @@ def common_term(regression: Regression, request: Request, scales: Scales) -> Com
 
 def _of_formula(
     own: LinearPredictor,
-    given: list[LocationScale | None],
+    given: list[LocationScale | Shrinking | None],
     basis: Factored,
     level: Any,
     link_scale: float,
@@ -60,12 +61,15 @@ def _of_formula(
     gaps = np.array([column.gap for column in own.columns])
     widths = WIDTH * reach / np.where(gaps > 0, gaps, spread)
     priors = [prior or Normal(level if intercept and j == 0 else 0, widths[j]) for j, prior in enumerate(given)]
+    # Before its scales multiply it, a shrunk slope is standard normal in `scaled`.
+    shrunk, unit = np.array([isinstance(prior, Shrinking) for prior in given]), reach / spread
+    priors = [Normal(0, unit[j]) if shrunk[j] else prior for j, prior in enumerate(priors)]
 
-    # A default prior is on the coefficient of a residual column, and the user's on the coefficient itself.
-    on_residual = default.copy()
+    # A default or shrinking prior is on the coefficient of a residual column, and the user's on the coefficient itself.
+    on_residual = default | shrunk
     on_residual[0] |= intercept and center
     from_beta = np.where(on_residual[:, None], _inverse(to_residuals, order), np.eye(len(given)))
-    unit, centred = reach / spread, bool(intercept and on_residual[0])
+    centred = bool(intercept and on_residual[0])
     return priors, default, unit, _inverse(from_beta, order) * unit, from_beta / unit[:, None], centred
 
 

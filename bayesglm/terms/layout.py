@@ -22,6 +22,7 @@ from .base import Penalised, Term, Variables
 from .common import Common
 from .constant import Constant, Known, parameter_values
 from .cutpoints import Cutpoints
+from .shrinkage import Shrinkage
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Layout:
     extras: tuple[Constant | Known, ...]  # one for each of the family's extra parameters
     penalised: tuple[Penalised, ...]
     cutpoints: Cutpoints | None = None  # In an ordinal model these are the extra parameters, and `extras` is empty.
+    shrinkage: Shrinkage | None = None  # Its scales are in no point of this layout: see `posterior/shrunk.py`.
 
     @cached_property
     def constants(self) -> list[Constant]:
@@ -43,6 +45,10 @@ class Layout:
     @cached_property
     def _of_extras(self) -> Sequence[Term]:
         return [self.cutpoints] if self.cutpoints else self.constants
+
+    @property
+    def _summarised(self) -> list[Term | Shrinkage]:
+        return [*self.terms, self.shrinkage] if self.shrinkage else [*self.terms]
 
     # Sizes and slices.
 
@@ -177,16 +183,17 @@ class Layout:
         ]
         if self.common.regression.weighting.kind == "se":  # Its sigma of 1 is a device, and no prior.
             owners = [owner for owner in owners if not isinstance(owner, Known)]
-        return {label: prior for owner in owners for label, prior in owner.priors.items()}
+        priors = {label: prior for owner in owners for label, prior in owner.priors.items()}
+        return priors | self.shrinkage.priors if self.shrinkage else priors
 
     @property
     def coords(self) -> dict[str, list[Any]]:
-        return {dim: labels for term in self.terms for dim, labels in term.coords.items()}
+        return {dim: labels for term in self._summarised for dim, labels in term.coords.items()}
 
     @property
     def index(self) -> pd.Index:
         """The rows of a summary."""
-        return self.common.index.append([term.index for term in self.terms[1:]])
+        return self.common.index.append([term.index for term in self._summarised[1:]])
 
     @cached_property
     def leading_labels(self) -> list[str]:
@@ -201,7 +208,7 @@ class Layout:
         return np.concatenate([term.summarised(*own) for term, *own in self.each(points)], axis=-1)
 
     def read_summarised(self, posterior: xr.Dataset) -> Array:
-        return np.dstack([term.read_summarised(posterior) for term in self.terms])
+        return np.dstack([term.read_summarised(posterior) for term in self._summarised])
 
     def watched(self, points: Array) -> Array:
         return np.dstack([term.watched(*own) for term, *own in self.each(points)])

@@ -11,7 +11,8 @@ from ..design.encoder import DesignColumn
 from ..design.formula import term_label
 from ..errors import InputError, suggestion
 from ..families import Parameter
-from ..priors.distributions import LKJ, Bounded, Fixed, LocationScale, Positive
+from ..priors.distributions import LKJ, Bounded, Fixed, Flat, LocationScale, Positive
+from ..priors.shrinkage import Shrinking
 
 MEAN_NAMES = dict.fromkeys(["mean", "Intercept", "cutpoint"], "mu")  # other keys for the mean in `prior_intercept`
 
@@ -28,7 +29,7 @@ class Request:
     prior_cor: Any = None
 
 
-def coefficient_priors(request: Request, regression: Regression) -> list[list[LocationScale | None]]:
+def coefficient_priors(request: Request, regression: Regression) -> list[list[LocationScale | Shrinking | None]]:
     """For each formula, the user's prior for each column, or None. A bare prior is for the mean's slopes."""
     each, by_name = regression.linear_predictors, isinstance(request.prior, Mapping)
     slopes = [[list(map(own.label, _keys(column))) for column in own.columns if column.term] for own in each]
@@ -39,13 +40,17 @@ def coefficient_priors(request: Request, regression: Regression) -> list[list[Lo
         chosen = _by_key(request.prior, keys) if by_name else [None if own.parameter else request.prior] * len(keys)
         priors.append([intercept] * own.intercept + chosen)
     for prior in [*(prior for own in priors for prior in own), *([] if by_name else [request.prior])]:
-        _check_coefficient_prior(prior, regression)
+        if not isinstance(prior, Shrinking):
+            _check_coefficient_prior(prior, regression)
     return priors
 
 
 def _check_coefficient_prior(prior: Any, regression: Regression) -> None:
     if not isinstance(prior, LocationScale | None):
-        raise InputError(f"A coefficient's prior is a Normal, StudentT, Cauchy or Flat, not {prior!r}.")
+        raise InputError(
+            f"A coefficient's prior is a Normal, StudentT, Cauchy or Flat, not {prior!r}. Slopes can also share a "
+            "Ridge() or a Horseshoe()."
+        )
     if prior is not None and np.shape(prior.t[1]) not in ((), (regression.axis.size,)):
         raise InputError(f"{prior} needs one location, or one for each of the model's linear predictors.")
 
@@ -143,7 +148,7 @@ def _for_parameter(prior: Any, parameter: Parameter) -> Positive | Fixed | None:
 def group_sd_priors(request: Request, regression: Regression) -> list[list[Positive | Fixed | None]]:
     """The user's prior for the sd of each term of each group, or None."""
     chosen = []
-    for group, prior in zip(regression.groups, _by_group(request.prior_group, "prior_group", regression), strict=True):
+    for group, prior in zip(regression.groups, _by_group(request.prior_group, "prior_group", regression), strict=False):
         columns = [_keys(column) for encoder in group.encoders for column in encoder.columns]
         priors = [prior] * len(columns)
         if isinstance(prior, Mapping):
@@ -153,8 +158,15 @@ def group_sd_priors(request: Request, regression: Regression) -> list[list[Posit
     return chosen
 
 
+def smooth_sd_priors(request: Request, regression: Regression) -> list[Positive | Fixed | None]:
+    priors = _by_group(request.prior_group, "prior_group", regression)[len(regression.groups) :]
+    if any(isinstance(prior, Flat) for prior in priors):
+        raise InputError("Flat() on a smooth's sd may give an improper posterior. Give a proper prior, or none.")
+    return [positive_prior(prior, "prior_group") for prior in priors]
+
+
 def correlation_priors(request: Request, regression: Regression) -> list[LKJ | None]:
-    priors = _by_group(request.prior_cor, "prior_cor", regression)
+    priors = _by_group(request.prior_cor, "prior_cor", regression)[: len(regression.groups)]
     for prior in priors:
         if not isinstance(prior, LKJ | None):
             raise InputError(f"prior_cor must be an LKJ, such as LKJ(2), not {prior!r}.")
@@ -164,7 +176,8 @@ def correlation_priors(request: Request, regression: Regression) -> list[LKJ | N
 
 
 def _by_group(given: Any, option: str, regression: Regression) -> list[Any]:
-    names = [group.name for group in regression.groups]
+    """For each group, and then each smooth. The curves of one `by` share a key."""
+    names = [*(group.name for group in regression.groups), *(smooth.call.name for smooth in regression.smooths)]
     if given is not None and not names:
         raise InputError(f"{option} was given, but the formula has no group term such as (1 | g).")
     if not isinstance(given, Mapping):

@@ -96,7 +96,9 @@ def test_far_tails_keep_their_digits(name, lower, upper):
         )
         points = np.geomspace(start, end, 200_001)
         logs = law.log_density(points, 1, **law.typical)
-        expected = logs.max() + np.log(integrate.simpson(np.exp(logs - logs.max()), x=points / abs(end))) + np.log(abs(end))
+        expected = (
+            logs.max() + np.log(integrate.simpson(np.exp(logs - logs.max()), x=points / abs(end))) + np.log(abs(end))
+        )
     assert_allclose(ours, expected, rtol=0, atol=1e-5)
 
 

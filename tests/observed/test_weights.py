@@ -39,7 +39,10 @@ def test_a_survey_has_the_errors_of_svyglm(family, cluster):
     model = bg.Model(FORMULAS[family], SURVEY, family=family, **DESIGN | {"cluster": cluster})
     assert_allclose(model.mle().se, SVYGLM[family, cluster], rtol=1e-5)
     summary = model.fit(seed=1).summary()[:3]
-    assert_allclose(summary["sd"], SVYGLM[family, cluster], rtol=4.5 / np.sqrt(2 * summary["ess_bulk"].min()))
+    df = 56 if cluster else 596
+    assert_allclose(
+        summary["sd"] / stats.t(df).std(), SVYGLM[family, cluster], rtol=4.5 / np.sqrt(2 * summary["ess_bulk"].min())
+    )
 
 
 def test_the_scale_of_sampling_weights_changes_nothing_nor_does_dask():

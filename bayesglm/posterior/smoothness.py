@@ -1,0 +1,40 @@
+"""The effective degrees of freedom of smooths, and the caution that a basis is too small.
+
+A coefficient counts for 1 less its posterior variance over its prior's, given θ. The sum is the trace of the hat
+matrix.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..classical.marginal import Mode
+from ..compute.arrays import Array
+from ..linalg.factor import Factor
+from ..terms.smooth import SmoothTerm
+from .specification import Specification
+
+NEARLY_ALL = 0.9  # of its columns. A smooth that uses more is held back by its basis, and not by its penalty.
+
+
+def degrees_of_freedom(spec: Specification, theta: Array, factor: Factor) -> Iterator[tuple[SmoothTerm, Array]]:
+    """For each smooth, a number for each of its linear predictors. `factor` is that of b's precision at θ."""
+    layout, size = spec.layout, spec.density.size
+    places = layout.by_level(np.arange(layout.n_common, size))
+    for term, (own,), own_theta in zip(
+        layout.penalised, (p[:1] for p in places), layout.variance_parts(theta), strict=True
+    ):
+        if isinstance(term, SmoothTerm):
+            variances = np.diagonal(factor.inverse_times((np.arange(size) == own[:, None]).astype(float))[:, own])
+            sds = term.prior_sds(own_theta)
+            yield term, np.sum(1 - variances.reshape(sds.shape) / sds**2, axis=1)
+
+
+def small_bases(spec: Specification, mode: Mode) -> Iterator[str]:
+    for term, used in degrees_of_freedom(spec, mode.theta, mode.factor):
+        smooth, wiggles = term.smooth, term.smooth.width - term.smooth.basis.n_plane
+        if smooth.could_grow and term.n_theta and used.max() - smooth.basis.n_plane > NEARLY_ALL * wiggles:
+            yield (
+                f"{smooth.name} uses {used.max():.1f} of its {smooth.width} degrees of freedom, so k may be too small "
+                f"for its shape. Try k={2 * smooth.call.k}, and see whether the curve changes."
+            )

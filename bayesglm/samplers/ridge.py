@@ -1,0 +1,49 @@
+"""The ridge's part of a Gibbs sampler: τ with all the coefficients integrated out, and then those given τ.
+
+The likelihood is a normal one, −k |t − A x|² / 2, in which A has no more rows than columns. The shrunk columns of A are
+U D Vᵀ. In the basis U they add independent noise of variance τ² D² to the rows, so every step is elementwise, but for a
+small system in the coefficients that are not shrunk.
+"""
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..priors.student import StudentPriors
+from ..terms.shrinkage import Shrinkage
+
+STEPS = np.array([0.1, 0.4, 1.5])  # of a random walk in log τ, one of which suits however well it is known
+
+
+class RidgeMoves:
+    def __init__(self, A: Array, shrinkage: Shrinkage, prior: StudentPriors) -> None:
+        self._shrunk, self._global_prior = shrinkage.columns, shrinkage.global_prior
+        self._U, singular, self._Vt = np.linalg.svd(A[:, self._shrunk], full_matrices=A.shape[0] > self._shrunk.sum())
+        self._D, self._others = np.pad(singular, (0, len(A) - len(singular))), self._U.T @ A[:, ~self._shrunk]
+        self._precision, self._loc = prior.scale[~self._shrunk] ** -2, prior.loc[~self._shrunk]
+
+    def _given(self, t: Array, k: Array, log_scale: Array) -> tuple[Array, Array, Array]:
+        """The log density of τ; and the root of the other coefficients' precision, and their whitened mean."""
+        weights = 1 / (1 / k[:, None] + np.exp(2 * log_scale) * self._D**2)
+        root = np.linalg.cholesky((self._others.T * weights[:, None]) @ self._others + np.diag(self._precision))
+        white = np.linalg.solve(root, ((weights * t) @ self._others + self._precision * self._loc)[..., None])[..., 0]
+        twice = np.log(weights).sum(axis=1) - np.vecdot(weights * t, t) + np.vecdot(white, white)
+        log_determinant = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
+        return twice / 2 - log_determinant + self._global_prior.log_density(log_scale[:, 0]), root, white
+
+    def __call__(self, x: Array, scales: Array, t: Array, k: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """One reversible move of every chain."""
+        t, chains, rank = t @ self._U, len(t), len(self._Vt)
+        proposed = scales + rng.choice(STEPS, (chains, 1)) * rng.standard_normal((chains, 1))
+        density, root, white = self._given(np.vstack([t, t]), np.append(k, k), np.vstack([scales, proposed]))
+        accepted = density[chains:] + rng.standard_exponential(chains) > density[:chains]
+        chosen, scales = np.arange(chains) + chains * accepted, np.where(accepted[:, None], proposed, scales)
+
+        x, noise = np.empty(x.shape), rng.standard_normal(white[chosen].shape)
+        x[:, ~self._shrunk] = others = np.linalg.solve(root[chosen].mT, (white[chosen] + noise)[..., None])[..., 0]
+        # A draw from the prior is right in the directions that the rows do not span, and is replaced in the rest.
+        free, D = np.exp(scales) * rng.standard_normal((chains, self._shrunk.sum())), self._D[:rank]
+        precision = k[:, None] * D**2 + np.exp(-2 * scales)
+        mean = k[:, None] * D * (t - others @ self._others.T)[:, :rank] / precision
+        spanned = mean + rng.standard_normal(mean.shape) / np.sqrt(precision)
+        x[:, self._shrunk] = free + (spanned - free @ self._Vt.T) @ self._Vt
+        return x, scales
