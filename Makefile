@@ -23,6 +23,7 @@ bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.cluster
 
 calibrate: .venv/.dev
+	$(BIN)/pytest -n 2 --dist worksteal -m long
 	$(BIN)/python -m benchmarks.calibrate
 	$(BIN)/python -m benchmarks.coverage
 

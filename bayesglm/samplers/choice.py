@@ -117,9 +117,8 @@ class Choice:
     def _independence(self) -> Iterator[Sampler]:
         target = self._coordinates.target
         batch = BATCH if self._in_memory else DASK_BATCH
-        pilot = first_pilot(
-            target, self._coordinates.whitening, self._rng, not self._spec.regression.family.exponential
-        )
+        skewed = not self._spec.regression.family.exponential or (only_smooths(self._spec) and not self._collapsed)
+        pilot = first_pilot(target, self._coordinates.whitening, self._rng, skewed)
         for thorough in [False, True] if is_cheap(target) else [False]:
             pilot = improved(target, pilot, self._rng, thorough)
             if self._forced or promising(pilot, target):

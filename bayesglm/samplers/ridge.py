@@ -1,4 +1,4 @@
-"""The ridge's part of a Gibbs sampler: τ with all the coefficients integrated out, and then those given τ.
+"""The ridge's part of a sampler: τ with all the coefficients integrated out, and then those given τ.
 
 The likelihood is a normal one, −k |t − A x|² / 2, in which A has no more rows than columns. The shrunk columns of A are
 U D Vᵀ. In the basis U they add independent noise of variance τ² D² to the rows, so every step is elementwise, but for a
@@ -32,18 +32,25 @@ class RidgeMoves:
 
     def __call__(self, x: Array, scales: Array, t: Array, k: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """One reversible move of every chain."""
-        t, chains, rank = t @ self._U, len(t), len(self._Vt)
+        chains = len(t)
         proposed = scales + rng.choice(STEPS, (chains, 1)) * rng.standard_normal((chains, 1))
-        density, root, white = self._given(np.vstack([t, t]), np.append(k, k), np.vstack([scales, proposed]))
-        accepted = density[chains:] + rng.standard_exponential(chains) > density[:chains]
-        chosen, scales = np.arange(chains) + chains * accepted, np.where(accepted[:, None], proposed, scales)
+        gain = self.log_density(t, k, proposed) - self.log_density(t, k, scales)
+        scales = np.where((gain + rng.standard_exponential(chains) > 0)[:, None], proposed, scales)
+        return self.coefficients(t, k, scales, rng), scales
 
-        x, noise = np.empty(x.shape), rng.standard_normal(white[chosen].shape)
-        x[:, ~self._shrunk] = others = np.linalg.solve(root[chosen].mT, (white[chosen] + noise)[..., None])[..., 0]
+    def log_density(self, t: Array, k: Array, scales: Array) -> Array:
+        """Of t and τ given k, with the coefficients integrated out."""
+        return self._given(t @ self._U, k, scales)[0]
+
+    def coefficients(self, t: Array, k: Array, scales: Array, rng: np.random.Generator) -> Array:
+        t, chains, rank = t @ self._U, len(k), len(self._Vt)
+        _, root, white = self._given(t, k, scales)
+        x, noise = np.empty((chains, len(self._shrunk))), rng.standard_normal(white.shape)
+        x[:, ~self._shrunk] = others = np.linalg.solve(root.mT, (white + noise)[..., None])[..., 0]
         # A draw from the prior is right in the directions that the rows do not span, and is replaced in the rest.
         free, D = np.exp(scales) * rng.standard_normal((chains, self._shrunk.sum())), self._D[:rank]
         precision = k[:, None] * D**2 + np.exp(-2 * scales)
         mean = k[:, None] * D * (t - others @ self._others.T)[:, :rank] / precision
         spanned = mean + rng.standard_normal(mean.shape) / np.sqrt(precision)
         x[:, self._shrunk] = free + (spanned - free @ self._Vt.T) @ self._Vt
-        return x, scales
+        return x

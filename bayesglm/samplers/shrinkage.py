@@ -22,6 +22,7 @@ from .choice import CAUTIOUS_NUTS_ACCEPTANCE, CHAINS, LOCK_STEP_CHAINS
 from .diagnostics import diagnose
 from .nuts import NUTS
 from .ridge import RidgeMoves
+from .ridge_regression import collapsed_ridge
 from .whitening import DiagonalWhitening
 
 WINDOWS = (40, 60, 100, 200, 400)  # of the warm-up, after each of which but the last the quadratic is fitted afresh
@@ -29,7 +30,7 @@ STATES_APART = 10  # iterations between the states that it is fitted to
 GOAL, GOAL_OF_EXTRAS = 0.6, 0.44  # acceptance rates; the second is the best for a random walk in one dimension
 LEARNING_RATE = 0.15
 MOST_LOG_DELTA = 8.0  # The remainder is then negligible.
-EFFECTIVE_SHARE = 0.3  # of the kept draws. Thinning aims at this, so that the default number of draws is healthy.
+EFFECTIVE_SHARE = 0.25  # of the kept draws. Thinning aims at this, so that the default number of draws is healthy.
 MOST_THINNING = 100
 LEAST_WEIGHT = 0.01  # of a row in the quadratic, beside the mean. A smaller one would let its η take wild steps.
 NUTS_ACCEPTANCE, FIRST_SPREAD = 0.95, 0.1  # It learns each coordinate's own spread as it tunes.
@@ -42,6 +43,8 @@ def shrinkage_samplers(
     suits = spec.regression.family.predictors == 1 and not spec.layout.penalised and not spec.density.prior.heavy.any()
     if method not in ("auto", "nuts") and not (method == "gibbs" and suits):
         raise InputError(f"sampler={method!r} does not suit this model under {posterior.shrinkage.prior}. Use 'auto'.")
+    if suits and method == "auto" and spec.regression.family.least_squares and not posterior.shrinkage.sparse:
+        yield from collapsed_ridge(posterior, _start(posterior), chains, rng)
     if suits and method != "nuts":
         yield ShrinkageGibbs(posterior, chains or LOCK_STEP_CHAINS, rng)
         return

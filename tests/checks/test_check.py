@@ -94,6 +94,7 @@ def test_awkward_posteriors_pass_with_only_the_impossible_rows_left_out(formula,
 
 
 @pytest.mark.filterwarnings("ignore::bayesglm.DataWarning")
+@pytest.mark.long
 def test_false_alarms_are_under_one_in_a_hundred():
     """Of the only row that is random by design, on small data where posteriors are skewed."""
     statuses = []

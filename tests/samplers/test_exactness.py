@@ -38,7 +38,9 @@ def test_a_prior_at_odds_with_the_data_gives_two_modes(prior, law):
     )
 
 
-@pytest.mark.parametrize(("sampler", "unit"), [("auto", 1), ("auto", 1000), ("hmc", 1), ("nuts", 1)])
+@pytest.mark.parametrize(
+    ("sampler", "unit"), [("auto", 1), ("auto", 1000), ("hmc", 1), pytest.param("nuts", 1, marks=pytest.mark.long)]
+)
 def test_separation_under_a_cauchy_prior_keeps_its_tail(sampler, unit):
     x, y = unit * np.array([-1.5, -1, -0.5, 0.5, 1, 1.5]), np.array([0, 0, 0, 1, 1, 1])
     model = bg.Model("y ~ x", {"x": x, "y": y}, family="bernoulli", prior=bg.Cauchy(0, 2.5))
@@ -67,6 +69,7 @@ def test_mass_against_a_boundary_is_cut_off_and_not_clamped(sampler):
     assert_matches_grid(fit, ["Intercept", "x"], [np.arange(0.001, 5, 0.002), np.linspace(-1, 4, 300)], log_density)
 
 
+@pytest.mark.long
 def test_wide_data_goes_to_hmc_and_agrees_with_nuts():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 70))

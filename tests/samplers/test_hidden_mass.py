@@ -165,7 +165,7 @@ def test_either_of_two_similar_columns_may_carry_the_effect():
     assert_matches_grid(model.fit(seed=1), ["a", "b"], [grid, grid], log_density)
 
 
-@pytest.mark.parametrize("sampler", ["auto", "hmc", "nuts"])
+@pytest.mark.parametrize("sampler", ["auto", "hmc", pytest.param("nuts", marks=pytest.mark.long)])
 def test_a_spike_in_a_logistic_model(sampler):
     data = {"k": [30, 58], "n": [100, 100], "x": [-0.5, 0.5]}
     model = bg.Model(

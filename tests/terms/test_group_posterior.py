@@ -23,6 +23,7 @@ def sleep():
     return bg.Model("Reaction ~ Days + (Days | Subject)", SLEEP)
 
 
+@pytest.mark.long
 def test_sleepstudy_agrees_with_a_long_nuts_run_of_a_model_written_by_hand(sleep):
     priors, days, codes = sleep.priors, SLEEP.Days.to_numpy(), pd.factorize(SLEEP.Subject, sort=True)[0]
     with pm.Model():
@@ -95,6 +96,7 @@ def test_every_family_passes_the_check_with_weights(family, link):
     assert check.passed, check
 
 
+@pytest.mark.long
 def test_hmc_agrees_with_nuts_on_crossed_logistic_groups_and_pymc_takes_the_draws():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"a": rng.integers(0, 25, 200), "b": rng.integers(0, 5, 200), "x": rng.normal(size=200)})

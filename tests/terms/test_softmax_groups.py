@@ -23,6 +23,7 @@ def fit():
     return bg.Model("y ~ x + (x | g)", DATA, family="categorical", prior_group=bg.HalfNormal(1), **priors).fit(seed=1)
 
 
+@pytest.mark.long
 def test_it_agrees_with_nuts_on_a_model_written_by_hand(fit):
     with pm.Model():
         beta, parts = pm.Normal("beta", 0, 2, shape=(2, 2)), []
