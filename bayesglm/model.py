@@ -52,10 +52,10 @@ class Model:
         reference: The baseline level of a response of labels; by default the first.
         center: Whether `prior_intercept` is at the means of the columns, or else at zero.
         prior: One prior for all the mean's slopes, or a dict by term, in the data's units; or `Ridge()` or
-        `Horseshoe()`. prior_intercept: The prior of the intercept or of each cutpoint, or a dict by parameter; the
-        mean's is "mu". prior_aux: The prior of `sigma` or `shape`, or a dict by name if the family has several such
-        parameters. prior_group: The prior of the sds of groups and smooths: one for all, or a dict by name of priors or
-        of dicts
+            `Horseshoe()`.
+        prior_intercept: The prior of the intercept or of each cutpoint, or a dict by parameter; the mean's is "mu".
+        prior_aux: The prior of `sigma` or `shape`, or a dict by name if the family has several such parameters.
+        prior_group: The prior of the sds of groups and smooths: one for all, or a dict by name of priors or of dicts
             by term.
         prior_cor: The `LKJ` prior of the correlations between a group's effects, or a dict by group.
         functions: Your own functions for the formula, by name.

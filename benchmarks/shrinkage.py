@@ -3,7 +3,7 @@
 Usage: python -m benchmarks.shrinkage [speed] [error]. The method:
 
 - Speed is the least bulk ESS of any row of `summary()`, over the wall time from frame to draws, on 100 rows and 1,000
-  columns of which five matter. Ours is a default fit, after a small one that loads the compiled kernel. nutpie samples
+  columns of which five matter. Ours keeps 100 draws a chain, after a small one that loads the compiled kernel. nutpie samples
   `to_pymc()` with four chains of 500 draws after 500 of tuning, on every core, and its compilation is not counted.
 - Error is the root mean square on held-out rows. The peers get standardised columns, and cross-validate their penalty.
   On permeability_qsar it is over five folds. On sparse truth it is against the true mean, over three data sets.
@@ -46,7 +46,7 @@ def speed(family):
     bg.Model.from_arrays(*sparse(family, 0, 30, 10), family=family, prior=bg.Horseshoe()).fit(seed=1, progress=False)
     start = time.perf_counter()
     model = bg.Model.from_arrays(*sparse(family, 1), family=family, prior=bg.Horseshoe())
-    ours = model.fit(seed=1, progress=False).idata.posterior
+    ours = model.fit(draws=100, seed=1, progress=False).idata.posterior
     our_seconds, compiled = time.perf_counter() - start, nutpie.compile_pymc_model(model.to_pymc())
     start = time.perf_counter()
     trace = nutpie.sample(compiled, draws=500, tune=500, chains=4, seed=1, progress_bar=False)

@@ -23,6 +23,7 @@ from .saturated import Saturated, nearly_saturated
 from .shear import Sheared
 from .smoothing import smoothed
 from .stretch import Composed, Stretch, Unstretched, stretched
+from .tails import LongTails
 from .transport import Transported
 from .variance_scale import VarianceScale
 from .whitening import LeadingWhitening, Whitening
@@ -103,7 +104,9 @@ def _transported(spec: Specification, region: Region, factored: bool) -> Coordin
     upright = Transported(spec.density, stand_in.working_model()) if factored else Guided(stand_in)
     target = Sheared(upright, spec.density, region.mode) if spec.density.moves_with_extras else upright
     warp, of_theta = _for_theta(spec, region, target.dim)
-    count = spec.density.size if only_smooths(spec) else min(layout.n_common, MOST_WHITENED_COEFFICIENTS)
+    count = min(layout.n_common, MOST_WHITENED_COEFFICIENTS)
+    if only_smooths(spec):  # The independence sampler proposes every coordinate, and must reach the sds' tails.
+        count, warp = spec.density.size, Composed(LongTails.around(of_theta, layout.log_sds), warp)
     whitening = LeadingWhitening(np.append(of_theta.centre, np.zeros(count)), block_diag(of_theta.scale, np.eye(count)))
     location = Location(
         lambda points: target.forward(points)[:, : len(region.centre)],

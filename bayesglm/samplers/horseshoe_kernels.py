@@ -1,7 +1,8 @@
 """The horseshoe's moves that go through the slopes one at a time, compiled and cached on disk.
 
 Each works on every chain in turn, in place. A chain's `scales` are τ, c² and then each λ, and not their logs. `slots` gives
-a shrunk coefficient's place among them, and is −1 for the others. The likelihood is −k |residual|² / 2.
+a shrunk coefficient's place among them, and is −1 for the others. A chain's log likelihood is −Σ w r² / 2, where w
+is its row of `weights`, and r its row of `residuals`.
 """
 
 import numba
@@ -15,14 +16,14 @@ compiled = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "con
 @compiled
 def sweep(
     columns: Array,
-    squares: Array,
+    informations: Array,
     slots: Array,
     priors: Array,
     farthest: float,
     x: Array,
     scales: Array,
     residuals: Array,
-    k: Array,
+    weights: Array,
     uniform: Array,
     normal: Array,
     backwards: bool,
@@ -33,8 +34,8 @@ def sweep(
         residual, of_global, of_slab = residuals[chain], scales[chain, 0] ** -2, 1 / scales[chain, 1]
         for step in range(len(slots)):
             j = len(slots) - 1 - step if backwards else step
-            column, information, precision = columns[j], k[chain] * squares[j], priors[1, j]
-            score = k[chain] * (_dot(column, residual) + squares[j] * x[chain, j]) + priors[0, j] * precision
+            column, information, precision = columns[j], informations[chain, j], priors[1, j]
+            score = _dot(weights[chain], column, residual) + information * x[chain, j] + priors[0, j] * precision
             if slots[j] >= 0:
                 u, local = 2 * uniform[chain, j, 0], scales[chain, slots[j]]
                 proposed = u / (1 - u) if u < 1 else np.exp((u - 1) * log_farthest)
@@ -63,7 +64,7 @@ def rescale(
     x: Array,
     scales: Array,
     residuals: Array,
-    k: Array,
+    weights: Array,
     errors: Array,
     steps: Array,
     hurdles: Array,
@@ -88,16 +89,16 @@ def rescale(
                 gain += np.log(of_prior * max(before, 1) / max(after, 1))  # with the Jacobian
             moved[j] *= np.sqrt(((old[0] * local) ** -2 + 1 / old[1]) / ((new[0] * new[slots[j]]) ** -2 + 1 / old[1]))
             _subtract(residual, moved[j] - x[chain, j], columns[j])
-        gain += k[chain] * (_dot(residuals[chain], residuals[chain]) - _dot(residual, residual)) / 2
+        gain += _dot(weights[chain], residuals[chain] - residual, residuals[chain] + residual) / 2
         if gain > hurdles[chain]:
             scales[chain], x[chain], residuals[chain] = new, moved, residual
 
 
 @compiled
-def _dot(a: Array, b: Array) -> float:
+def _dot(w: Array, a: Array, b: Array) -> float:
     total = 0.0
     for i in range(len(a)):
-        total += a[i] * b[i]
+        total += w[i] * a[i] * b[i]
     return total
 
 

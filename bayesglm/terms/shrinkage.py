@@ -19,13 +19,14 @@ import xarray as xr
 
 from ..compute.arrays import Array
 from ..errors import InputError
-from ..priors import HalfCauchy, Horseshoe, InverseGamma, Prior
+from ..priors import HalfCauchy, HalfStudentT, Horseshoe, InverseGamma, Prior
 from ..priors.shrinkage import Shrinking
 from .base import Scales, Variables
 from .common import Common
 
 SLAB = InverseGamma(2, 8)  # of c². It makes the slab a t with 4 degrees of freedom and scale 2, as the authors suggest.
 LOCAL = HalfCauchy(1)
+RIDGE_DF = 7  # of τ's prior. Wide data are always separated, so the slopes' posterior keeps its tail.
 MOST_EXPECTED = 0.5  # of the slopes. With more, the horseshoe's prior for τ would have no scale.
 
 
@@ -34,7 +35,7 @@ class Shrinkage:
     common: Common
     prior: Shrinking
     columns: Array  # which of the common ones it covers
-    global_prior: HalfCauchy
+    global_prior: HalfCauchy | HalfStudentT
 
     @classmethod
     def in_force(cls, common: Common, given: Sequence[Prior | None], scales: Scales) -> "Shrinkage | None":
@@ -48,10 +49,10 @@ class Shrinkage:
         if common.regression.weighting.sampling:
             raise InputError(f"Sampling weights cannot be used with {priors[0]}, whose scale they would distort.")
         columns = np.array([isinstance(prior, Shrinking) for prior in given])
-        scale = columns.sum() ** -0.5
-        if isinstance(priors[0], Horseshoe):
-            share = min(priors[0].expected / columns.sum(), MOST_EXPECTED)
-            scale = share / (1 - share) / np.sqrt(scales.information()) / scales.link_scale
+        if not isinstance(priors[0], Horseshoe):
+            return cls(common, priors[0], columns, HalfStudentT(RIDGE_DF, float(columns.sum() ** -0.5)))
+        share = min(priors[0].expected / columns.sum(), MOST_EXPECTED)
+        scale = share / (1 - share) / np.sqrt(scales.information()) / scales.link_scale
         return cls(common, priors[0], columns, HalfCauchy(float(scale)))
 
     def saved(self) -> dict[str, Any]:

@@ -1,0 +1,97 @@
+"""The ridge and the horseshoe, against importance sampling from their priors, written out with SciPy."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit, softmax
+
+import bayesglm as bg
+from bayesglm.samplers.polya_gamma import polya_gamma
+
+
+def simulated(family, rows, columns):
+    rng = np.random.default_rng(1)
+    X = stats.zscore(rng.standard_normal((rows, columns)), ddof=1)
+    eta = 1.5 * X[:, 0]
+    y = {"gaussian": rng.normal(eta), "bernoulli": rng.binomial(1, expit(eta)), "poisson": rng.poisson(np.exp(eta / 2))}
+    return X, y[family]
+
+
+def by_importance_sampling(model, X, y, family, count=1_000_000):
+    """The means of the slopes and of log τ, and their standard errors."""
+    rng, scale = np.random.default_rng(2), model.priors["scale[global]"].scale
+    if isinstance(model.priors["x0"], bg.Horseshoe):
+        tau = scale * np.abs(rng.standard_cauchy((count, 1)))
+        slab = stats.invgamma(2, scale=8).rvs((count, 1), rng)
+        sds = ((tau * rng.standard_cauchy((count, X.shape[1]))) ** -2 + 1 / slab) ** -0.5
+    else:
+        tau = sds = scale * np.abs(rng.standard_t(7, (count, 1)))
+    beta = model._spec.null.link_scale * sds * rng.standard_normal((count, X.shape[1]))
+    eta, sigma = rng.standard_normal((count, 1)) + beta @ X.T, rng.exponential(size=(count, 1))
+    with np.errstate(over="ignore"):
+        terms = {
+            "gaussian": lambda: -np.log(sigma) - ((y - eta) / sigma) ** 2 / 2,
+            "bernoulli": lambda: y * eta - np.logaddexp(0, eta),
+            "poisson": lambda: y * eta - np.exp(eta),
+        }[family]()
+    weights, values = softmax(terms.sum(axis=1)), np.hstack([beta, np.log(tau)])
+    mean = weights @ values
+    return mean, np.sqrt(weights**2 @ (values - mean) ** 2)
+
+
+@pytest.mark.parametrize("prior", [bg.Ridge(), bg.Horseshoe(2)], ids=str)
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli", "poisson"])
+@pytest.mark.parametrize("shape", [(5, 6), (10, 3)], ids=["wide", "tall"])
+def test_the_posterior_is_exact(shape, family, prior):
+    X, y = simulated(family, *shape)
+    aux = {"prior_aux": bg.Exponential(1)} if family == "gaussian" else {}
+    fit = bg.Model.from_arrays(X, y, family=family, prior=prior, prior_intercept=bg.Normal(0, 1), **aux).fit(seed=1)
+    expected, error = by_importance_sampling(
+        bg.Model.from_arrays(X, y, family=family, prior=prior, **aux), X, y, family
+    )
+    posterior = fit.idata.posterior
+    draws = np.dstack([posterior["beta"][..., 1:], np.log(posterior["global_scale"])])
+    own_error = draws.std(axis=(0, 1)) / np.sqrt(fit.summary()["ess_bulk"].min())
+    assert (np.abs(draws.mean(axis=(0, 1)) - expected) < 4 * np.hypot(error, own_error)).all()
+
+
+@pytest.mark.parametrize("eta", [0.01, 1.0, 3.0, -4.0, 900.0])
+def test_polya_gamma_variables_have_their_laplace_transform(eta):
+    values = np.exp(-3 * polya_gamma(np.full(100_000, eta), np.random.default_rng(1)))
+    exact = np.cosh(eta / 2) / np.cosh(np.sqrt(eta**2 / 4 + 3 / 2))
+    assert abs(values.mean() - exact) < 4 * stats.sem(values)
+
+
+@pytest.mark.parametrize("prior", [bg.Ridge(), bg.Horseshoe(2)], ids=str)
+def test_it_is_checked_saved_and_reported_beside_a_prior_of_ones_own(prior, tmp_path):
+    X, y = simulated("gaussian", 40, 6)
+    priors = {f"x{j}": prior for j in range(1, 6)} | {"x0": bg.Normal(0, 3)}
+    model = bg.Model.from_arrays(X, y, prior=priors)
+    fit = model.fit(seed=1)
+    assert fit.check().passed
+    fit.save(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(bg.load(tmp_path / "fit.nc").summary(), fit.summary())
+    fit.report(tmp_path / "fit.html")
+    assert type(prior).__name__ in (tmp_path / "fit.html").read_text()
+    assert model.prior_predictive(seed=1).shape == (1, 1000, 40)
+
+
+def test_the_classical_fit_solves_the_ridges_equations():
+    X, y = simulated("gaussian", 30, 50)
+    slopes = bg.Model.from_arrays(X, y, prior=bg.Ridge()).mle().coef.to_numpy()[1:]
+    penalties = X.T @ (y - y.mean() - X @ slopes) / slopes
+    assert np.ptp(penalties) < 1e-3 * penalties.mean()
+
+
+@pytest.mark.long
+def test_it_combines_with_groups():
+    X, y = simulated("gaussian", 60, 4)
+    data = pd.DataFrame(X, columns=list("abcd")).assign(y=y, g=np.arange(60) % 6)
+    assert bg.Model("y ~ a + b + c + d + (1 | g)", data, prior=bg.Ridge()).fit(seed=1).check().passed
+
+
+def test_wide_data_under_the_defaults_is_pointed_to_both():
+    with pytest.warns(bg.DataWarning) as caught:
+        bg.Model.from_arrays(*simulated("gaussian", 30, 50))
+    assert any("Ridge" in str(w.message) and "Horseshoe" in str(w.message) for w in caught)
