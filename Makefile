@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench calibrate
+.PHONY: demo test test-oldest docs bench calibrate
 
 demo: .venv/.dev
 	$(BIN)/python examples/penguins.py
@@ -12,6 +12,16 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# The package's own dependencies are at their lower bounds. The tools are then added, and replace none of those.
+test-oldest: .venv/.dev
+	$(BIN)/uv venv --clear --python $(BIN)/python out/oldest
+	$(BIN)/uv pip install --python out/oldest --resolution lowest-direct --editable '.[dask,sklearn]'
+	$(BIN)/uv pip install --python out/oldest --editable '.[dev]'
+	out/oldest/bin/pytest -n 2 --dist worksteal
+
+docs: .venv/.docs
+	$(BIN)/mkdocs build
 
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.speed

@@ -14,6 +14,10 @@ class InputError(ValueError):
     """The data, formula or options cannot give a right answer. The message names the cause."""
 
 
+class ExactFit(InputError):
+    """The response has no noise, so its scale has no posterior."""
+
+
 class DataWarning(UserWarning):
     """Something about the data that changes how the result should be read."""
 

@@ -338,7 +338,7 @@ class Fit:
     def to_arviz(
         self, *, log_likelihood: bool = False, prior: bool = False, predictive: bool = False, seed: Any = None
     ) -> xr.DataTree:
-        """A copy of `idata` with the groups asked for. `prior` adds the prior predictive too."""
+        """A copy of `idata` with the groups asked for. `prior` adds the log prior and the prior predictive too."""
         return export.to_arviz(self._spec, self._frame, self.idata, log_likelihood, prior, predictive, generator(seed))
 
     # Plots. Each returns a matplotlib figure. `ax` is your own axes to draw in, one for each panel.

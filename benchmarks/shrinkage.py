@@ -3,8 +3,9 @@
 Usage: python -m benchmarks.shrinkage [speed] [error]. The method:
 
 - Speed is the least bulk ESS of any row of `summary()`, over the wall time from frame to draws, on 100 rows and 1,000
-  columns of which five matter. Ours keeps 100 draws a chain, after a small one that loads the compiled kernel. nutpie samples
-  `to_pymc()` with four chains of 500 draws after 500 of tuning, on every core, and its compilation is not counted.
+  columns of which five matter. Ours keeps 100 draws a chain, after a small one that loads the compiled kernel. nutpie
+  samples `to_pymc()` with four chains of 500 draws after 500 of tuning, on every core, and its compilation is not
+  counted.
 - Error is the root mean square on held-out rows. The peers get standardised columns, and cross-validate their penalty.
   On permeability_qsar it is over five folds. On sparse truth it is against the true mean, over three data sets.
 """

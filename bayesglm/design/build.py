@@ -147,7 +147,7 @@ class Regression:
         trials, weights = self.trials_in(frame), self.weights_in(frame)
         y, record = self.recorded(frame, response, trials)
         offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
-        groups = tuple(term.membership(frame) for term in (*self.groups, *self.smooths))
+        groups = tuple(term.membership(frame) for term in self.groups + self.smooths)
         each = [own.matrix(frame) for own in self.linear_predictors]
         X, splits = np.hstack(each) if each[1:] else each[0], tuple(accumulate(own.shape[1] for own in each[:-1]))
         return Block(X, y, weights, trials, offset - self.offset_centre, groups, splits, record and np.array(record).T)

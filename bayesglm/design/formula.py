@@ -1,11 +1,10 @@
 """A formula's terms. formulaic supplies the grammar; here its expansion is bounded and checked."""
 
 import ast
-import copy
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from operator import mul
 from typing import Any
@@ -375,6 +374,10 @@ def _terms(text: str, reader: Reader, rest: Sequence[str]) -> list[Term]:
     return sorted(dict.fromkeys(terms), key=len)
 
 
+def _nested_in(product: Callable[..., Any], inner: Any, outer: Any) -> Any:
+    return product(inner, [reduce(mul, outer)] if outer else [])
+
+
 class _BoundedResolver(DefaultOperatorResolver):
     """formulaic's operators, which here refuse a product that is too large before forming it."""
 
@@ -385,17 +388,24 @@ class _BoundedResolver(DefaultOperatorResolver):
 
     @property
     def operators(self) -> list[Operator]:
-        table = [copy.copy(operator) for operator in super().operators]
+        table = super().operators
         product = next(self._bounded(op.to_terms) for op in table if op.symbol == ":")
-        for operator in table:
+
+        def our_own(operator: Operator) -> Operator:
+            precedence = operator.precedence
             if operator.symbol in ("*", ":"):
-                operator._to_terms = self._bounded(copy.copy(operator).to_terms)
+                to_terms = self._bounded(operator.to_terms)
             elif operator.symbol in ("**", "^"):
-                operator._to_terms = lambda terms, power: self._power(product, terms, power)
+                to_terms = partial(self._power, product)
             elif operator.symbol == "in" and self._in_as_r:
-                operator._to_terms = lambda inner, outer: product(inner, [reduce(mul, outer)] if outer else [])
-                operator.precedence = IN_PRECEDENCE
-        return table
+                to_terms, precedence = partial(_nested_in, product), IN_PRECEDENCE
+            else:
+                return operator
+            return Operator(
+                operator.symbol, arity=2, precedence=precedence, associativity=operator.associativity, to_terms=to_terms
+            )
+
+        return [our_own(operator) for operator in table]
 
     def _bounded(self, multiply: Callable[..., Any]) -> Callable[..., Any]:
         def bounded(left: Any, right: Any) -> Any:

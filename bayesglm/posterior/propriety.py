@@ -19,7 +19,7 @@ from ..classical.marginal import Mode
 from ..classical.separation import Constraints, unbounded_directions
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks, joined
-from ..errors import InputError, listing
+from ..errors import ExactFit, InputError, listing
 from ..linalg.columns import LevelColumns
 from ..linalg.qr import echelon
 from ..priors import Flat
@@ -114,7 +114,7 @@ def _flat_columns(spec: Specification, flat: Array) -> tuple[Array, Array]:
 
 def _refuse_exact_fit(spec: Specification, constant: Constant) -> None:
     if spec.estimate.exact and spec.estimate.residual_df > 0:
-        raise InputError(
+        raise ExactFit(
             f"The formula fits {spec.regression.response.expression.label} exactly, which leaves nothing to "
             f"estimate {constant.name} from. Check that the response is not constant or among the predictors, or give "
             f"a known {constant.name} as prior_aux=Fixed(value)."

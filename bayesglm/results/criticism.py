@@ -89,9 +89,7 @@ def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, poster
 
     refuse_sampling_weights(spec.regression, "sensitivity()")
     draws, index = parameters(spec.description, posterior)
-    log_prior = np.sum([term.stated_log_prior(posterior) for term in spec.layout.terms], axis=0).ravel()
-    if spec.layout.shrinkage:
-        log_prior += spec.layout.shrinkage.in_place_of_standard_normals(posterior).ravel()
+    log_prior = spec.layout.stated_log_prior(posterior).ravel()
     log_likelihood = sum(
         fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta) @ piece.weights, True)
     )

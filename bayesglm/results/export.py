@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from ..compute.arrays import Array
+from ..design.labels import EXACT
 from ..posterior.specification import Specification
 from ..samplers.sample import draws_dataset
 from .fitted import Fitted
@@ -40,6 +41,9 @@ def to_arviz(
     observed = idata["observed_data"]["y"].to_numpy()
     weights = np.concatenate(list(spec.basis.rows.map(lambda block: block.weights))).astype(int)
     tree["observed_data"] = xr.Dataset({"y": ("row", np.repeat(observed, weights))}, rows)
+    if log_likelihood or prior:
+        log_prior = spec.layout.stated_log_prior(idata["posterior"].to_dataset())
+        tree["log_prior"] = draws_dataset({"priors": ((), log_prior)}, {})
     if log_likelihood:
         parts = fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta), response=True)
         tree["log_likelihood"] = by_row(np.hstack(list(parts)), fitted.chains)
@@ -57,4 +61,15 @@ def to_arviz(
         if spec.regression.formula.observed.can_be_simulated:
             from_priors = replace(Fitted.read(spec.description, draws), regression=fitted.regression)
             tree["prior_predictive"] = by_row(like_the_data(from_priors), 1)
+    if spec.regression.family.discrete:
+        _as_integers(tree)
     return tree
+
+
+def _as_integers(tree: xr.DataTree) -> None:
+    """ArviZ tells counts by their type. A wide prior can predict some that no integer holds."""
+    for name in {"observed_data", "posterior_predictive", "prior_predictive"} & set(tree.children):
+        group = tree[name].to_dataset()
+        y = group["y"].to_numpy()
+        if np.all(np.abs(y) < EXACT) and not np.any(y % 1):
+            tree[name] = group.astype(np.int64)

@@ -57,10 +57,10 @@ class Coordinates:
 
     def of_the_posterior(self, sampler: Sampler, name: str | None = None) -> Sampler:
         """From a sampler of y."""
-        return _Completed(Unstretched(sampler, self.warp), self.complete, name or sampler.name)
+        return Completed(Unstretched(sampler, self.warp), self.complete, name or sampler.name)
 
 
-class _Completed:
+class Completed:
     def __init__(self, sampler: Sampler, complete: Callable[[Array], Array], name: str) -> None:
         self._sampler, self._complete = sampler, complete
         self.name, self.chains, self.doubt = name, sampler.chains, sampler.doubt

@@ -105,31 +105,33 @@ class SplitHMC:
         """Make `count` transitions. Return the positions, the gradients that the whitening covers, and statistics."""
         history = []
         for _ in range(count):
-            acceptance, diverging = self._transition()
+            acceptance, diverging, energy = self._transition()
             gradient = self._state.gradient[:, : len(self._whitening.centre)].copy()
-            history.append((self._state.z, gradient, self._state.log_density, acceptance, diverging))
+            history.append((self._state.z, gradient, self._state.log_density, acceptance, diverging, energy))
             tick(self.chains)
-        z, gradient, lp, acceptance, diverging = (np.stack(part, axis=1) for part in zip(*history, strict=True))
-        return z, gradient, {"lp": lp, "acceptance_rate": acceptance, "diverging": diverging}
+        z, gradient, lp, acceptance, diverging, energy = (np.stack(part, axis=1) for part in zip(*history, strict=True))
+        return z, gradient, {"lp": lp, "acceptance_rate": acceptance, "diverging": diverging, "energy": energy}
 
-    def _transition(self) -> tuple[Array, Array]:
-        """Make one draw in every chain. Return the acceptance probabilities, and which trajectories diverged."""
+    def _transition(self) -> tuple[Array, Array, Array]:
+        """Make one draw in every chain. Return the acceptance probabilities, the divergences and the energies."""
         angle = self._step_angles()
         momentum = self._rng.standard_normal(self._state.z.shape)
         proposed, final_momentum, left_support = self._trajectory(momentum, angle)
-        energy_error = _energy(proposed, final_momentum) - _energy(self._state, momentum)
+        first_energy, last_energy = _energy(self._state, momentum), _energy(proposed, final_momentum)
+        energy_error = last_energy - first_energy
 
         # A path that leaves the support does so in reverse too, so refusing it keeps detailed balance.
         refused = left_support | np.isnan(energy_error)
         acceptance = np.where(refused, 0, np.exp(-np.maximum(energy_error, 0)))
         accepted = self._rng.random(self.chains) < acceptance
         self._state = self._state.moved_to(proposed, accepted)
+        energy = np.where(accepted, last_energy, first_energy)
 
         diverged = np.isnan(energy_error) | (energy_error >= DIVERGENCE)
         if self._target.bounded:
             # Smaller steps would cross the boundary too, so such a path is not held against the step size.
-            return np.where(left_support, 1, acceptance), diverged & ~left_support
-        return acceptance, diverged
+            return np.where(left_support, 1, acceptance), diverged & ~left_support, energy
+        return acceptance, diverged, energy
 
     def _step_angles(self) -> Array:
         """Draw the length of each chain's trajectory, and return the angle of one of its steps."""

@@ -1,8 +1,8 @@
 """The horseshoe's moves that go through the slopes one at a time, compiled and cached on disk.
 
-Each works on every chain in turn, in place. A chain's `scales` are τ, c² and then each λ, and not their logs. `slots` gives
-a shrunk coefficient's place among them, and is −1 for the others. A chain's log likelihood is −Σ w r² / 2, where w
-is its row of `weights`, and r its row of `residuals`.
+Each works on every chain in turn, in place. A chain's `scales` are τ, c² and then each λ, and not their logs. `slots`
+gives a shrunk coefficient's place among them, and is −1 for the others. A chain's log likelihood is −Σ w r² / 2, where
+w is its row of `weights`, and r its row of `residuals`.
 """
 
 import numba
@@ -28,7 +28,7 @@ def sweep(
     normal: Array,
     backwards: bool,
 ) -> None:
-    """Move each λ with its slope integrated out, and then draw that slope. `priors` has the others' means and precisions."""
+    """Move each λ with its slope integrated out, and then draw that slope. `priors` has means and precisions."""
     log_farthest = np.log(farthest)
     for chain in range(len(x)):
         residual, of_global, of_slab = residuals[chain], scales[chain, 0] ** -2, 1 / scales[chain, 1]

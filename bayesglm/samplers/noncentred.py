@@ -12,10 +12,8 @@ from ..compute.arrays import Array
 from ..posterior.shrunk import ShrunkPosterior
 from .base import Sampler
 from .choice import LOCK_STEP_CHAINS
-from .coordinates import Coordinates
-from .fold import Location
+from .coordinates import Completed
 from .hmc import SplitHMC
-from .stretch import Stretch
 from .whitening import LeadingWhitening
 
 FIRST_SPREAD = 0.2  # of the whitened coordinates. The warm-up learns each one's own.
@@ -46,9 +44,7 @@ def noncentred_ridge(
 ) -> Iterator[Sampler]:
     target = SlopesLast(posterior)
     whitening = LeadingWhitening(start[target.others], FIRST_SPREAD * np.eye(len(target.others)))
-    location = Location(target.forward, slice(None), slice(None))
-    found = Coordinates(target, Stretch.none(target.dim), whitening, location, target.forward)
     hmc = SplitHMC(target, whitening, chains or LOCK_STEP_CHAINS, rng)
-    yield found.of_the_posterior(hmc)
+    yield Completed(hmc, target.forward, hmc.name)
     if hmc.doubt() and hmc.slow_down():
-        yield found.of_the_posterior(hmc)
+        yield Completed(hmc, target.forward, hmc.name)

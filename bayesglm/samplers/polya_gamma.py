@@ -1,7 +1,7 @@
 """Pólya-gamma variables, given which a logistic likelihood is normal in η.
 
-The method of drawing is that of Polson, Scott and Windle (arXiv 1205.0310): propose from the first term of the density's
-alternating series, and add terms until they settle whether to accept. It is exact, and nearly always accepts.
+The method of drawing is that of Polson, Scott and Windle (arXiv 1205.0310): propose from the first term of the
+density's alternating series, and add terms until they settle whether to accept. It is exact, and nearly always accepts.
 """
 
 import math

@@ -28,7 +28,9 @@ class RidgeMoves:
         weights = 1 / (1 / k[:, None] + np.exp(2 * log_scale) * self._D**2)
         root = np.linalg.cholesky((self._others.T * weights[:, None]) @ self._others + np.diag(self._precision))
         white = np.linalg.solve(root, ((weights * t) @ self._others + self._precision * self._loc)[..., None])[..., 0]
-        twice = np.log(weights).sum(axis=1) - np.vecdot(weights * t, t) + np.vecdot(white, white)
+        mean = np.linalg.solve(root.mT, white[..., None])[..., 0]  # Its misfit keeps its digits however large k is.
+        misfit = np.vecdot(weights, (t - mean @ self._others.T) ** 2) + (mean - self._loc) ** 2 @ self._precision
+        twice = np.log(weights).sum(axis=1) - misfit
         log_determinant = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
         return twice / 2 - log_determinant + self._global_prior.log_density(log_scale[:, 0]), root, white
 

@@ -1,13 +1,12 @@
 """Least squares under a `Ridge`, where the coefficients can be integrated out exactly.
 
-That leaves τ and sigma, whose posterior bends sharply when there are more columns than rows. So a grid finds it, the
-independence sampler fits a mixture to it, and the coefficients are then drawn directly.
+That leaves τ and sigma, whose posterior bends sharply when there are more columns than rows. So the
+independence sampler proposes them from a grid, and the coefficients are then drawn directly.
 """
 
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from ..classical.likelihood import LeastSquares
 from ..compute.arrays import Array, finite_or_impossible
@@ -15,16 +14,12 @@ from ..compute.threads import in_batches
 from ..posterior.shrunk import ShrunkPosterior
 from .base import Sampler
 from .choice import BATCH, CHAINS
-from .coordinates import Coordinates
-from .fold import Location
+from .coordinates import Completed
+from .grid import Grid
 from .independence import Independence
-from .pilot import first_pilot, improved
+from .pilot import FIRST_SIZE_IF_CHEAP, run_pilot
 from .ridge import RidgeMoves
-from .stretch import Stretch
-from .whitening import Whitening, matrix_power
 
-FIRST_RANGE, GRID_POINTS, ZOOMS = 8.0, 41, 3  # The grid spans this much of each log to either side, and then narrows.
-ZOOMED_SDS = 6
 POINTS_AT_ONCE = 256
 MOST_LOG = 150  # so that the square of a scale's square is finite
 
@@ -57,7 +52,7 @@ class RidgeMarginal:
             )
 
         values = in_batches(of_batch, np.clip(points, -MOST_LOG, MOST_LOG), POINTS_AT_ONCE)
-        return np.where(np.abs(points).max(axis=1) < MOST_LOG, finite_or_impossible(values), -np.inf)
+        return np.where(np.abs(points).max(axis=1) <= MOST_LOG + 1, finite_or_impossible(values), -np.inf)
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
         raise NotImplementedError("The independence sampler needs no gradient.")
@@ -67,32 +62,11 @@ class RidgeMarginal:
         return self._posterior.joined(np.hstack([x, points[:, :-1]]), points[:, -1:])
 
 
-def collapsed_ridge(
-    posterior: ShrunkPosterior, start: Array, chains: int | None, rng: np.random.Generator
-) -> Iterator[Sampler]:
+def collapsed_ridge(posterior: ShrunkPosterior, start: Array, chains: int | None, rng: np.random.Generator) -> Sampler:
     """`start` is a point of the whole posterior."""
     target = RidgeMarginal(posterior)
-    whitening = _by_a_grid(target, start[-target.dim :])
-    location = Location(lambda points: points, slice(None), slice(None))
-    found = Coordinates(
-        target, Stretch.none(target.dim), whitening, location, lambda points: target.completed(points, rng)
+    grid: Any = Grid.around(target, start[-target.dim :], MOST_LOG)
+    sampler = Independence(
+        target, run_pilot(target, grid, FIRST_SIZE_IF_CHEAP, rng), chains or CHAINS, rng, BATCH, True
     )
-    pilot = first_pilot(target, whitening, rng, skewed=True)
-    for thorough in (False, True):
-        pilot = improved(target, pilot, rng, thorough)
-        yield found.of_the_posterior(
-            Independence(target, pilot, chains or CHAINS, rng, BATCH), "collapsed independence"
-        )
-
-
-def _by_a_grid(target: RidgeMarginal, centre: Array) -> Whitening:
-    """The posterior's mean and covariance. Each cell counts with its own width, in case one holds it all."""
-    offsets = np.stack(np.meshgrid(*[np.linspace(-1, 1, GRID_POINTS)] * target.dim), axis=-1).reshape(-1, target.dim)
-    reach = np.full(target.dim, FIRST_RANGE)
-    for _ in range(ZOOMS):
-        points = centre + reach * offsets
-        shares = softmax(target.log_density(points))
-        centre = shares @ points
-        covariance = ((points - centre).T * shares) @ (points - centre) + np.diag((reach / GRID_POINTS) ** 2)
-        reach = ZOOMED_SDS * np.sqrt(np.diag(covariance))
-    return Whitening(centre, matrix_power(covariance, 0.5))
+    return Completed(sampler, lambda points: target.completed(points, rng), "collapsed independence")

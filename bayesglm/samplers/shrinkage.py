@@ -4,7 +4,7 @@ Given the family's extra parameters, write the log likelihood as a quadratic in 
 remainder r(η). Draw an auxiliary vector from N(η + Δ∇r, Δ), where Δ = δ / W. Given it, the quadratic and the
 auxiliary's density make a normal likelihood, under which the prior's own moves are exact (`ridge.py`, `horseshoe.py`).
 Since those are reversible, a Metropolis step on what is left makes them exact for the real likelihood too (Titsias and
-Papaspiliopoulos, arXiv 1610.09641). Least squares has no remainder. The extra parameters then take steps of a random
+Papaspiliopoulos, arXiv 1610.09641). Least squares has no remainder. The extra parameters then take a step of a random
 walk.
 
 Two common models have better moves under the horseshoe. A logistic likelihood is made normal by Pólya-gamma variables,
@@ -18,8 +18,8 @@ import numpy as np
 
 from ..compute.arrays import Array, finite_or_impossible
 from ..compute.blocks import Block, joined
-from ..families import Bernoulli, Binomial, Family
 from ..errors import InputError
+from ..families import Bernoulli, Binomial, Family
 from ..posterior.shrunk import ShrunkPosterior
 from ..terms.shrinkage import SLAB
 from .base import Draws, Sampler, Tick
@@ -35,7 +35,6 @@ WINDOWS = (40, 60, 100, 200, 400)  # of the warm-up, after each of which but the
 STATES_APART = 10  # iterations between the states that it is fitted to
 GOAL, GOAL_OF_EXTRAS = 0.6, 0.44  # acceptance rates; the second is the best for a random walk in one dimension
 LEARNING_RATE = 0.15
-WALKS = 3  # of the extras in each iteration. They are cheap, and so many come near to an exact draw.
 MOST_LOG_DELTA = 8.0  # The remainder is then negligible.
 EFFECTIVE_SHARE = 0.25  # of the kept draws. Thinning aims at this, so that the default number of draws is healthy.
 MOST_THINNING = 100
@@ -56,7 +55,7 @@ def shrinkage_samplers(
         raise InputError(f"sampler={method!r} does not suit this model under {posterior.shrinkage.prior}. Use 'auto'.")
     if suits and method == "auto" and not posterior.shrinkage.sparse:
         if spec.regression.family.least_squares:
-            yield from collapsed_ridge(posterior, _start(posterior), chains, rng)
+            yield collapsed_ridge(posterior, _start(posterior), chains, rng)
         elif spec.design.n_rows < WIDE * posterior.places.size:
             yield from noncentred_ridge(posterior, _start(posterior), chains, rng)
     if suits and method != "nuts":
@@ -165,7 +164,7 @@ class ShrinkageGibbs:
             self._log_delta = min(self._log_delta + learning_rate * (moved - GOAL), MOST_LOG_DELTA)
         if not self._family.least_squares:
             self._stretch(learning_rate)
-        for _ in range(WALKS if self._layout.n_theta else 0):
+        if self._layout.n_theta:
             self._walk_extras(learning_rate)
 
     def _by_way_of_polya_gamma(self) -> None:
@@ -218,7 +217,9 @@ class ShrinkageGibbs:
         scales[:, 0] += steps
         eta = self._predictor(x)
         gain = self._log_likelihood(eta, self._theta) - self._log_likelihood(self._eta, self._theta)
-        gain += shrinkage.global_prior.log_density(scales[:, 0]) - shrinkage.global_prior.log_density(self._scales[:, 0])
+        gain += shrinkage.global_prior.log_density(scales[:, 0]) - shrinkage.global_prior.log_density(
+            self._scales[:, 0]
+        )
         if shrinkage.sparse:
             scales[:, 1] += 2 * steps
             gain += SLAB.log_density(scales[:, 1]) - SLAB.log_density(self._scales[:, 1])

@@ -166,6 +166,11 @@ class Layout:
     def theta_log_prior(self, theta: Array) -> Array:
         return sum((term.log_prior(theta[:, where]) for term, where in self._with_theta), np.zeros(len(theta)))
 
+    def stated_log_prior(self, posterior: xr.Dataset) -> Array:
+        """At each draw, of the priors that a user states. Only the top of a hierarchy counts."""
+        total = np.sum([term.stated_log_prior(posterior) for term in self.terms], axis=0)
+        return total + self.shrinkage.in_place_of_standard_normals(posterior) if self.shrinkage else total
+
     def theta_prior_gradient(self, theta: Array) -> Array:
         gradient = np.empty(theta.shape)
         for term, where in self._with_theta:

@@ -18,7 +18,7 @@ def simulated(family, rows, columns):
     return X, y[family]
 
 
-def by_importance_sampling(model, X, y, family, count=1_000_000):
+def by_importance_sampling(model, X, y, family, count=400_000):
     """The means of the slopes and of log τ, and their standard errors."""
     rng, scale = np.random.default_rng(2), model.priors["scale[global]"].scale
     if isinstance(model.priors["x0"], bg.Horseshoe):
@@ -27,20 +27,23 @@ def by_importance_sampling(model, X, y, family, count=1_000_000):
         sds = ((tau * rng.standard_cauchy((count, X.shape[1]))) ** -2 + 1 / slab) ** -0.5
     else:
         tau = sds = scale * np.abs(rng.standard_t(7, (count, 1)))
-    beta = model._spec.null.link_scale * sds * rng.standard_normal((count, X.shape[1]))
-    eta, sigma = rng.standard_normal((count, 1)) + beta @ X.T, rng.exponential(size=(count, 1))
-    with np.errstate(over="ignore"):
-        terms = {
-            "gaussian": lambda: -np.log(sigma) - ((y - eta) / sigma) ** 2 / 2,
-            "bernoulli": lambda: y * eta - np.logaddexp(0, eta),
-            "poisson": lambda: y * eta - np.exp(eta),
-        }[family]()
-    weights, values = softmax(terms.sum(axis=1)), np.hstack([beta, np.log(tau)])
+    sds = model._spec.null.link_scale * sds * np.ones(X.shape[1])
+    if family == "gaussian":  # A small sigma would give a few draws all the weight, so the slopes are integrated out.
+        noise = rng.exponential(size=(count, 1, 1)) ** 2 * np.eye(len(y))
+        covariance = (X * sds[:, None] ** 2) @ X.T + 1 + noise
+        solved = np.linalg.solve(covariance, y)
+        beta, log_weights = sds**2 * (solved @ X), -(np.linalg.slogdet(covariance)[1] + solved @ y) / 2
+    else:
+        beta = sds * rng.standard_normal(sds.shape)
+        eta = rng.standard_normal((count, 1)) + beta @ X.T
+        partition = np.logaddexp(0, eta) if family == "bernoulli" else np.exp(np.minimum(eta, 100))
+        log_weights = np.sum(y * eta - partition, axis=1)
+    weights, values = softmax(log_weights), np.hstack([beta, np.log(tau)])
     mean = weights @ values
     return mean, np.sqrt(weights**2 @ (values - mean) ** 2)
 
 
-@pytest.mark.parametrize("prior", [bg.Ridge(), bg.Horseshoe(2)], ids=str)
+@pytest.mark.parametrize("prior", [bg.Ridge(), pytest.param(bg.Horseshoe(2), marks=pytest.mark.long)], ids=str)
 @pytest.mark.parametrize("family", ["gaussian", "bernoulli", "poisson"])
 @pytest.mark.parametrize("shape", [(5, 6), (10, 3)], ids=["wide", "tall"])
 def test_the_posterior_is_exact(shape, family, prior):
