@@ -31,7 +31,7 @@ requirements:
     - pymc >=6.5,<7
     - pytensor >=3.4,<4
     - python-dateutil >=2.9
-    - scipy >=1.15
+    - scipy >=1.18
     - threadpoolctl >=3.8
     - tqdm >=4.66
     - xarray >=2025.9

@@ -76,7 +76,9 @@ def typed(values: pd.Series, name: str) -> pd.Series:
         kind = "nested"
     if kind not in ("string", "mixed", "mixed-integer", "categorical", "interval"):
         raise InputError(f"{name} holds {kind} values ({listing(values.head(3))}), not numbers or labels.")
-    return _mixed_labels(values) if kind.startswith("mixed") else _labels(values.astype("str"))
+    if kind.startswith("mixed"):
+        return _mixed_labels(values)
+    return _labels(values.astype("str").where(values.notna()))  # pandas 2 would spell a missing value out as text
 
 
 def _texts(levels: pd.Index) -> pd.Index:
