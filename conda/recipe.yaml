@@ -15,7 +15,7 @@ requirements:
     - python >=3.12
     - arviz >=1.3,<2
     - arviz-plots >=1.3,<2
-    - arviz-stats >=1.3,<2
+    - arviz-stats >=1.3.3,<2
     - cloudpickle >=3
     - formulaic >=1.2.2,<2
     - h5netcdf >=1.6

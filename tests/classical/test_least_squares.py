@@ -85,6 +85,7 @@ def test_bad_arrays_are_refused():
 
 
 @pytest.mark.parametrize("columns", [5, 450, 900])
+@pytest.mark.filterwarnings("ignore:There are 900 columns")
 def test_the_blocks_triangles_merge_whether_tall_or_wide(columns):
     """The rows fall into four blocks of 400, so that a block, or two together, can have fewer rows than columns."""
     X = np.random.default_rng(0).normal(size=(1600, columns))

@@ -74,7 +74,7 @@ def holed(column, dtype, hole):
         ("g", holed("g", object, None)),
         ("g", holed("g", "string", pd.NA)),
         ("g", holed("g", "category", np.nan)),
-        ("g", pl.from_pandas(holed("g", "str", None))),
+        ("g", pl.from_pandas(holed("g", "string", None))),
         ("g", pl.from_pandas(holed("g", "category", None))),
     ],
 )

@@ -91,7 +91,7 @@ def test_rows_without_weight_or_trials_have_no_influence(zeroed):
     ("change", "message"),
     [
         ({"w": -1}, "weights must be whole"),
-        ({"w": 0.5}, "survey and precision weights are not supported"),
+        ({"w": 0.5}, "Say what they are"),
         ({"m": -1}, "trials must be whole"),
         ({"m": 9.5}, "trials must be whole"),
         ({"m": 0}, "where m is 0"),

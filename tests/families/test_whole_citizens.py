@@ -120,7 +120,7 @@ def test_residuals_are_uniform_and_loo_is_near_aic(case):
     pointwise = case.fit.to_arviz(log_likelihood=True)["log_likelihood"]["y"]
     assert_allclose(pointwise[0, 0], case.log_densities(case.first_draw))
     aic = bg.Model(case.formulas, case.data, **case.options).mle().aic
-    assert abs(case.fit.loo().elpd + aic / 2) < len(case.labels) / 2
+    assert abs(case.fit.loo(refit=True).elpd + aic / 2) < len(case.labels) / 2
 
 
 def test_dask_gives_the_same_fit(case):

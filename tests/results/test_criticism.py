@@ -96,6 +96,7 @@ def test_to_arviz_adds_the_groups_asked_for():
         "posterior",
         "sample_stats",
         "observed_data",
+        "log_prior",
         "prior",
         "prior_predictive",
         "posterior_predictive",
