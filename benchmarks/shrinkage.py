@@ -7,7 +7,8 @@ Usage: python -m benchmarks.shrinkage [speed] [error]. The method:
   samples `to_pymc()` with four chains of 500 draws after 500 of tuning, on every core, and its compilation is not
   counted.
 - Error is the root mean square on held-out rows. The peers get standardised columns, and cross-validate their penalty.
-  On permeability_qsar it is over five folds. On sparse truth it is against the true mean, over three data sets.
+  On permeability_qsar it is over five folds. On sparse truth it is against the true mean, over three data sets,
+  and the horseshoe keeps 25 draws a chain, which is enough for a mean.
 """
 
 import sys
@@ -60,8 +61,8 @@ def speed(family):
     )
 
 
-def predictions(prior, peer, X, y, new):
-    fit = bg.Model.from_arrays(X, y, prior=prior).fit(seed=1, progress=False)
+def predictions(prior, peer, X, y, new, draws=None):
+    fit = bg.Model.from_arrays(X, y, prior=prior).fit(draws=draws, seed=1, progress=False)
     ours = fit.predict(pd.DataFrame(new).add_prefix("x"))["mean"]
     return np.array([ours, make_pipeline(StandardScaler(), peer).fit(X, y).predict(new)])
 
@@ -78,7 +79,7 @@ def error():
         f"permeability_qsar, {X.shape[1]} columns: Ridge() and RidgeCV", np.sqrt(np.mean(misses**2, axis=1)), flush=True
     )
     new = sparse("gaussian", 0, rows=500)[0]
-    each = [predictions(bg.Horseshoe(), LassoCV(), *sparse("gaussian", seed), new) for seed in (1, 2, 3)]
+    each = [predictions(bg.Horseshoe(), LassoCV(), *sparse("gaussian", seed), new, 25) for seed in (1, 2, 3)]
     print("sparse truth: Horseshoe() and LassoCV", np.sqrt(np.mean((each - new[:, :5] @ SLOPES) ** 2, axis=(0, 2))))
 
 

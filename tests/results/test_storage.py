@@ -152,6 +152,7 @@ def test_a_failed_save_leaves_the_earlier_file(fit, path, monkeypatch, failure):
 
 
 @pytest.mark.parametrize("fixture", sorted(Path(__file__).parent.glob("fixtures/*.nc")), ids=lambda path: path.stem)
+@pytest.mark.filterwarnings("ignore:.*the mean time")  # The hazards fixture has few late events.
 def test_files_of_released_formats_still_open(fixture):
     """Never regenerate these: each sits beside the results that it gave when it was written."""
     fit, expected = bg.load(fixture), json.loads(fixture.with_suffix(".json").read_text())
