@@ -14,23 +14,17 @@ from ..errors import InputError
 from ..priors.distributions import LogNormal, Positive
 from .base import Summary
 from .baseline import Baseline
-from .general import CustomDistribution, General
+from .general import CustomDistribution
 from .links import Link, Log
 from .parameter import Parameter
-from .weibull import tails_of_hazard
+from .weibull import HazardFamily, tails_of_hazard
 
 TREND_WIDTH, BEND_WIDTH = 2.0, 0.5  # of the default priors for the log hazard's rise with log time, and for its bends
 STEP = 1e-5  # of central differences in the linear predictor
 
 
-class ProportionalHazards(General):
+class ProportionalHazards(HazardFamily):
     name = "proportional_hazards"
-    links = ("log",)
-    concave_links = links
-    support = "above zero"
-    means = (0, np.inf)
-    is_lifetime = has_cumulative_hazard = True
-    least_tail = 0.0
 
     def __init__(self, link: str | Link | None = None, *, baseline: Baseline | None = None) -> None:
         """A model gives it the baseline that suits its times."""

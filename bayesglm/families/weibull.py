@@ -16,14 +16,19 @@ SHAPE_WIDTH = 1.5  # of the default prior for the log of the shape, which so cov
 SHAPE_INFORMATION = np.pi**2 / 6 + (1 - np.euler_gamma) ** 2  # of one event, in the log of the shape
 
 
-class Weibull(General):
-    name = "weibull"
+class HazardFamily(General):
+    """A lifetime that is defined by its cumulative hazard."""
+
     links = ("log",)
     concave_links = links
     support = "above zero"
     means = (0, np.inf)
     is_lifetime = has_cumulative_hazard = True
     least_tail = 0.0
+
+
+class Weibull(HazardFamily):
+    name = "weibull"
 
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:

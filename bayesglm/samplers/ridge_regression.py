@@ -66,7 +66,6 @@ def collapsed_ridge(posterior: ShrunkPosterior, start: Array, chains: int | None
     """`start` is a point of the whole posterior."""
     target = RidgeMarginal(posterior)
     grid: Any = Grid.around(target, start[-target.dim :], MOST_LOG)
-    sampler = Independence(
-        target, run_pilot(target, grid, FIRST_SIZE_IF_CHEAP, rng), chains or CHAINS, rng, BATCH, True
-    )
+    pilot = run_pilot(target, grid, FIRST_SIZE_IF_CHEAP, rng)
+    sampler = Independence(target, pilot, chains or CHAINS, rng, BATCH, keep_tails=True)
     return Completed(sampler, lambda points: target.completed(points, rng), "collapsed independence")
