@@ -38,10 +38,11 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
     points, found = layout.read(posterior), regions(spec, thorough=True)
     if spec.regression.weighting.sampling:  # It is the draws before the map that follow a density.
         points = DesignMap.at(spec, regions(spec)[0]).undone(points)
-    theta = np.median(layout.split(points)[1], axis=(0, 1))
+    flat_points = points.reshape(-1, density.dim)
+    theta = np.median(layout.split(flat_points)[1], axis=0)
     mode = density.conditional_mode(theta, found[0].mode.b)
     rows = {
-        "density": density_row(density.log_density, pymc.log_density, points.reshape(-1, density.dim), rng),
+        "density": density_row(density.log_density, pymc.log_density, flat_points, rng),
         "flat-prior mode": _flat_mode_row(spec, pymc, rng),
         "mode": _mode_row(spec, pymc, theta, mode, rng),
         "draws": _draws_row(spec, found[0], points, rng),
