@@ -5,11 +5,13 @@ divided by its prior sd. `centred` multiplies that back, which gives an ordinary
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
 
 from ..compute.arrays import Array, finite_or_impossible
+from ..compute.blocks import Block, joined
 from ..priors import Normal
 from ..terms.base import Variables
 from .specification import Specification
@@ -27,6 +29,17 @@ class ShrunkPosterior:
         self.places = self.shrinkage.places
         is_shrunk = np.isin(np.arange(spec.layout.n_common), self.places)
         self.without_their_priors = spec.density.with_prior(spec.density.prior.made_normal(is_shrunk, np.inf))
+
+    @cached_property
+    def block(self) -> Block:
+        return joined(self.spec.likelihood.rows, "A shrinkage prior")
+
+    @property
+    def start(self) -> Array:
+        """The intercept-only fit, with τ at its prior's scale."""
+        scales = np.zeros(self.shrinkage.size)
+        scales[0] = np.log(self.shrinkage.global_prior.scale)
+        return self.joined(self.spec.density.points(*(part[None] for part in self.spec.null_start))[0], scales)
 
     def split(self, points: Array) -> tuple[Array, Array]:
         return points[..., : self.layout.dim], points[..., self.layout.dim :]

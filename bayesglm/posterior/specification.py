@@ -15,7 +15,7 @@ from ..classical.start import NullFit, null_fit, starting_point, total_informati
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.moments import Moments
-from ..design.build import Design, Regression
+from ..design.regression import Design, Regression
 from ..linalg.qr import Factored, factor_each, side_by_side
 from ..terms.base import Scales
 from ..terms.build import layout_of

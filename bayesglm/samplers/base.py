@@ -29,6 +29,14 @@ class Target(Protocol):
         """Return the log density and its gradient at each point."""
 
 
+class Proposer(Protocol):
+    """A distribution of points that can be drawn from, and whose density is known."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array: ...
+
+    def log_density(self, points: Array) -> Array: ...
+
+
 class Warp(Protocol):
     """A smooth, invertible change of variables, from a sampler's coordinates y to points."""
 

@@ -20,7 +20,7 @@ from .gibbs import Gibbs
 from .hmc import SplitHMC
 from .independence import Independence
 from .nuts import NUTS
-from .pilot import FEW, first_pilot, improved, is_cheap, promising
+from .pilot import FEW, first_pilot, improved, is_cheap, promising, with_best_tails
 from .saturated import nearly_saturated
 from .subsampled import can_subsample, is_tall, subsampled
 from .whitening import refined, starts_in
@@ -122,7 +122,8 @@ class Choice:
         for thorough in [False, True] if is_cheap(target) else [False]:
             pilot = improved(target, pilot, self._rng, thorough)
             if self._forced or promising(pilot, target):
-                yield self._of_the_posterior(Independence(target, pilot, self._chains or CHAINS, self._rng, batch))
+                sampler = Independence(target, with_best_tails(pilot), self._chains or CHAINS, self._rng, batch)
+                yield self._of_the_posterior(sampler)
             elif target.dim > FEW:  # a longer search helps only where it can fit a mixture
                 break
         if pilot.acceptance > LEAST_USEFUL_ACCEPTANCE:
@@ -163,9 +164,8 @@ class Choice:
         target, chains = found.target, self._chains or CHAINS
         nuts = NUTS(target, whitening, chains, self._rng, NUTS_ACCEPTANCE)
         yield found.of_the_posterior(nuts)
-        if (
-            nuts.doubt() and not target.bounded and nuts.mean_steps < LONG_NUTS_PATH
-        ):  # at a wall no step is small enough
+        smaller_steps_may_help = not target.bounded  # At a wall no step is small enough.
+        if nuts.doubt() and smaller_steps_may_help and nuts.mean_steps < LONG_NUTS_PATH:
             yield found.of_the_posterior(NUTS(target, whitening, chains, self._rng, CAUTIOUS_NUTS_ACCEPTANCE))
 
 

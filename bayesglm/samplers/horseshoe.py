@@ -46,8 +46,8 @@ class HorseshoeMoves:
         self._slots = np.where(shrinkage.columns, 1 + np.cumsum(shrinkage.columns), -1)
         self._priors = np.array([prior.loc, prior.scale**-2])
         self._farthest = max(FARTHEST / shrinkage.global_prior.scale, FARTHEST)
-        self.in_rows = len(A) < A.shape[1] and not prior.flat.any()
-        work = len(A) if self.in_rows else A.shape[1]
+        self._in_rows = len(A) < A.shape[1] and not prior.flat.any()
+        work = len(A) if self._in_rows else A.shape[1]
         self._block_chance = min(BLOCK_WORK / work, MOST_BLOCK_CHANCE)
 
     def __call__(self, x: Array, scales: Array, t: Array, k: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -111,7 +111,7 @@ class HorseshoeMoves:
         for x, scales, residual, weights in zip(*state[:4], strict=True):
             sds, noise, root_weights = self._sds(scales), rng.standard_normal(len(loc)), np.sqrt(weights)
             A, t = root_weights[:, None] * self._A, root_weights * (residual + self._A @ x)
-            if self.in_rows:
+            if self._in_rows:
                 weighted = A * sds
                 factor = cho_factor(weighted @ weighted.T + np.eye(len(A)), check_finite=False)
                 misfit = t - A @ loc - weighted @ noise + rng.standard_normal(len(A))

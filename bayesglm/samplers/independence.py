@@ -18,7 +18,7 @@ from scipy.special import softmax
 from ..compute.arrays import Array
 from .base import Draws, Target, Tick
 from .diagnostics import pareto_k
-from .pilot import Pilot, heavy_tailed, is_cheap
+from .pilot import Sample, heavy_tailed, is_cheap
 
 # Thinning trades evaluations of the density for fewer repeats among the draws that are kept.
 MOVES_PER_DRAW = 0.6  # the accepted proposals to expect between kept draws, at least, when the density is costly
@@ -33,16 +33,12 @@ class Independence:
 
     name = "independence"
 
-    def __init__(
-        self, target: Target, pilot: Pilot, chains: int, rng: np.random.Generator, batch: int, keep_tails: bool = False
-    ) -> None:
+    def __init__(self, target: Target, pilot: Sample, chains: int, rng: np.random.Generator, batch: int) -> None:
         """Start the chains. `batch` is the fewest proposals that are worth a pass over the rows."""
         self.chains = chains
         self._target = target
         self._rng = rng
         self._proposal = pilot.proposal
-        if not keep_tails:  # With those under which the pilot's ratios would vary least, its acceptance is a floor.
-            self._proposal = pilot.proposal.with_best_tails(pilot.points, pilot.log_densities, pilot.log_ratios)
         self._thinning = _thinning(target, pilot.acceptance)
         self._draws_per_batch = max(int(_proposals_per_batch(target, batch) / (chains * self._thinning)), 1)
         # Pilot points resampled by their importance ratios are nearly posterior draws, so no warm-up is needed.

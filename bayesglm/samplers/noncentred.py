@@ -39,11 +39,9 @@ class SlopesLast:
         return value, gradient[:, self._order]
 
 
-def noncentred_ridge(
-    posterior: ShrunkPosterior, start: Array, chains: int | None, rng: np.random.Generator
-) -> Iterator[Sampler]:
+def noncentred_ridge(posterior: ShrunkPosterior, chains: int | None, rng: np.random.Generator) -> Iterator[Sampler]:
     target = SlopesLast(posterior)
-    whitening = LeadingWhitening(start[target.others], FIRST_SPREAD * np.eye(len(target.others)))
+    whitening = LeadingWhitening(posterior.start[target.others], FIRST_SPREAD * np.eye(len(target.others)))
     hmc = SplitHMC(target, whitening, chains or LOCK_STEP_CHAINS, rng)
     yield Completed(hmc, target.forward, hmc.name)
     if hmc.doubt() and hmc.slow_down():

@@ -7,13 +7,13 @@ fitted. This is adaptive importance sampling. It ends before the chains start, s
 The thresholds are rules of thumb. They trade time spent on pilots against time spent on rejected proposals.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
 
 from ..compute.arrays import Array
-from .base import Target
+from .base import Proposer, Target
 from .diagnostics import pareto_k
 from .proposal import Proposal
 from .whitening import Whitening
@@ -57,10 +57,10 @@ DOMINANT_WEIGHT = 0.1  # One point with more of the weight than this is enough e
 
 
 @dataclass(frozen=True)
-class Pilot:
+class Sample[Q: Proposer]:
     """An importance sample of the target, and the proposal that it was drawn from."""
 
-    proposal: Proposal
+    proposal: Q
     points: Array
     log_densities: Array  # log p
     log_ratios: Array  # log w = log p − log q
@@ -74,6 +74,9 @@ class Pilot:
         # Of n weights, the smallest is the minimum of 2n − 1 ordered pairs, the next of 2n − 3, and so on.
         pairs = np.arange(2 * len(weights) - 1, 0, -2)
         return float(weights @ pairs / len(weights))
+
+
+type Pilot = Sample[Proposal]  # whose proposal can be refitted to it
 
 
 def first_pilot(target: Target, whitening: Whitening, rng: np.random.Generator, skewed: bool = False) -> Pilot:
@@ -109,6 +112,11 @@ def improved(target: Target, pilot: Pilot, rng: np.random.Generator, thorough: b
     return best
 
 
+def with_best_tails(pilot: Pilot) -> Pilot:
+    """Give the proposal the tails under which the pilot's ratios would vary least. Its acceptance is then a floor."""
+    return replace(pilot, proposal=pilot.proposal.with_best_tails(pilot.points, pilot.log_densities, pilot.log_ratios))
+
+
 def promising(pilot: Pilot, target: Target) -> bool:
     """Tell whether the independence sampler, with this pilot's proposal, should beat Hamiltonian Monte Carlo."""
     least = LEAST_ACCEPTANCE_IF_HMC_IS_SLOW if _hmc_is_slow(target) else LEAST_ACCEPTANCE
@@ -135,11 +143,11 @@ def is_cheap(target: Target) -> bool:
     return target.cost < CHEAP
 
 
-def run_pilot(target: Target, proposal: Proposal, size: int, rng: np.random.Generator) -> Pilot:
+def run_pilot[Q: Proposer](target: Target, proposal: Q, size: int, rng: np.random.Generator) -> Sample[Q]:
     """Draw an importance sample of this size."""
     points = proposal.draw(size, rng)
     log_densities = target.log_density(points)
-    return Pilot(proposal, points, log_densities, log_densities - proposal.log_density(points))
+    return Sample(proposal, points, log_densities, log_densities - proposal.log_density(points))
 
 
 def _refit_size(target: Target, thorough: bool) -> int:

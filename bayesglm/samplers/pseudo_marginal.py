@@ -97,7 +97,7 @@ class PseudoMarginal:
 
     def _sampler(self, found: Coordinates, pilot: Pilot, chains: int) -> Sampler:
         """It keeps the pilot's long tails, since so small a pilot would often choose ones that are too short."""
-        return found.of_the_posterior(Independence(found.target, pilot, chains, self.rng, BATCH, keep_tails=True), NAME)
+        return found.of_the_posterior(Independence(found.target, pilot, chains, self.rng, BATCH), NAME)
 
     def _small_enough(self) -> bool:
         """Judge by the model's shape alone, with the nodes that levels usually need."""

@@ -15,8 +15,6 @@ STEPS = np.array([0.1, 0.4, 1.5])  # of a random walk in log τ, one of which su
 
 
 class RidgeMoves:
-    in_rows = False  # Only the horseshoe has a move in the space of the rows.
-
     def __init__(self, A: Array, shrinkage: Shrinkage, prior: StudentPriors) -> None:
         self._shrunk, self._global_prior = shrinkage.columns, shrinkage.global_prior
         self._U, singular, self._Vt = np.linalg.svd(A[:, self._shrunk], full_matrices=A.shape[0] > self._shrunk.sum())

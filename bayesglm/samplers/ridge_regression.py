@@ -4,8 +4,6 @@ That leaves τ and sigma, whose posterior bends sharply when there are more colu
 independence sampler proposes them from a grid, and the coefficients are then drawn directly.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ..classical.likelihood import LeastSquares
@@ -62,10 +60,9 @@ class RidgeMarginal:
         return self._posterior.joined(np.hstack([x, points[:, :-1]]), points[:, -1:])
 
 
-def collapsed_ridge(posterior: ShrunkPosterior, start: Array, chains: int | None, rng: np.random.Generator) -> Sampler:
-    """`start` is a point of the whole posterior."""
+def collapsed_ridge(posterior: ShrunkPosterior, chains: int | None, rng: np.random.Generator) -> Sampler:
     target = RidgeMarginal(posterior)
-    grid: Any = Grid.around(target, start[-target.dim :], MOST_LOG)
+    grid = Grid.around(target, posterior.start[-target.dim :], MOST_LOG)
     pilot = run_pilot(target, grid, FIRST_SIZE_IF_CHEAP, rng)
-    sampler = Independence(target, pilot, chains or CHAINS, rng, BATCH, keep_tails=True)
+    sampler = Independence(target, pilot, chains or CHAINS, rng, BATCH)
     return Completed(sampler, lambda points: target.completed(points, rng), "collapsed independence")

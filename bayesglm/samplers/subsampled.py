@@ -20,7 +20,7 @@ from ..posterior.region import Region
 from ..posterior.specification import Specification
 from .base import Sampler
 from .independence import Independence
-from .pilot import CHEAP, first_pilot, heavy_tailed, improved
+from .pilot import CHEAP, first_pilot, heavy_tailed, improved, with_best_tails
 from .profiles import Profiles
 from .stretch import Stretched, Unstretched
 from .thinning import Ball, Sums, ThinnedBlock
@@ -55,7 +55,7 @@ def subsampled(
     target = Stretched(posterior, warp)
     pilot = improved(target, first_pilot(target, Whitening(np.zeros(dim), np.eye(dim)), rng), rng)
     if forced or (pilot.acceptance > LEAST_ACCEPTANCE and not heavy_tailed(pilot.log_ratios)):
-        sampler = Unstretched(Independence(target, pilot, chains, rng, batch), warp)
+        sampler = Unstretched(Independence(target, with_best_tails(pilot), chains, rng, batch), warp)
         sampler.name = "subsampled"
         yield sampler
 
