@@ -4,7 +4,7 @@ from typing import Any
 
 from .compute.blocks import Blocks
 from .compute.threads import numerics
-from .design.build import Design
+from .design.regression import Design
 from .errors import InputError
 from .fit import Fit
 from .generative.description import read_classifier

@@ -1,19 +1,21 @@
 """The classical fit that users hold, for a family that is not an exponential one or a model with several formulas."""
 
-from typing import Any
-
 import numpy as np
 
 from ..compute.arrays import Array
 from ..errors import listing, warn
 from .joint import JointEstimate
-from .mle import MLE
-from .reml import NotForThisModel
-from .table import ClassicalFit, separation_notice
+from .limited import LimitedFit
+from .table import separation_notice
 
 
-class GeneralMLE(ClassicalFit):
+class GeneralMLE(LimitedFit):
     """Made by `Model.mle()`: `table`, `coef` and `se`, with errors from the observed information."""
+
+    _refusal = (
+        "For this model mle() gives table, coef, se, log_likelihood and aic. It has no {name}, which belongs to "
+        "exponential families with one formula. Use fit() for predictions and residuals."
+    )
 
     def __init__(self, estimate: JointEstimate) -> None:
         super().__init__(estimate, estimate)
@@ -39,14 +41,6 @@ class GeneralMLE(ClassicalFit):
     def _at_an_end(self) -> list[str]:
         labels = self._layout.leading_labels[self._layout.n_common :]
         return [label for label, level in zip(labels, self._joint.level_theta, strict=True) if level]
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(MLE, name):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        raise NotForThisModel(
-            f"For this model mle() gives table, coef, se, log_likelihood and aic. It has no {name}, which belongs to "
-            "exponential families with one formula. Use fit() for predictions and residuals."
-        )
 
     def __repr__(self) -> str:
         lines = [

@@ -10,7 +10,7 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Block, joined
 from ..compute.threads import numerics
-from ..design.build import Design
+from ..design.regression import Design
 from ..errors import InputError, check_choice, listing, warn
 from .estimate import Estimate
 from .gram_schmidt import GramSchmidt, gram_schmidt, inflation_factors

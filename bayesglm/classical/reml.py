@@ -1,36 +1,27 @@
 """The classical fit that users hold, for a model with groups."""
 
-from typing import Any
-
 import pandas as pd
 
-from ..errors import InputError, warn
-from .mle import MLE
-from .table import ClassicalFit, separation_notice
+from ..errors import warn
+from .limited import LimitedFit
+from .table import separation_notice
 
 
-class NotForThisModel(InputError, AttributeError):
-    """It is an AttributeError too, so that `hasattr` says no."""
-
-
-class GroupMLE(ClassicalFit):
+class GroupMLE(LimitedFit):
     """Made by `Model.mle()`: `coef` and `se`, and in `variation` sigma or shape and the groups' sds and correlations.
 
     For least squares this is REML, as lme4's `lmer` gives it. Otherwise the variances maximise Laplace's
     approximation to the restricted likelihood, and the coefficients are their mode given those.
     """
 
+    _refusal = (
+        "With groups or smooths mle() gives coef, se, variation and table, and not {name}. Use fit() for "
+        "predictions, loo() and intervals, or leave those terms out."
+    )
+
     @property
     def variation(self) -> pd.Series:
         return self.table["estimate"].iloc[self._layout.n_common :].rename_axis([None] * self._layout.index.nlevels)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(MLE, name):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        raise NotForThisModel(
-            f"With groups or smooths mle() gives coef, se, variation and table, and not {name}. Use fit() for "
-            "predictions, loo() and intervals, or leave those terms out."
-        )
 
     def __repr__(self) -> str:
         method = "REML" if self._regression.family.least_squares else "Approximate REML (Laplace)"

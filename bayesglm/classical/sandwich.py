@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from ..compute.arrays import Array
-from ..design.build import Design
+from ..design.regression import Design
 from ..linalg.qr import Factored
 from ..terms.layout import Layout
 from .estimate import Estimate

@@ -1,181 +1,37 @@
 """The door: a formula and a table go in, and checked blocks of rows come out."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
-from itertools import accumulate
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..compute.blocks import Block, Blocks, Rows, add
+from ..compute.blocks import Blocks, add
 from ..compute.partitions import blocks_of, schema
 from ..compute.record import Record
 from ..errors import InputError, rows_named, warn
 from ..families import Family
 from ..families.copying import changed
-from ..families.lifetime import Lifetime
-from ..families.one_parameter import OneParameter
 from ..families.partial import Partial
 from ..families.precise import Precise
 from ..families.proportional_hazards import ProportionalHazards
 from ..families.varying import Varying
-from .axis import Axis, CategoryAxis
-from .encoder import Encoder
 from .evaluation import Evaluator
 from .expression import UnknownColumn
-from .formula import Formula, parse
+from .formula import Formula
 from .frames import column_names, declared_categories, detached, missing_column, select
-from .groups import Group, learn_groups
-from .labels import kept_apart
-from .linear_predictor import LinearPredictor
-from .outcome import OfLifetimes, Outcome, Probability, Survival, kind_of_outcome
-from .recording import Recording, check_family, learn_baseline, opened, refuse_unless_some_are_seen
-from .response import Response, check_order, learn_response, warn_of_ignored_order
+from .groups import learn_groups
+from .parsing import parse
+from .recording import check_family, learn_baseline, opened, refuse_unless_some_are_seen
+from .regression import Design, Functions, Regression, read_trials, used_columns
+from .response import check_order, learn_response, warn_of_ignored_order
 from .sample_design import refuse_lone_clusters
-from .smooths import Smooth, learn_smooths
+from .smooths import learn_smooths
 from .survey import checked_encoder, learn_codings
-from .weighting import Weighting, counts
-
-type Functions = Mapping[str, Callable[..., Any]]
-
-
-@dataclass(frozen=True)
-class Regression:
-    """All that is needed to turn a clean frame into arrays. It holds no rows."""
-
-    formula: Formula
-    family: Family
-    encoder: Encoder
-    response: Response
-    trials: str | None
-    weights: str | None  # the column of frequencies or sampling weights
-    groups: tuple[Group, ...] = ()
-    centre: Any = None  # of the mean's columns but the intercept, in an ordinal model
-    offset_centre: float = 0.0
-    weighting: Weighting = field(default_factory=Weighting)
-    smooths: tuple[Smooth, ...] = ()
-
-    @cached_property
-    def linear_predictors(self) -> list[LinearPredictor]:
-        """One for each formula."""
-        others = (LinearPredictor(replace(self.encoder, terms=terms), name) for name, terms in self.formula.others)
-        return [LinearPredictor(self.encoder, centre=self.centre), *others]
-
-    def predictor_of(self, parameter: str) -> int:
-        """The position of a parameter's linear predictor."""
-        return [own.parameter for own in self.linear_predictors].index(parameter)
-
-    @property
-    def is_intercept(self) -> Array:
-        """For each common column."""
-        return np.array([not column.term for own in self.linear_predictors for column in own.columns], bool)
-
-    @property
-    def evaluator(self) -> Evaluator:
-        return self.encoder.evaluator
-
-    @cached_property
-    def terms(self) -> list[str]:
-        names = [own.label(column.name) for own in self.linear_predictors for column in own.columns]
-        return kept_apart(names, names.__getitem__)
-
-    @property
-    def categories(self) -> list[Any] | None:
-        """The level that each linear predictor models, under softmax."""
-        return self.response.coded[1:] if self.family.predictor_per_class else None
-
-    @property
-    def axis(self) -> Axis:
-        """The labels of the linear predictors."""
-        return Axis() if self.categories is None else CategoryAxis(self.categories)
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        """What arranges, labels and words the results on the response's scale."""
-        if isinstance(self.family, OneParameter):
-            return (Probability if self.family.is_probability else Outcome)(self.family.shown)
-        if isinstance(self.family, Lifetime):
-            of_times = Survival if self.family.kind == "survival" else OfLifetimes
-            return of_times(self.response.expression.label, kind=self.family.kind, times=tuple(self.family.times))
-        response, kind = self.response, kind_of_outcome(self.family)
-        return kind(response.expression.label, self.trials, response.classes, tuple(response.coded))
-
-    @property
-    def predictors(self) -> tuple[str, ...]:
-        return self.formula.predictors
-
-    @property
-    def trial_columns(self) -> tuple[str, ...]:
-        if self.trials is None:
-            return ()
-        return self.formula.response_variables if self.formula.trials else (self.trials,)
-
-    @property
-    def columns(self) -> list[str]:
-        """All those that the model reads."""
-        return used_columns(self.formula, *self.trial_columns, self.weights, *self.weighting.columns)
-
-    def trials_in(self, frame: pd.DataFrame) -> Array:
-        """Ones if the frame lacks them, as are the next."""
-        if self.trials is None or any(name not in frame for name in self.trial_columns):
-            return np.ones(len(frame))
-        return _trials(frame, self.formula, self.evaluator, self.trials)
-
-    def weights_in(self, frame: pd.DataFrame) -> Array:
-        if self.weights is None or self.weights not in frame:
-            return np.ones(len(frame))
-        return (self.weighting if self.weighting.sampling else Weighting()).values(frame, self.weights)
-
-    def recorded(self, frame: pd.DataFrame, response: bool, trials: Array) -> tuple[Array, Record | None]:
-        """The response, and how it was recorded if the family needs to know."""
-        record, precisions = None, self.weighting.column if self.weighting.sets_precision else None
-        if not response:
-            y = np.zeros(len(frame))
-        elif self.formula.observed.partial:
-            y, record = Recording(self.formula, self.family, self.evaluator, frame).read(trials)
-        else:
-            y = self.response.values(self.evaluator, frame, self.family, trials)
-        if precisions is not None and precisions in frame:
-            record = (record or Record.exact(y, trials))._replace(precision=self.weighting.values(frame, precisions))
-        return y, record
-
-    def block(self, frame: pd.DataFrame, response: bool = True) -> Block:
-        """The arrays of a frame. Without `response` y is zeros."""
-        trials, weights = self.trials_in(frame), self.weights_in(frame)
-        y, record = self.recorded(frame, response, trials)
-        offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
-        groups = tuple(term.membership(frame) for term in self.groups + self.smooths)
-        each = [own.matrix(frame) for own in self.linear_predictors]
-        X, splits = np.hstack(each) if each[1:] else each[0], tuple(accumulate(own.shape[1] for own in each[:-1]))
-        return Block(X, y, weights, trials, offset - self.offset_centre, groups, splits, record and np.array(record).T)
-
-    def with_groups(self, groups: Sequence[Group]) -> "Regression":
-        """The regression with only some of its groups, as if the others' effects were zero."""
-        bars = tuple(bar for group in groups for bar in group.bars)
-        return replace(self, formula=replace(self.formula, bars=bars), groups=tuple(groups))
-
-
-@dataclass(frozen=True)
-class Design:
-    """A regression with its training rows."""
-
-    regression: Regression
-    frames: Blocks[pd.DataFrame]
-    n_rows: int
-    n_dropped: int
-
-    @cached_property
-    def rows(self) -> Rows:
-        regression = self.regression
-        return self.frames.derive(lambda frame: regression.block(frame).split())
-
-
-def used_columns(formula: Formula, *others: str | None) -> list[str]:
-    names = [*formula.response_variables, *formula.predictors, *filter(None, others)]
-    return list(dict.fromkeys(names))
+from .weighting import Weighting
 
 
 def parse_for(
@@ -339,14 +195,6 @@ def _check_roles(formula: Formula, family: Family, trials: str | None, weighting
         raise InputError(f"trials= is for family='binomial' or 'beta_binomial', not for family={family.name!r}.")
 
 
-def _trials(frame: pd.DataFrame, formula: Formula, evaluator: Evaluator, name: str) -> Array:
-    if formula.trials is None:
-        return counts(frame, name, "trials")
-    parts = {"successes": formula.response, "failures": formula.observed["failures"]}
-    values = pd.DataFrame({part.label: evaluator.numbers(part, frame) for part in parts.values()}, frame.index)
-    return np.add(*(counts(values, part.label, role) for role, part in parts.items()))
-
-
 def complete_rows(frame: pd.DataFrame) -> Array:
     complete = np.ones(len(frame), bool)
     for _, values in frame.items():
@@ -370,7 +218,7 @@ def _usable(
     frame = only(frame, complete_rows(frame))
     if weighting.column is not None:
         frame = frame[weighting.values(frame, weighting.column) > 0]
-    if trials is not None and (empty := _trials(frame, formula, evaluator, trials) == 0).any():
+    if trials is not None and (empty := read_trials(frame, formula, evaluator, trials) == 0).any():
         if (impossible := evaluator.numbers(formula.response, frame[empty]) != 0).any():
             rows = rows_named(frame.index[empty][impossible])
             raise InputError(f"{formula.response.label} counts successes in {rows}, where {trials} is 0.")

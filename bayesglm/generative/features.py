@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..design.build import Design, Regression, build_design, checked_functions, read_formula
+from ..design.build import build_design, checked_functions, read_formula
 from ..design.encoder import Coding
 from ..design.formula import term_label
 from ..design.frames import column_names
+from ..design.regression import Design, Regression
 from ..design.weighting import counts
 from ..errors import InputError
 from ..families import resolve_family

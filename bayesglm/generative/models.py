@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from ..compute.threads import numerics
-from ..design.build import Functions
+from ..design.regression import Functions
 from ..errors import listing, warn
 from ..results import printing
 from ..results.population import names_in

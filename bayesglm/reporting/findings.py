@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..design.build import Regression
 from ..design.formula import Term, variables_of
+from ..design.regression import Regression
 from ..results.changes import Change, Question
 from ..results.effects import chosen_changes
 from ..results.fitted import Fitted

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from ..compute.arrays import Array
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..errors import InputError
 from ..results.fitted import Fitted
 from ..results.summary import tails

@@ -11,8 +11,8 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import iqr
 
 from ..compute.arrays import Array
-from ..design.build import Regression
 from ..design.formula import variables_of
+from ..design.regression import Regression
 from ..results.residual_checks import QQ, Pattern, Scores
 from . import remedies
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from ..compute.arrays import Array
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..errors import InputError
 from ..posterior.specification import Specification
 from ..results.fitted import parameters

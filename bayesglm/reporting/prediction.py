@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..compute.arrays import Array
-from ..design.build import Regression
 from ..design.formula import variables_of
+from ..design.regression import Regression
 from ..errors import InputError, suggestion
 from ..results.changes import has_steps, levels_of
 from ..results.fitted import Fitted

@@ -11,8 +11,9 @@ from scipy.stats import binom
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.partitions import schema
-from ..design.build import Regression, checked_blocks, used_columns
+from ..design.build import checked_blocks
 from ..design.frames import column_names
+from ..design.regression import Regression, used_columns
 from ..errors import InputError, warn
 from ..results.fitted import Fitted
 from ..results.labels import NewRows

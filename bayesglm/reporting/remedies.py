@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..design.build import Regression
+from ..design.regression import Regression
 
 WITH_MORE_ZEROS = ("poisson", "negative_binomial")  # the families that have a zero-inflated and a hurdle version
 RARELY_SO_MANY = 0.01  # the share of simulated data sets that have as many zeros as the real one

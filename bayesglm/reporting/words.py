@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from ..compute.arrays import Array
-from ..design.build import Regression
 from ..design.formula import term_label
 from ..design.outcome import OfLifetimes
+from ..design.regression import Regression
 from ..results.changes import Change
 from ..terms.common import Common
 from ..terms.group import GroupTerm

@@ -13,10 +13,10 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.moments import Moments
-from ..design.build import Regression
 from ..design.encoder import categorical_options
 from ..design.expression import Column, Expression, column, function_name
 from ..design.formula import variables_of
+from ..design.regression import Regression
 from ..design.survey import Labels, labels_in, merged_levels
 from ..errors import InputError, check_choice, listing, suggestion
 from .scenarios import AsGiven, Scenario, Set, Shifted, Slope

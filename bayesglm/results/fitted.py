@@ -11,15 +11,14 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..compute.blocks import MOST_ROWS, Block
 from ..compute.threads import parallel_map
-from ..design.build import Regression
 from ..design.groups import Group
+from ..design.regression import Regression
 from ..errors import InputError
 from ..families.lifetime import KINDS as LIFETIME_KINDS
 from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
-from ..terms.base import Effects
 from ..terms.description import Description
-from ..terms.group import GroupEffects
+from ..terms.effects import Effects, GroupEffects
 
 PIECE = 2**18  # rows × draws worked on at once
 

@@ -13,10 +13,11 @@ from pandas.api.types import is_list_like
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks, add
 from ..compute.partitions import schema
-from ..design.build import Design, Regression, checked_blocks
+from ..design.build import checked_blocks
 from ..design.evaluation import Evaluator
 from ..design.expression import column
 from ..design.frames import column_names, select
+from ..design.regression import Design, Regression
 from ..errors import InputError, listing, rows_named, suggestion, warn
 from .changes import Extent
 from .fitted import Fitted

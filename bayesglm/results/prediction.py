@@ -13,8 +13,8 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.limits import free_memory
 from ..design.axis import Axis
-from ..design.build import Regression
 from ..design.outcome import Classes
+from ..design.regression import Regression
 from ..errors import InputError, check_choice, rows_named, warn
 from ..families.lifetime import KINDS as LIFETIME_KINDS
 from ..families.lifetime import Lifetime

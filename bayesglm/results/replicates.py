@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..errors import InputError
 from .fitted import Fitted
 from .weighting import frequencies, reweighted

@@ -20,7 +20,7 @@ from scipy.special import softmax
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..errors import InputError, check_choice
 from .fitted import Fitted
 from .labels import NewRows

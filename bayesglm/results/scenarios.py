@@ -13,8 +13,8 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.threads import parallel_map
-from ..design.build import Regression
 from ..design.formula import variables_of
+from ..design.regression import Regression
 from ..errors import InputError, rows_named
 from .fitted import Fitted
 from .slopes import slopes

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..errors import InputError
 from .weighting import uncounted
 

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from ..compute.arrays import Array
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..errors import InputError, rows_named, warn
 from ..posterior.smoothness import degrees_of_freedom
 from ..posterior.specification import Specification

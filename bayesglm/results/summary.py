@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..errors import InputError, suggestion, warn
 from ..samplers.diagnostics import diagnose, mean_error
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..design.weighting import Weighting
 from ..errors import InputError
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from .. import priors as prior_classes
 from ..compute.arrays import Array
-from ..design.build import Regression, checked_functions, parse_for, wrapped
+from ..design.build import checked_functions, parse_for, wrapped
 from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
 from ..design.groups import bars_by_group, group_of
+from ..design.regression import Regression
 from ..design.response import Response
 from ..design.smooths import Smooth
 from ..design.survey import checked_encoder

@@ -7,7 +7,7 @@ scale. Its methods take just its own, along the last axis of arrays whose other 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,12 @@ import xarray as xr
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..linalg.columns import LevelColumns
 from ..linalg.qr import Factored
 from ..priors import Prior
 from ..priors.distributions import Positive
+from .effects import Effects
 from .requested import Request
 
 type Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its dims after chain and draw
@@ -125,18 +126,6 @@ class Term(ABC):
     @abstractmethod
     def saved(self) -> dict[str, Any]:
         """What a file must hold to restore it: arrays, priors, and whatever JSON can hold."""
-
-
-class Effects(Protocol):
-    """A penalised term's draws, with the chains end to end, ready to predict with."""
-
-    def predictor(self, block: Block) -> Array:
-        """Its part of the linear predictors of any rows, shaped (predictors, draws, rows)."""
-
-    def thinned(self, kept: Array) -> Self: ...
-
-    def seeded(self, rng: np.random.Generator) -> Self:
-        """With fresh draws for whatever new rows need and the posterior lacks."""
 
 
 class Penalised(Term):

@@ -2,7 +2,7 @@
 
 import math
 
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..errors import InputError
 from ..families import Family, Parameter
 from ..priors import Dirichlet, Exponential, ExponentialCV, LogNormal

@@ -16,7 +16,7 @@ import xarray as xr
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..priors import Prior
 from ..priors.distributions import LocationScale
 from ..priors.student import StudentPriors

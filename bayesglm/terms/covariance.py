@@ -9,6 +9,7 @@ Kurowicka and Joe 2009, the C-vine).
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -146,3 +147,12 @@ class Covariance:
         log_determinant = 2 * np.log(np.diagonal(self.root_from(correlations), axis1=-2, axis2=-1)).sum(axis=-1)
         of_sds = sum(prior.log_density(log_sds[..., j]) - log_sds[..., j] for j, prior in self.free.items())
         return of_sds + (self.cor_prior.eta - 1) * log_determinant
+
+    def pymc_root(self, partials: Any) -> Any:
+        """The Cholesky factor of the correlation matrix, from PyMC's partial correlations."""
+        import pymc as pm
+
+        size = len(self.sd_priors)
+        partial = pm.math.zeros((size, size))[self.lower].set(partials)
+        remaining = pm.math.exp(pm.math.dot(0.5 * pm.math.log(1 - partial**2), np.triu(np.ones((size, size)), 1)))
+        return (partial + np.eye(size)) * remaining

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..compute.arrays import Array
-from ..design.build import Regression
 from ..design.formula import Term, variables_of
 from ..design.linear_predictor import LinearPredictor
+from ..design.regression import Regression
 from ..linalg.qr import RANK_TOLERANCE, Factored, echelon, inverse_of_triangle
 from ..priors import Normal
 from ..priors.distributions import LocationScale

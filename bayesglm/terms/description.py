@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..compute.arrays import Array
-from ..design.build import Regression
+from ..design.regression import Regression
 from .layout import Layout
 
 

@@ -5,7 +5,7 @@ term's part of θ, hold those of the first predictor, then those of the second, 
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,15 +16,16 @@ from scipy.special import expit
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..design.build import Regression
 from ..design.groups import Group
 from ..design.labels import as_coords
+from ..design.regression import Regression
 from ..linalg.columns import LevelColumns
 from ..linalg.qr import RANK_TOLERANCE, Factored
 from ..priors import LKJ, Exponential, Fixed, Flat, Prior
 from ..priors.distributions import Positive
 from .base import Penalised, Scales, Variables
 from .covariance import Covariance
+from .effects import GroupEffects
 from .requested import Request, correlation_priors, group_sd_priors
 
 WATCHED_EFFECTS = 32  # in all groups together; diagnosing thousands would take longer than drawing them
@@ -249,7 +250,7 @@ class GroupTerm(Penalised):
         if self.covariance.pairs:
             a = self.regression.axis.shown(np.tile(self.covariance.concentration, (self._predictors, 1)), 0)
             shares = of_each_predictor(pm.Beta(self._named("partial"), a, a, dims=self._dims("pair")))
-            roots = [_pymc_correlation_root(self.covariance, 2 * share - 1) for share in shares]
+            roots = [self.covariance.pymc_root(2 * share - 1) for share in shares]
             deterministic("cor", [pm.math.dot(root, root.T)[self.covariance.lower] for root in roots], "pair")
             correlated = [pm.math.dot(z, root.T) for z, root in zip(correlated, roots, strict=True)]
         effects = [values * sd for values, sd in zip(correlated, sds, strict=True)]
@@ -283,7 +284,7 @@ class GroupTerm(Penalised):
         z = self.read_effects(posterior) @ self.covariance.inverse_root(theta).mT
         return z.swapaxes(2, 3).reshape(*z.shape[:2], -1), theta.reshape(*z.shape[:2], self.n_theta)
 
-    def effects(self, posterior: xr.Dataset) -> "GroupEffects":
+    def effects(self, posterior: xr.Dataset) -> GroupEffects:
         root = self.read_sds(posterior)[..., None] * self.covariance.root_from(self._read_cors(posterior))
         known, root = (v.reshape(-1, *v.shape[2:]) for v in (self.read_effects(posterior), root))
         known, root = np.ascontiguousarray(known.transpose(2, 3, 1, 0)), np.moveaxis(root, 1, 0)
@@ -318,36 +319,6 @@ class GroupTerm(Penalised):
         return np.concatenate([self.summarised(coefficients, theta), effects.reshape(*theta.shape[:-1], -1)], axis=-1)
 
 
-@dataclass(frozen=True)
-class GroupEffects:
-    """One group's draws, with the chains end to end."""
-
-    position: int  # of the group's rows in a block
-    known: Array  # (levels, columns, predictors, draws), so that a row reads its level's draws in one run
-    root: Array  # (predictors, draws, columns, columns): Λ, for levels that the model has not seen
-    key: tuple[int, ...]  # seeds their effects
-    formula: int = 0  # the position of the one that has the group
-    n_formulas: int = 1
-
-    def predictor(self, block: Block) -> Array:
-        rows = block.groups[self.position]
-        effects = self.known[np.maximum(rows.codes, 0)]
-        for code in np.unique(rows.codes[rows.codes < 0]):
-            z = np.random.default_rng([*self.key, -code]).standard_normal(self.root.shape[:3])
-            effects[rows.codes == code] = np.matvec(self.root, z).transpose(2, 0, 1)
-        only_intercepts = rows.values.shape[1] == 1 and np.all(rows.values == 1)
-        by_row = effects[:, 0] if only_intercepts else np.einsum("rckd,rc->rkd", effects, rows.values)
-        if self.n_formulas > 1:
-            by_row = np.pad(by_row, [(0, 0), (self.formula, self.n_formulas - self.formula - 1), (0, 0)])
-        return np.moveaxis(by_row, 0, -1)
-
-    def thinned(self, kept: Array) -> Self:
-        return replace(self, known=self.known.take(kept, axis=-1), root=self.root[:, kept])
-
-    def seeded(self, rng: np.random.Generator) -> Self:
-        return replace(self, key=(*self.key, int(rng.integers(2**63))))
-
-
 def _column_moments(basis: Factored, position: int) -> tuple[Array, Array]:
     """The mean and sd of each column that varies by a group."""
     means = basis.rows.sum(lambda b: b.weights @ b.groups[position].values, threaded=False) / basis.total_weight
@@ -367,13 +338,3 @@ def _block_diagonal(blocks: Array) -> Array:
 def _diagonal_blocks(matrices: Array, count: int) -> Array:
     size = matrices.shape[-1] // count
     return np.einsum("...aiaj->...aij", matrices.reshape(*matrices.shape[:-2], count, size, count, size))
-
-
-def _pymc_correlation_root(covariance: Covariance, partials: Any) -> Any:
-    """The Cholesky factor of a correlation matrix, from its partial correlations."""
-    import pymc as pm
-
-    size = len(covariance.sd_priors)
-    partial = pm.math.zeros((size, size))[covariance.lower].set(partials)
-    remaining = pm.math.exp(pm.math.dot(0.5 * pm.math.log(1 - partial**2), np.triu(np.ones((size, size)), 1)))
-    return (partial + np.eye(size)) * remaining

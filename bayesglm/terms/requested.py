@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..design.build import Regression
 from ..design.encoder import DesignColumn
 from ..design.formula import term_label
+from ..design.regression import Regression
 from ..errors import InputError, suggestion
 from ..families import Parameter
 from ..priors.distributions import LKJ, Bounded, Fixed, Flat, LocationScale, Positive

@@ -4,7 +4,7 @@ It is a penalised term with one level and a diagonal Λ. Under softmax each line
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ import xarray as xr
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..design.build import Regression
+from ..design.regression import Regression
 from ..design.smooths import Smooth
 from ..linalg.columns import LevelColumns
 from ..priors import Exponential, Fixed, Prior
@@ -22,6 +22,7 @@ from ..priors.distributions import Positive
 from .base import Penalised, Scales, Variables
 from .constant import MOST_LOG
 from .default_priors import WIDTH
+from .effects import SmoothEffects
 from .requested import Request, smooth_sd_priors
 
 WATCHED_COLUMNS = 4  # the smoothest of each curve, which hold most of its shape
@@ -204,7 +205,7 @@ class SmoothTerm(Penalised):
         theta = np.log(self.read_summarised(posterior))
         return (self.read_effects(posterior) / self.prior_sds(theta)).reshape(*theta.shape[:2], -1), theta
 
-    def effects(self, posterior: xr.Dataset) -> "SmoothEffects":
+    def effects(self, posterior: xr.Dataset) -> SmoothEffects:
         known = np.moveaxis(np.concatenate(self.read_effects(posterior)), 1, 0)
         return SmoothEffects(self._place, known, self.formula, len(self.regression.linear_predictors))
 
@@ -225,27 +226,3 @@ class SmoothTerm(Penalised):
     def watched(self, coefficients: Array, theta: Array) -> Array:
         effects = (self._by_predictor(coefficients) * self.prior_sds(theta))[..., :WATCHED_COLUMNS]
         return np.concatenate([self.summarised(coefficients, theta), effects.reshape(*theta.shape[:-1], -1)], axis=-1)
-
-
-@dataclass(frozen=True)
-class SmoothEffects:
-    """One smooth's draws, with the chains end to end."""
-
-    place: int  # of its rows in a block
-    known: Array  # (predictors, draws, columns)
-    formula: int
-    n_formulas: int
-
-    def predictor(self, block: Block) -> Array:
-        eta = (block.groups[self.place].values @ self.known.mT).mT
-        return (
-            eta
-            if self.n_formulas == 1
-            else np.pad(eta, [(self.formula, self.n_formulas - self.formula - 1), (0, 0), (0, 0)])
-        )
-
-    def thinned(self, kept: Array) -> Self:
-        return replace(self, known=self.known[:, kept])
-
-    def seeded(self, rng: np.random.Generator) -> Self:
-        return self

@@ -2,7 +2,8 @@
 
 import pytest
 
-from bayesglm.design.formula import parse, term_label
+from bayesglm.design.formula import term_label
+from bayesglm.design.parsing import parse
 
 
 def terms(right, **options):

@@ -1,0 +1,76 @@
+"""The draws of groups and smooths, in the form that predictions use."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..compute.blocks import Block
+
+
+class Effects(Protocol):
+    """A penalised term's draws, with the chains end to end, ready to predict with."""
+
+    def predictor(self, block: Block) -> Array:
+        """Its part of the linear predictors of any rows, shaped (predictors, draws, rows)."""
+
+    def thinned(self, kept: Array) -> Self: ...
+
+    def seeded(self, rng: np.random.Generator) -> Self:
+        """With fresh draws for whatever new rows need and the posterior lacks."""
+
+
+@dataclass(frozen=True)
+class GroupEffects:
+    """One group's draws, with the chains end to end."""
+
+    position: int  # of the group's rows in a block
+    known: Array  # (levels, columns, predictors, draws), so that a row reads its level's draws in one run
+    root: Array  # (predictors, draws, columns, columns): Λ, for levels that the model has not seen
+    key: tuple[int, ...]  # seeds their effects
+    formula: int = 0  # the position of the one that has the group
+    n_formulas: int = 1
+
+    def predictor(self, block: Block) -> Array:
+        rows = block.groups[self.position]
+        effects = self.known[np.maximum(rows.codes, 0)]
+        for code in np.unique(rows.codes[rows.codes < 0]):
+            z = np.random.default_rng([*self.key, -code]).standard_normal(self.root.shape[:3])
+            effects[rows.codes == code] = np.matvec(self.root, z).transpose(2, 0, 1)
+        only_intercepts = rows.values.shape[1] == 1 and np.all(rows.values == 1)
+        by_row = effects[:, 0] if only_intercepts else np.einsum("rckd,rc->rkd", effects, rows.values)
+        return _among_formulas(np.moveaxis(by_row, 0, -1), self.formula, self.n_formulas)
+
+    def thinned(self, kept: Array) -> Self:
+        return replace(self, known=self.known.take(kept, axis=-1), root=self.root[:, kept])
+
+    def seeded(self, rng: np.random.Generator) -> Self:
+        return replace(self, key=(*self.key, int(rng.integers(2**63))))
+
+
+@dataclass(frozen=True)
+class SmoothEffects:
+    """One smooth's draws, with the chains end to end."""
+
+    place: int  # of its rows in a block
+    known: Array  # (predictors, draws, columns)
+    formula: int
+    n_formulas: int
+
+    def predictor(self, block: Block) -> Array:
+        eta = (block.groups[self.place].values @ self.known.mT).mT
+        return _among_formulas(eta, self.formula, self.n_formulas)
+
+    def thinned(self, kept: Array) -> Self:
+        return replace(self, known=self.known[:, kept])
+
+    def seeded(self, rng: np.random.Generator) -> Self:
+        return self
+
+
+def _among_formulas(eta: Array, formula: int, n_formulas: int) -> Array:
+    """Add zeros for the linear predictors of the model's other formulas."""
+    if n_formulas == 1:
+        return eta
+    return np.pad(eta, [(formula, n_formulas - formula - 1), (0, 0), (0, 0)])
