@@ -18,9 +18,12 @@ def uncompiled() -> Any:
 
     It would loop in Python over the elements of fused operations, and of those that NumPy lacks. So nothing is fused,
     and the few others that likelihoods use are written out, after all the rewrites that would recognise them again.
+    An operation with a graph of its own, such as logaddexp, is opened up too, or that graph would go to a C compiler.
     """
     import pytensor.tensor as pt
+    from pytensor.compile.builders import OpFromGraph
     from pytensor.compile.mode import Mode
+    from pytensor.graph.replace import clone_replace
     from pytensor.graph.rewriting.basic import in2out, node_rewriter
 
     written_out = {
@@ -32,7 +35,13 @@ def uncompiled() -> Any:
     def write_out(_: Any, node: Any) -> list[Any]:
         return [written_out[node.op](*node.inputs).astype(node.outputs[0].dtype)]
 
-    return Mode("py", "fast_run").excluding("fusion", "inplace").register((in2out(write_out), LAST_REWRITE))
+    @node_rewriter([OpFromGraph])
+    def open_up(_: Any, node: Any) -> list[Any]:
+        inner = node.op.fgraph.unfreeze()
+        return clone_replace(inner.outputs, dict(zip(inner.inputs, node.inputs, strict=True)))
+
+    mode = Mode("py", "fast_run").excluding("fusion", "inplace")
+    return mode.register((in2out(open_up), LAST_REWRITE), (in2out(write_out), LAST_REWRITE + 1))
 
 
 class PymcDensity:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from pytensor.link.c.op import COp
 from scipy import special, stats
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
@@ -73,7 +74,8 @@ def test_the_mle_maximises_scipys_weighted_likelihood_and_has_its_curvature(case
     assert_allclose(se, np.sqrt(np.diag(np.linalg.inv(-approx_hess(estimate, log_likelihood)))), rtol=1e-3)
 
 
-def test_it_is_sampled_without_nuts_and_passes_its_check(case):
+def test_it_is_sampled_without_nuts_and_passes_its_check_with_no_c_compiler(case, monkeypatch):
+    monkeypatch.setattr(COp, "make_c_thunk", lambda op, *_: pytest.fail(f"{op} would be compiled"))
     assert case.fit.idata.posterior.attrs["sampler"] != "nuts"
     assert (case.fit.check().table["status"] == "passed").all()
 
