@@ -45,19 +45,19 @@ def rows_named(labels: Any) -> str:
     return f"{'row' if len(labels) == 1 else 'rows'} {listing(labels)}"
 
 
-def suggestion(name: Any, choices: Iterable[Any]) -> str:
+def suggestion(name: Any, choices: Iterable[Any], most: int = 12) -> str:
     """A sentence that offers the nearest valid name, or else lists the choices."""
     choices = list(choices)
     folded = {str(choice).casefold(): choice for choice in choices}
     nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1)
-    return f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"Choose from {listing(choices, 12)}."
+    return f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"Choose from {listing(choices, most)}."
 
 
 def check_choice(option: str, value: Any, choices: Iterable[str]) -> None:
     """Refuse an option that is not one of its choices."""
     choices = list(choices)
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"Unknown {option} {value!r}. {suggestion(value, choices)}")
+        raise InputError(f"Unknown {option} {value!r}. {suggestion(value, choices, len(choices))}")
 
 
 def check_count(option: str, value: Any, least: int) -> None:

@@ -11,7 +11,7 @@ from .compute.blocks import Blocks
 from .compute.threads import numerics
 from .design.build import checked_blocks
 from .design.outcome import Outcome
-from .errors import InputError, check_choice
+from .errors import InputError, check_choice, warn
 from .families.lifetime import KINDS as LIFETIME_KINDS
 from .posterior.specification import Specification
 from .results import criticism, effects, export, prediction, printing, refits, residuals
@@ -25,6 +25,7 @@ from .results.population import Population, names_in
 from .results.r_squared import r_squared
 from .results.smooths import smooths
 from .results.summary import contrasts, summarise, warn_unless_ratios
+from .results.survival import RECURRING_SUBJECTS, subjects_seem_to_recur
 from .samplers.sample import generator
 from .storage import file
 from .storage.model import describe_model
@@ -188,6 +189,8 @@ class Fit:
     # Averages, and comparisons between them.
 
     def _population(self, fitted: Fitted, rows: Any, by: Names, at: Any, weights: Any, role: str) -> Population:
+        if rows is None and self._holds_rows and subjects_seem_to_recur(self._regression, self._frame):
+            warn(f"{RECURRING_SUBJECTS} Pass one row for each subject as {role}=.")
         return Population.of(fitted.regression, self._spec.design if rows is None else rows, by, at, weights, role)
 
     def _averaged(self, kind: str, times: Any, parameter: str | None) -> Fitted:
@@ -251,17 +254,18 @@ class Fit:
         pairs: bool = False,
         change: Mapping[str, Any] | None = None,
         weights: str | None = None,
+        groups: bool = True,
         parameter: str | None = None,
         kind: str = "mean",
         times: Any = None,
     ) -> pd.DataFrame:
         """Average marginal effects on the mean outcome: per unit of a number, and against a label's baseline.
 
-        `by`, `at`, `weights` and `parameter` are as in `means`, and `data` averages over other rows. `scale`
+        `by`, `at`, `weights`, `groups` and `parameter` are as in `means`; `data` averages over other rows. `scale`
         compares the two averages by their "difference", "ratio" or "odds_ratio". `pairs` compares every two levels.
         `change={"age": 10}` or `{"age": (40, 60)}` replaces a derivative by a step.
         """
-        fitted = self._averaged(kind, times, parameter)
+        fitted = self._averaged(kind, times, parameter).with_groups(lambda _: groups)
         question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
         return effects.effects(fitted, self._population(fitted, data, by, at, weights, "data"), question).table(prob)
 
@@ -277,12 +281,13 @@ class Fit:
         pairs: bool = False,
         change: Mapping[str, Any] | None = None,
         weights: str | None = None,
+        groups: bool = True,
         parameter: str | None = None,
         kind: str = "mean",
         times: Any = None,
     ) -> xr.DataArray:
         """The draws behind `effects`, by chain, draw and effect, with a dim for each column of `at` and `by`."""
-        fitted = self._averaged(kind, times, parameter)
+        fitted = self._averaged(kind, times, parameter).with_groups(lambda _: groups)
         question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
         population = self._population(fitted, data, by, at, weights, "data")
         return effects.effects(fitted, population, question, first="effect").draws()
@@ -438,7 +443,10 @@ class Fit:
 
     @numerics()
     def plot_shrinkage(self, group: str | None = None, *, prob: float = 0.95, ax: Any = None) -> "Figure":
-        """Each level's effect beside what its own rows alone would give. By default, of the first group."""
+        """Each level's effect beside what its own rows alone would give. By default, of the first group.
+
+        Outside least squares that is one step of IRLS, which stays finite where a level's own estimate is infinite.
+        """
         from .reporting.shrinkage import plot_shrinkage
 
         return plot_shrinkage(self._spec, self._posterior, group, prob, ax)

@@ -6,36 +6,81 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .errors import InputError
+from .compute.arrays import Array
+from .errors import InputError, check_count
 from .fit import Fit
 from .results.comparison import named_loo
 
 INTERVAL_DIGITS = 2  # the significant digits of an interval's half width; more would show only Monte Carlo error
 LEAST_PLAIN, MOST_PLAIN = 1e-6, 1e9  # Beyond these sizes a number is easier to read with an exponent.
-FOOTER = ("n", "LOO")
+RATIO_DECIMALS, MOST_RATIO = 2, 1000  # Journals give ratios to two places, which also tells 1.03 from 1.
+FOOTER = ("ratio of", "n", "LOO")
+INTERVAL = ["mean", "lower", "upper"]
 
 
-def table(fits: Mapping[Any, Fit], *, exponentiate: bool = False, prob: float = 0.95) -> pd.DataFrame:
+def table(
+    fits: Mapping[Any, Fit | pd.DataFrame], *, exponentiate: bool = False, prob: float = 0.95, digits: int | None = None
+) -> pd.DataFrame:
     """A frame of text, "estimate [lower, upper]", with a column for each model, and rows for n and LOO.
 
     The estimate is the posterior mean. `exponentiate` gives odds or rate ratios, whose estimate is the median, since
-    a ratio's mean is pulled far up by its tail. `to_markdown`, `to_latex` and `to_html` write the frame out.
+    a ratio's mean is pulled far up by its tail. `digits` fixes the decimal places, which otherwise suit each interval.
+    Tables from `effects`, `means` or `contrast` may stand in place of the fits. `to_markdown`, `to_latex` and
+    `to_html` write the frame out.
     """
-    if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, Fit) for fit in fits.values()):
-        raise InputError("table takes a dict of fitted regressions, as in table({'small': a, 'large': b}).")
+    if digits is not None:
+        check_count("digits", digits, 0)
+    given = list(fits.values()) if isinstance(fits, Mapping) else []
+    if given and all(isinstance(each, Fit) for each in given):
+        return _of_fits(fits, exponentiate, prob, digits)
+    if not given or not all(isinstance(each, pd.DataFrame) and {*INTERVAL} <= {*each} for each in given):
+        raise InputError(
+            "table takes a dict of fitted regressions, as in table({'small': a, 'large': b}), or a dict of their "
+            "effects() or means()."
+        )
+    if exponentiate or prob != 0.95:
+        raise InputError("Those tables have their intervals already. Give prob= or scale='ratio' to effects().")
+    columns = [_of_answers(frame, digits) for frame in given]
+    return _frame(columns, [label for column in columns for label in column], list(fits))
+
+
+def _of_answers(frame: pd.DataFrame, digits: int | None) -> dict[str, str]:
+    labels = [", ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in frame.index]
+    if len(set(labels)) < len(labels):
+        raise InputError("Each row of a table needs a label of its own, and some of these are repeated.")
+    return {label: _cell(row, digits) for label, row in zip(labels, frame[INTERVAL].to_numpy(), strict=True)}
+
+
+def _of_fits(fits: Mapping[Any, Any], exponentiate: bool, prob: float, digits: int | None) -> pd.DataFrame:
     columns, coefficients, others = [], [], []
     for name, fit in fits.items():
         summary, count = fit.summary(prob=prob, exponentiate=exponentiate), fit._description.layout.n_common
         labels = [_label(key) for key in summary.index]
-        estimates = np.where(exponentiate & (np.arange(len(summary)) < count), summary["median"], summary["mean"])
-        cells = map(_cell, estimates, summary["lower"], summary["upper"])
-        footer = [f"{fit._description.total_weight:,.0f}", _loo(name, fit)]
+        ratios = exponentiate & (np.arange(len(summary)) < count)
+        values = summary[INTERVAL].assign(mean=summary["mean"].mask(ratios, summary["median"])).to_numpy()
+        cells = [_cell(row, digits, ratio) for row, ratio in zip(values, ratios, strict=True)]
+        footer = [_ratio_of(fit), f"{fit._description.total_weight:,.0f}", _loo(name, fit)]
         columns.append(dict(zip([*labels, *FOOTER], [*cells, *footer], strict=True)))
         coefficients += labels[:count]
         others += labels[count:]
-    index = pd.Index(dict.fromkeys([*coefficients, *others, *FOOTER]), name="term")
+    unlike_ratios = exponentiate and len({_ratio_of(fit) for fit in fits.values()}) > 1
+    return _frame(columns, [*coefficients, *others, *(FOOTER if unlike_ratios else FOOTER[1:])], list(fits))
+
+
+def _frame(columns: list[dict[str, str]], labels: list[str], names: list[Any]) -> pd.DataFrame:
+    index = pd.Index(dict.fromkeys(labels), name="term")
     text = [[column.get(label, "") for column in columns] for label in index]
-    return pd.DataFrame(text, index, pd.Index(list(fits), tupleize_cols=False))
+    return pd.DataFrame(text, index, pd.Index(names, tupleize_cols=False))
+
+
+def _ratio_of(fit: Fit) -> str:
+    """What the exponent of a coefficient of the first formula compares."""
+    family = fit._regression.family
+    if family.name == "proportional_hazards" or family.link.name == "cloglog":
+        return "hazards"
+    if "event" in fit._regression.formula.observed:
+        return "times"
+    return "odds" if family.link.name in ("logit", "softmax") else "means"
 
 
 def _label(key: Any) -> str:
@@ -45,17 +90,19 @@ def _label(key: Any) -> str:
     return f"`{term}`" if term in FOOTER else term
 
 
-def _cell(estimate: float, lower: float, upper: float) -> str:
+def _cell(values: Array, digits: int | None, is_ratio: bool = False) -> str:
     """All three to the same decimal place. A wide interval of a ratio keeps the digits of its lower end."""
-    values = np.array([estimate, lower, upper])
+    _, lower, upper = values
     size = min((upper - lower) / 2, lower) if lower > 0 and upper > 10 * lower else (upper - lower) / 2
-    if size > LEAST_PLAIN and np.abs(values).max() < MOST_PLAIN:
-        decimals = max(INTERVAL_DIGITS - 1 - int(np.floor(np.log10(size))), 0)
-        return "{} [{}, {}]".format(*(f"{value:z.{decimals}f}" for value in values))
+    if digits is None and size > LEAST_PLAIN and np.abs(values).max() < MOST_PLAIN:
+        least = RATIO_DECIMALS if is_ratio and upper < MOST_RATIO else 0
+        digits = max(INTERVAL_DIGITS - 1 - int(np.floor(np.log10(size))), least)
+    if digits is not None:
+        return "{} [{}, {}]".format(*(f"{value:z.{digits}f}" for value in values))
     # Beside a narrow interval, a huge or tiny number needs more than the usual three digits.
     leading = np.log10(np.abs(values).max() / (upper - lower)) if upper > lower else 0
-    digits = INTERVAL_DIGITS + 1 + int(np.nan_to_num(leading).clip(0))
-    return "{} [{}, {}]".format(*(f"{value:.{digits}g}" for value in values))
+    significant = INTERVAL_DIGITS + 1 + int(np.nan_to_num(leading).clip(0))
+    return "{} [{}, {}]".format(*(f"{value:.{significant}g}" for value in values))
 
 
 def _loo(name: Any, fit: Fit) -> str:

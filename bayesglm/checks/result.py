@@ -28,9 +28,10 @@ def not_applicable(reason: str) -> Row:
 class Check:
     """`table` has a row for each comparison; `coefficients` sets the posterior beside the classical fit."""
 
-    def __init__(self, rows: dict[str, Row], coefficients: pd.DataFrame) -> None:
+    def __init__(self, rows: dict[str, Row], coefficients: pd.DataFrame, footnote: str = "") -> None:
         self.table = pd.DataFrame(rows.values(), pd.Index(rows, name="check"))
         self.coefficients = coefficients
+        self._caveats = [footnote, CAVEAT] if footnote else [CAVEAT]
 
     @property
     def passed(self) -> bool:
@@ -49,9 +50,9 @@ class Check:
         for name, (value, tolerance, status, note) in self.table.iterrows():
             numbers = "" if np.isnan(tolerance) else f"{value:.2g} (limit {tolerance:.2g}): "
             lines.append(f"  {name:<16} {status:<15} {numbers}{note}")
-        return "\n".join([*lines, "", self.coefficients.to_string(float_format="{:.4g}".format), "", CAVEAT])
+        return "\n".join([*lines, "", self.coefficients.to_string(float_format="{:.4g}".format), "", *self._caveats])
 
     def _repr_html_(self) -> str:
         tables = (frame.to_html(float_format="{:.4g}".format, na_rep="") for frame in (self.table, self.coefficients))
-        body = f"<p><b>{self._verdict}</b> {CAVEAT}</p>{''.join(tables)}"
+        body = f"<p><b>{self._verdict}</b> {' '.join(self._caveats)}</p>{''.join(tables)}"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

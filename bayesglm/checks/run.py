@@ -26,6 +26,7 @@ from .shrunk import WithScalesHeld, shrunk_draws_row
 DRAWS_WORK = 1e12  # operations spent on the gradients at the draws, which are thinned to fit
 LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN = 200, 20  # with fewer, the test of their identities has no power
 AT_A_BOUND = 1e-6  # the distance of a linear predictor from it, in units of the link's scale
+MODES_WITH_GROUPS = "With groups, mle and mode are approximations, often nearer zero. The mean is the one to report."
 
 type Pymc = PymcDensity | PartitionedPymc | WithScalesHeld
 
@@ -49,7 +50,8 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
         "reach": _reach_row(spec, found, points),
         "convergence": convergence_row(layout.read_summarised(posterior), divergences(idata)),
     }
-    return Check(rows, _coefficients(spec, density.split(mode.point)[0], posterior))
+    footnote = MODES_WITH_GROUPS if spec.regression.groups and not spec.regression.family.least_squares else ""
+    return Check(rows, _coefficients(spec, density.split(mode.point)[0], posterior), footnote)
 
 
 def _under_shrinkage(spec: Specification, posterior: xr.Dataset, divergences: int, rng: np.random.Generator) -> Check:

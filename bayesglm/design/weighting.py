@@ -41,7 +41,8 @@ class Weighting:
         if (cluster or strata) and kind != "sampling":
             raise InputError(
                 "cluster= and strata= describe a survey, so they need weights= and weight_kind='sampling'. If the "
-                "weights are all equal, add a column of ones; to model the clusters, use (1 | cluster)."
+                "weights are all equal, add a column of ones; to model the clusters, use (1 | cluster). These strata "
+                "do not give a survival model separate baselines."
             )
         if se is not None and weights is not None:
             raise InputError("se= already says how much each row counts. Leave out weights=.")

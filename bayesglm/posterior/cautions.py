@@ -23,7 +23,20 @@ def design_cautions(spec: Specification) -> list[str]:
     """Those that need no fit."""
     noise = next((constant.name for constant in spec.layout.constants), None)
     of_terms = (caution for term in spec.layout.penalised for caution in term.cautions(spec.basis, noise))
-    return [*_aliasing(spec), *of_terms, *_weights(spec)]
+    return [*_aliasing(spec), *of_terms, *_weights(spec), *_outcome_as_predictor(spec)]
+
+
+def _outcome_as_predictor(spec: Specification) -> Iterator[str]:
+    formula = spec.regression.formula
+    if "event" not in formula.observed:
+        return
+    at_entry = formula.observed["entry"].variables if "entry" in formula.observed else ()
+    if shared := [name for name in formula.response_variables if name in formula.predictors and name not in at_entry]:
+        yield (
+            f"The predictors use {listing(shared)}, which is part of the outcome and is not known while a row is at "
+            "risk. That biases the effects, and can reverse them. For an effect that changes with time, split the "
+            "follow-up into periods, as Surv(start, stop, event) ~ x * C(period)."
+        )
 
 
 def _weights(spec: Specification) -> Iterator[str]:

@@ -21,6 +21,8 @@ from .style import GREY, MOST_CURVES, MOST_POINTS, fitting_labels, legend, panel
 
 FEW_VALUES = 4  # A number with no more values than this gets a curve for each, and not for three quantiles.
 MOST_LEVEL_LABELS = 5  # that fit side by side without being turned
+SHARE_IN_VIEW, LONG_TAIL = 0.95, 3  # The highest points are left out if they would triple the height of the plot.
+MARGIN = 0.05  # matplotlib's own
 GRID_POINTS = 100  # enough for a curve to look smooth
 
 
@@ -93,10 +95,12 @@ def plot_prediction(
             axes.set_xlim(-0.6, len(ticks) - 0.4)
 
     entries: dict[Any, Any] = {"censored": crosses} if censored.any() else {}
+    highest_band = -np.inf
     for number, value in enumerate(curves):
         new = NewRows.of(rows if by is None else with_value(rows, by, value), regression.predictors)
         place = grid + (0.4 * (number + 0.5) / len(curves) - 0.2 if ticks else 0)
         mean = predict(fitted, new, "mean", prob, rng).to_numpy().reshape(len(grid), count, -1)
+        highest_band = np.fmax.reduce(mean[..., 3], axis=None, initial=highest_band)
         for j, axes in enumerate(grid_axes):
             line = _band(axes, place, mean[:, j], f"C{number}", bool(ticks), 0.35)
         entries[f"mean, {prob:.0%}" if by is None else _curve_label(value, curves)] = line
@@ -104,7 +108,11 @@ def plot_prediction(
             table = predict(fitted, new, "response", prob, rng)
             band = axes.fill_between(grid, table["lower"], table["upper"], color="C0", alpha=0.12, linewidth=0)
             entries[f"a new observation, {prob:.0%}"] = band
-    note = text(_held_fixed(whole, regression, {x, by}))
+            highest_band = np.fmax.reduce(table["upper"].to_numpy(), initial=highest_band)
+    notes = _held_fixed(whole, regression, {x, by})
+    if not outcome.is_probability and (hidden := _crop_long_tail(grid_axes[0], block.y, highest_band)):
+        notes.append(f"Points above the plot: {hidden:,}")
+    note = text(". ".join(notes))
     if ax is None:
         figure.supylabel(text(outcome.name), fontsize="medium")
         if note:
@@ -137,15 +145,25 @@ def _curve_label(value: Any, curves: list[Any]) -> Any:
     return f"{value:.4g}" if len({f"{other:.4g}" for other in curves}) == len(curves) else f"{value:.15g}"
 
 
-def _held_fixed(whole: Regression, plotted: Regression, varied: set[str | None]) -> str:
-    """A note on the predictors and groups that the plot does not vary."""
+def _held_fixed(whole: Regression, plotted: Regression, varied: set[str | None]) -> list[str]:
+    """Notes on the predictors and groups that the plot does not vary."""
     notes = []
     if set(plotted.predictors) - varied:
         notes.append("Other predictors at their median or commonest value")
     shown = [group.bars for group in plotted.groups]
     if average := [group.name for group in whole.groups if group.bars not in shown]:
         notes.append(f"For an average {' and '.join(average)}")
-    return ". ".join(notes)
+    return notes
+
+
+def _crop_long_tail(axes: Axes, y: Array, highest_band: float) -> int:
+    """If a few high points would flatten the curves, leave them out of view. Return their number."""
+    bottom = min(y.min(), axes.dataLim.y0)
+    height = max(np.quantile(y, SHARE_IN_VIEW), highest_band) - bottom
+    if height <= 0 or y.max() - bottom < LONG_TAIL * height:
+        return 0
+    axes.set_ylim(bottom - MARGIN * height, top := bottom + (1 + MARGIN) * height)
+    return int(np.sum(y > top))
 
 
 def _band(axes: Axes, x: Array, table: Array, colour: str, separate: bool, alpha: float) -> Any:

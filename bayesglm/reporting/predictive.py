@@ -27,6 +27,7 @@ CALIBRATION_DRAWS = 500  # enough for a mean probability that is only used to bi
 TRIALS_PER_BIN = 15  # With fewer, the observed share says little.
 LEAST_POSITIVE = np.finfo(float).tiny
 MOST_BARS = 40  # of a rootogram; beyond that, neighbouring counts share a bar
+TAIL_GAP = 2  # bars
 FEWEST_BINS, MOST_BINS = 3, 10  # enough to show a trend, and few enough to read
 
 
@@ -128,6 +129,8 @@ def _rootogram(
     x = edges[:-1] + (step - 1) / 2
     if zero_apart := low == 0 and step > 1:  # Too many zeros are the commonest misfit, and a wide bar would hide them.
         edges, x = np.r_[0, edges + 1], np.r_[-step, x + 1]
+    if has_tail := y.max() >= edges[-1]:  # One last bar, a little apart, holds all the larger counts.
+        edges, x = np.r_[edges, np.inf], np.r_[x, x[-1] + TAIL_GAP * step]
     counts = _histograms(fitted, frame, edges, rng)
 
     figure, (axes,) = panels(1, ax=ax)
@@ -140,9 +143,14 @@ def _rootogram(
     name = text(fitted.regression.outcome.name) + (f", in bins of {step:,.0f}" if step > 1 else "")
     axes.set(xlabel=name + (" after zero" if zero_apart else ""), ylabel="rows (square-root scale)", ylim=(0, None))
     axes.locator_params(axis="x", integer=True)
-    if zero_apart:
-        ticks = [tick for tick in axes.get_xticks() if 0 < tick <= edges[-1]]
-        axes.set_xticks([x[0], *ticks], ["0", *(f"{tick:g}" for tick in ticks)])
+    if zero_apart or has_tail:
+        last = edges[-2] - step if has_tail else edges[-1]
+        ticks = {tick: f"{tick:g}" for tick in axes.get_xticks() if edges[int(zero_apart)] <= tick <= last}
+        if zero_apart:
+            ticks = {x[0]: "0"} | ticks
+        if has_tail:
+            ticks[x[-1]] = f"{edges[-2]:g}+"
+        axes.set_xticks(list(ticks), list(ticks.values()))
     return figure
 
 

@@ -3,9 +3,15 @@
 import pandas as pd
 
 from ..design.regression import Regression
+from ..results.survival import TREND
 
 WITH_MORE_ZEROS = ("poisson", "negative_binomial")  # the families that have a zero-inflated and a hurdle version
-RARELY_SO_MANY = 0.01  # the share of simulated data sets that have as many zeros as the real one
+RARELY = 0.01  # the share of simulated data sets that go as far to one side as the real one
+
+
+def unlikely(statistics: pd.DataFrame) -> pd.Series:
+    """Which rows of `predictive_check`'s table are misfits."""
+    return (statistics["p"] < RARELY) | (statistics["p"] > 1 - RARELY)
 
 
 def for_outliers(regression: Regression) -> str:
@@ -23,10 +29,15 @@ def for_unequal_spread(regression: Regression, column: str | None) -> str:
 def suggestions(regression: Regression, statistics: pd.DataFrame) -> list[str]:
     """`statistics` is the table of `predictive_check`."""
     family, classes, found = regression.family, regression.response.classes, []
-    if family.name in WITH_MORE_ZEROS and statistics["p"].get("share of zeros", 1) < RARELY_SO_MANY:
+    if family.name in WITH_MORE_ZEROS and statistics["p"].get("share of zeros", 1) < RARELY:
         found.append(
             f"There are more zeros than the model allows. Try family='zero_inflated_{family.name}' or "
             f"'hurdle_{family.name}'."
+        )
+    if changing := [name.removeprefix(TREND) for name in statistics.index[unlikely(statistics)] if TREND in name]:
+        found.append(
+            f"The effect of {' and of '.join(changing)} seems to change with time, and the model gives it one ratio "
+            "throughout. Split the follow-up into periods, as start-stop rows, and let it interact with the period."
         )
     if family.predictor_per_class and len(classes) > 2 and not any(isinstance(level, str) for level in classes):
         found.append("The classes are numbers. If they have an order, family='ordinal' needs far fewer coefficients.")

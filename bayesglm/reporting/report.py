@@ -23,7 +23,7 @@ from ..results.groups import group_terms
 from ..results.r_squared import r_squared
 from ..results.residual_checks import QQ, Scores
 from ..results.summary import summarise
-from ..results.survival import horizon
+from ..results.survival import RECURRING_SUBJECTS, horizon, subjects_seem_to_recur
 from ..samplers.sample import cautions_about
 from . import words
 from .findings import Comparison, findings
@@ -31,7 +31,7 @@ from .forest import has_a_forest, plot_forest
 from .misfits import misfits
 from .prediction import plot_prediction
 from .predictive import form_of, plot_predictive_check
-from .remedies import suggestions
+from .remedies import suggestions, unlikely
 from .residuals import plot_against, plot_against_fitted, plot_qq
 from .shrinkage import plot_shrinkage
 from .style import intervals, label_rows, panels, ratio_axis, text
@@ -48,6 +48,8 @@ def render(
     form, explained = form_of(regression), fitted
     if form == "survival":  # A mean time would rest on what happens after the study, so it is restricted to the study.
         explained = fitted.of_kind("rmst", [horizon(fitted, frame)])
+    if subjects_seem_to_recur(regression, frame):
+        notes.append(f"The effects below are averages over rows. {RECURRING_SUBJECTS}")
     try:
         found = findings(explained, frame, rng)
     except InputError as error:  # a bounded link can leave an effect undefined
@@ -91,7 +93,7 @@ def render(
         spreads={term.name: words.spread(term, common, posterior) for term in group_terms(spec.description)},
         form=form,
         r2=None if form == "survival" else r_squared(fitted, frame, 0.95),
-        misfits=statistics[(statistics["p"] < 0.01) | (statistics["p"] > 0.99)],
+        misfits=statistics[unlikely(statistics)],
         suggestions=suggestions(regression, statistics),
         priors=printing.prior_lines(spec.layout),
         all_default=common.default.all(),

@@ -63,5 +63,6 @@ def plot_shrinkage(spec: Specification, posterior: xr.Dataset, name: str | None,
     some = f": {len(shown)} of {len(order):,} levels, evenly spaced by rank" if len(shown) < len(order) else ""
     entitle = figure.suptitle if ax is None else grid[0].set_title
     entitle(text(group.name + some), fontsize="medium")
-    legend(figure, {f"pooled, {prob:.0%}": pooled, "from its own rows alone": alone}, ax=ax)
+    roughly = "" if spec.regression.family.least_squares else "roughly, "
+    legend(figure, {f"pooled, {prob:.0%}": pooled, f"{roughly}from its own rows alone": alone}, ax=ax)
     return figure

@@ -83,8 +83,8 @@ def _pairing(ours: Loo, theirs: Loo, names: str) -> Array:
         f"The fits {names} {objection}"
         if objection
         else f"The fits {names} use different rows ({len(ours._observed):,} and {len(theirs._observed):,}), or rows "
-        "that their indexes cannot pair. Drop the rows that are missing in any of the models first, and fit them all "
-        "to what is left."
+        "that their indexes cannot pair. Fit them all to the same frame. If values are missing, first drop the "
+        "rows that any of the models lacks."
     )
 
 

@@ -13,7 +13,7 @@ from ..posterior.specification import Specification
 from .fitted import Fitted, parameters
 from .replicates import density, fills_in_copies, replicates, to_simulate, unsimulated_extreme
 from .summary import describe
-from .survival import events_by_period
+from .survival import event_statistics
 from .weighting import refuse_sampling_weights
 
 SENSITIVE = 0.05
@@ -21,7 +21,7 @@ SENSITIVE = 0.05
 
 def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.random.Generator) -> pd.DataFrame:
     if "event" in fitted.regression.formula.observed:
-        return _against_simulations(*events_by_period(fitted, frame, rng), prob)
+        return _against_simulations(*event_statistics(fitted, frame, rng), prob)
     fitted, frame = to_simulate(fitted, frame)
     regression = fitted.regression
     origin = regression.block(frame.iloc[:1]).y[0]

@@ -56,7 +56,7 @@ def test_it_is_checked_criticised_and_saved(family, tmp_path):
     fit = bg.load(tmp_path / "fit.nc")
     assert fit.idata.posterior.attrs["sampler"] == "independence"
     assert fit.check().passed
-    events = fit.predictive_check(seed=1)
+    events = fit.predictive_check(seed=1).filter(like="number of events", axis=0)
     assert events["observed"].sum() == LUNG.dead.sum()
     assert abs(events["mean"].sum() - LUNG.dead.sum()) < np.sqrt(LUNG.dead.sum())
     assert stats.kstest(fit.residuals(seed=1), "uniform").pvalue > 1e-3
@@ -115,3 +115,33 @@ def test_a_level_without_events_gets_a_warning_and_a_finite_posterior():
     with pytest.warns(bg.DataWarning, match="separated by 'spared'"):
         fit = bg.Model("Surv(time, dead) ~ spared", data, family="proportional_hazards").fit(seed=1)
     assert fit.summary().loc["spared", "upper"] < 0
+
+
+@pytest.mark.parametrize("fades", [False, True])
+def test_an_effect_that_fades_is_found_and_named(fades, tmp_path):
+    rng = np.random.default_rng(1)
+    x, z = rng.normal(size=(2, 500))
+    time = rng.exponential(np.exp(-x))
+    if fades:  # Past 0.5 all rows have the same hazard.
+        time = np.where(time < 0.5, time, 0.5 + rng.exponential(size=500))
+    data = {"time": time.clip(max=3), "dead": time < 3, "x": x, "z": z}
+    fit = bg.Model("Surv(time, dead) ~ x + z", data, family="proportional_hazards").fit(seed=1)
+    trends = fit.predictive_check(seed=1).filter(like="correlation", axis=0)
+    periods = pd.qcut(time[time < 3], 4, labels=False)
+    assert_allclose(trends["observed"].iloc[0], np.corrcoef(x[time < 3], periods)[0, 1], atol=0.005)
+    assert list(trends["p"].between(0.01, 0.99)) == [not fades, True]
+    fit.report(tmp_path / "report.html")
+    assert ("The effect of x seems to change with time" in (tmp_path / "report.html").read_text()) == fades
+
+
+def test_the_outcomes_time_as_a_predictor_gets_a_warning():
+    with pytest.warns(bg.DataWarning, match="'time', which is part of the outcome"):
+        bg.Model("Surv(time, dead) ~ age + age:log(time)", LUNG, family="weibull")
+    bg.Model("Surv(age, age + time / 365, dead) ~ age", LUNG, family="weibull")
+
+
+def test_an_average_over_start_stop_rows_gets_a_warning():
+    fit = bg.Model("Surv(start, stop, event) ~ age", HEART, family="weibull").fit(seed=1)
+    with pytest.warns(bg.DataWarning, match="one row for each subject as new="):
+        fit.means(kind="survival", times=100)
+    fit.means(HEART.drop_duplicates("id"), kind="survival", times=100)

@@ -149,3 +149,16 @@ def test_a_notebook_shows_each_plot_once(tmp_path, monkeypatch):
     nbclient.execute(notebook, cwd=tmp_path, timeout=120)
     shown = [sum("image/png" in output.get("data", {}) for output in cell.outputs) for cell in notebook.cells]
     assert shown == list(cells.values())
+
+
+def test_a_long_tail_has_a_bar_and_does_not_flatten_the_curve():
+    rng = np.random.default_rng(1)
+    data = {"x": rng.normal(size=1000), "y": np.append(rng.negative_binomial(2, 0.4, 998), [60, 90])}
+    fit = bg.Model("y ~ x", data, family="negative_binomial").fit(seed=1)
+    axes = fit.plot_predictive_check(seed=1).axes[0]
+    assert axes.lines[0].get_ydata().sum() == 1000
+    assert axes.get_xticklabels()[-1].get_text().endswith("+")
+    figure = fit.plot_prediction("x")
+    top = figure.axes[0].get_ylim()[1]
+    assert top < 30
+    assert figure.get_suptitle() == f"Points above the plot: {np.sum(data['y'] > top)}"

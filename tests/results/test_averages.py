@@ -253,3 +253,23 @@ def test_a_table_of_models(fit, tmp_path):
     assert list(table.loc["n"]) == ["300"] * 3
     assert table.loc["LOO", "large"].startswith(f"{fit.loo().elpd:.1f}")
     assert table.loc["LOO", "saved"] == table.loc["x", "small"] == ""
+
+
+def test_a_table_takes_effects_and_a_number_of_digits(fit):
+    effects = fit.effects()
+    table = bg.table({"all": effects, "some": effects[:1]}, digits=3)
+    assert table.iloc[0, 0] == "{:.3f} [{:.3f}, {:.3f}]".format(*effects.iloc[0][["mean", "lower", "upper"]])
+    assert (table["some"][1:] == "").all()
+    with pytest.raises(bg.InputError, match="intervals already"):
+        bg.table({"all": effects}, exponentiate=True)
+
+
+def test_a_table_says_when_its_ratios_are_of_different_things():
+    fits = {name: bg.Model("y ~ x", DATA, family=name).fit(seed=1) for name in ("bernoulli", "poisson")}
+    assert list(bg.table(fits, exponentiate=True).loc["ratio of"]) == ["odds", "means"]
+
+
+def test_effects_without_groups_are_differences_of_means_without_groups(fit):
+    means = fit.means_draws(at={"x": [0, 1]}, groups=False)
+    effect = fit.effects_draws(change={"x": (0, 1)}, groups=False).isel(effect=0)
+    assert_allclose(effect, means.sel(x=1) - means.sel(x=0), atol=1e-12)
