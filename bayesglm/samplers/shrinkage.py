@@ -8,14 +8,16 @@ from ..errors import InputError
 from ..posterior.shrunk import ShrunkPosterior
 from .base import Sampler
 from .choice import CAUTIOUS_NUTS_ACCEPTANCE, CHAINS, LOCK_STEP_CHAINS
+from .hmc import SplitHMC
 from .noncentred import noncentred_ridge
 from .nuts import NUTS
 from .ridge_regression import collapsed_ridge
 from .shrunk_gibbs import shrunk_gibbs
-from .whitening import DiagonalWhitening
+from .whitening import DiagonalWhitening, Whitening
 
 WIDE = 2  # With fewer rows to a column than this, the likelihood is too far from its quadratic for long steps.
-NUTS_ACCEPTANCE, FIRST_SPREAD = 0.95, 0.1  # It learns each coordinate's own spread as it tunes.
+MOST_WHITENED = 200  # coordinates. A warm-up has too few draws to learn a larger covariance.
+NUTS_ACCEPTANCE, FIRST_SPREAD = 0.95, 0.1  # A sampler learns each coordinate's own spread as it tunes.
 
 
 def shrinkage_samplers(
@@ -33,6 +35,13 @@ def shrinkage_samplers(
     if suits and method != "nuts":
         yield shrunk_gibbs(posterior, chains or LOCK_STEP_CHAINS, rng)
         return
+    if method == "auto" and not posterior.shrinkage.sparse and posterior.dim <= MOST_WHITENED:
+        hmc = SplitHMC(
+            posterior, Whitening(start, FIRST_SPREAD * np.eye(posterior.dim)), chains or LOCK_STEP_CHAINS, rng
+        )
+        yield hmc
+        while hmc.doubt() and hmc.slow_down():
+            yield hmc
     whitening = DiagonalWhitening(start, np.full(posterior.dim, FIRST_SPREAD))
     for acceptance in (NUTS_ACCEPTANCE, CAUTIOUS_NUTS_ACCEPTANCE):
         yield NUTS(posterior, whitening, chains or CHAINS, rng, acceptance)

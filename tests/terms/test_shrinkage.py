@@ -87,11 +87,26 @@ def test_the_classical_fit_solves_the_ridges_equations():
     assert np.ptp(penalties) < 1e-3 * penalties.mean()
 
 
-@pytest.mark.long
-def test_it_combines_with_groups():
-    X, y = simulated("gaussian", 60, 4)
-    data = pd.DataFrame(X, columns=list("abcd")).assign(y=y, g=np.arange(60) % 6)
-    assert bg.Model("y ~ a + b + c + d + (1 | g)", data, prior=bg.Ridge()).fit(seed=1).check().passed
+def test_the_ridge_is_exact_beside_a_group():
+    """The reference draws the three scales from their priors, and integrates everything else out."""
+    (X, y), g, rng = simulated("gaussian", 18, 4), np.arange(18) % 6, np.random.default_rng(2)
+    y, data = y + rng.normal(size=6)[g], pd.DataFrame(X, columns=list("abcd"))
+    priors = {"prior_intercept": bg.Normal(0, 1), "prior_aux": bg.Exponential(1), "prior_group": bg.Exponential(1)}
+    model = bg.Model("y ~ a + b + c + d + (1 | g)", data.assign(y=y, g=g), prior=bg.Ridge(), **priors)
+    fit = model.fit(seed=1)
+    assert fit.check().passed
+
+    tau = model.priors["scale[global]"].scale * np.abs(rng.standard_t(7, (50_000, 1, 1)))
+    sigma, sd = rng.exponential(size=(2, *tau.shape))
+    slope_variance = (model._spec.null.link_scale * tau) ** 2
+    covariance = slope_variance * (X @ X.T) + 1 + sd**2 * (g[:, None] == g) + sigma**2 * np.eye(len(y))
+    solved = np.linalg.solve(covariance, y)
+    weights = softmax(-(np.linalg.slogdet(covariance)[1] + solved @ y) / 2)
+    values = np.hstack([slope_variance[:, 0] * (solved @ X), sigma[:, 0], sd[:, 0], tau[:, 0]])
+    expected = weights @ values
+    error = np.sqrt(weights**2 @ (values - expected) ** 2)
+    summary = fit.summary().loc[[*"abcd", "sigma", "sd_g[Intercept]", "scale[global]"]]
+    assert (np.abs(summary["mean"] - expected) < 4 * np.hypot(error, summary["mcse"])).all()
 
 
 def test_wide_data_under_the_defaults_is_pointed_to_both():
