@@ -124,7 +124,7 @@ def _zone_parts(zone: Any) -> list[Any] | None:
             name = str(vars(zone)["_filename"]).rpartition("zoneinfo/")[2]  # pandas knows such a zone by this too
             return None if PurePath(name).is_absolute() or not tz.gettz(name) else ["dateutil zone", name]
         case object(zone=str(name)):  # pytz's
-            return ["zone", name]
+            return ["named zone", name]
     return None
 
 
@@ -132,8 +132,19 @@ def _dateutil_zone(name: str) -> Any:
     return tz.gettz(ZoneInfo(name).key)  # ZoneInfo refuses a name that leads outside the database of zones.
 
 
+def _named_zone(name: str) -> Any:
+    """The zone that pandas makes of this name: pytz's before version 3, and then the standard library's."""
+    return pd.DatetimeTZDtype(tz=ZoneInfo(name).key).tz
+
+
 def _timestamp(moment: np.datetime64, zone: Any) -> pd.Timestamp:
     return pd.Timestamp(moment) if zone is None else pd.Timestamp(moment, tz="UTC").tz_convert(zone)
+
+
+def _datetime(text: str, zone: Any, fold: int) -> dt.datetime:
+    if name := getattr(zone, "zone", None):  # One of pytz's would get its earliest offset, whatever the date.
+        zone = ZoneInfo(name)
+    return dt.datetime.fromisoformat(text).replace(tzinfo=zone, fold=fold)
 
 
 BUILDERS: dict[str, Callable[..., Any]] = {
@@ -153,11 +164,12 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "duration": pd.Timedelta,
     "period": lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
     "interval": pd.Interval,
-    "datetime": lambda text, zone, fold: dt.datetime.fromisoformat(text).replace(tzinfo=zone, fold=fold),
+    "datetime": _datetime,
     "date": dt.date.fromisoformat,
     "time": dt.time.fromisoformat,
     "timedelta": dt.timedelta,
     "zone": ZoneInfo,
+    "named zone": _named_zone,
     "offset": dt.timezone,
     "dateutil utc": tz.tzutc,
     "dateutil offset": tz.tzoffset,

@@ -6,6 +6,7 @@ import os
 import uuid
 from decimal import Decimal
 from fractions import Fraction
+from zoneinfo import ZoneInfo
 
 import h5py
 import numpy as np
@@ -44,7 +45,7 @@ LABELS = {
     "dictionary": arrow(pa.array(["b", "a", "c"]).dictionary_encode()),
 }
 INDEXES = LABELS | {
-    "zoneinfo": HOURS.tz_convert("Europe/Paris").as_unit("s").rename(("a", 1)),
+    "zoneinfo": HOURS.tz_convert(ZoneInfo("Europe/Paris")).as_unit("s").rename(("a", 1)),
     "offset": HOURS.tz_convert(tz.tzoffset("x", 5400)),
     "arrow decimals": arrow(pa.array([Decimal("1.50"), None, Decimal("2.25")])),
     "arrow dates": arrow(pa.array([dt.date(2020, 1, 1), None, dt.date(1, 1, 1)])),
@@ -91,6 +92,8 @@ def test_an_index_comes_back_with_its_types(kind, data, tmp_path):
 
 @pytest.mark.parametrize("kind", LABELS)
 def test_levels_and_classes_come_back_with_their_types(kind, data, tmp_path):
+    if kind == "dictionary" and pd.__version__.startswith("2."):
+        pytest.skip("pandas 2 cannot make a Categorical of an index of Arrow dictionaries.")
     data = data.assign(g=pd.Categorical(repeated(LABELS[kind])))
     fit = bg.Model("y ~ g", data).fit(seed=1)
     assert_frame_equal(reopened(fit, tmp_path).predict(data), fit.predict())
