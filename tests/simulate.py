@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import special
 
 from bayesglm.families import FAMILIES
@@ -64,3 +65,9 @@ def assert_same_posterior(ours, theirs, errors=4.5):
     for method, statistic in (("mean", np.mean), ("sd", np.std)):
         error = np.hypot(*(array_stats.mcse(x, chain_axis=0, draw_axis=1, method=method) for x in (a, b)))
         np.testing.assert_array_less(np.abs(statistic(a, axis=(0, 1)) - statistic(b, axis=(0, 1))), errors * error)
+
+
+def long_unless(cases, *names):
+    """The cases as parameters, of which `make test` runs only those that begin with one of these names."""
+    cases = [case if isinstance(case, tuple) else (case,) for case in cases]
+    return [pytest.param(*case, marks=() if case[0] in names else pytest.mark.long) for case in cases]

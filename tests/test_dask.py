@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import bayesglm as bg
-from tests.simulate import DEFAULT_PAIRS, assert_same_posterior, simulate
+from tests.simulate import DEFAULT_PAIRS, assert_same_posterior, long_unless, simulate
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def passes(model):
     return model._spec.design.frames.source.passes
 
 
-@pytest.mark.parametrize(("family", "link"), DEFAULT_PAIRS)
+@pytest.mark.parametrize(("family", "link"), long_unless(DEFAULT_PAIRS, "gaussian", "binomial", "poisson"))
 def test_every_family_matches_pandas_on_a_cluster(family, link, client):
     data, options = sorted_data(family, link)
     theirs, ours = (bg.Model("y ~ scale(x) + g", rows, weights="w", **options) for rows in (data, partitioned(data)))
@@ -108,7 +108,9 @@ def test_missing_values_and_bad_rows_are_found_in_any_partition():
         bg.Model("y ~ x", partitioned(data).query("x > 9"))
 
 
-@pytest.mark.parametrize(("family", "link"), [("negative_binomial", "log"), ("categorical", "softmax")])
+@pytest.mark.parametrize(
+    ("family", "link"), long_unless([("negative_binomial", "log"), ("categorical", "softmax")], "categorical")
+)
 def test_results_match_those_from_pandas(family, link, tmp_path, client):
     data, options = sorted_data(family, link)
     rows = partitioned(data)

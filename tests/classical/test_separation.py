@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 import bayesglm as bg
-from tests.simulate import simulate
+from tests.simulate import long_unless, simulate
 
 
 def separated(model):
@@ -17,7 +17,7 @@ def separated(model):
         return model.mle().separated
 
 
-@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("link", long_unless(["logit", "probit", "cloglog"], "logit"))
 def test_separated_terms_match_a_programme_for_each_coefficient(link):
     rng, outcomes = np.random.default_rng(0), set()
     for _ in range(40):

@@ -13,6 +13,7 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 import bayesglm as bg
 from benchmarks import laws
+from tests.simulate import long_unless
 
 ROWS = 150
 MEAN = "y ~ x + offset(t)"
@@ -80,7 +81,9 @@ def test_it_is_sampled_without_nuts_and_passes_its_check_with_no_c_compiler(case
     assert (case.fit.check().table["status"] == "passed").all()
 
 
-def test_constants_weights_and_groups_pass_the_check_together(case):
+@pytest.mark.parametrize("name", long_unless(laws.LAWS, "student_t", "weibull", "hurdle_poisson"))
+def test_constants_weights_and_groups_pass_the_check_together(name):
+    case = Case(name)
     model = bg.Model(f"{MEAN} + (1 | site)", case.data[:72], weights="w", **case.options)
     fit = model.fit(seed=1)
     assert fit.check().passed
@@ -144,7 +147,7 @@ def test_it_is_plotted(case):
     assert case.fit.plot_means(at={"z": [0, 1]}, parameter=case.varying).axes[0].get_xlabel().startswith(case.varying)
 
 
-@pytest.mark.parametrize("name", ["beta", "hurdle_gamma"])
+@pytest.mark.parametrize("name", long_unless(["beta", "hurdle_gamma"], "beta"))
 def test_the_report_describes_a_group_in_a_second_formula(name, tmp_path):
     case = Case(name)
     formulas = [MEAN, f"{case.varying} ~ (1 | site)"]

@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 from pytensor.compile.mode import Mode
 
 import bayesglm as bg
-from tests.simulate import DEFAULT_PAIRS, assert_same_posterior, simulate
+from tests.simulate import DEFAULT_PAIRS, assert_same_posterior, long_unless, simulate
 
 PYTHON = {"mode": Mode("py", "fast_run").excluding("fusion")}
 
 
-@pytest.mark.parametrize(("family", "link"), DEFAULT_PAIRS)
+@pytest.mark.parametrize(("family", "link"), long_unless(DEFAULT_PAIRS, "poisson"))
 def test_pymc_and_arviz_agree_with_the_fit(family, link):
     data, options = simulate(family, link, n=80)
     model = bg.Model("y ~ x + g", data, **options)

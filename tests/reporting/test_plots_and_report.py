@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesglm as bg
-from tests.simulate import DEFAULT_PAIRS, simulate
+from tests.simulate import DEFAULT_PAIRS, long_unless, simulate
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +17,9 @@ def close_figures():
     plt.close("all")
 
 
-@pytest.mark.parametrize(("family", "link"), DEFAULT_PAIRS)
+@pytest.mark.parametrize(
+    ("family", "link"), long_unless(DEFAULT_PAIRS, "gaussian", "binomial", "poisson", "categorical")
+)
 def test_every_family_is_drawn_and_reported(family, link, tmp_path):
     data, options = simulate(family, link, n=150)
     model = bg.Model("y ~ x + g", data, weights="w", **options)
