@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest docs bench calibrate
+.PHONY: demo test test-oldest docs notebooks bench calibrate
 
 demo: .venv/.dev
 	$(BIN)/python examples/penguins.py
@@ -22,6 +22,9 @@ test-oldest: .venv/.dev
 
 docs: .venv/.docs
 	$(BIN)/mkdocs build
+
+notebooks: .venv/.dev
+	$(BIN)/python tools/notebooks.py
 
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.speed
