@@ -1,10 +1,12 @@
 """Peak memory of the largest jobs, each in a fresh process, imports included."""
 
 import multiprocessing
+import re
 import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import bayesglm as bg
 
@@ -12,7 +14,11 @@ from .cases import Case, load, logistic_data
 
 
 def peak_mb():
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+    """This process's own. Linux's `ru_maxrss` will not do, for a child inherits its parent's."""
+    if sys.platform == "darwin":
+        return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+    kibibytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return round(int(kibibytes) * 1024 / 1e6)
 
 
 def loo():
