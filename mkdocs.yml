@@ -33,7 +33,9 @@ nav:
       - More than a mean: more_than_a_mean.md
       - Groups: groups.md
       - Partial pooling: notebooks/partial_pooling.md
-      - Survival and weights: observed.md
+      - Censoring and known errors: observed.md
+      - Weights and surveys: weights.md
+      - Survival: survival.md
       - A survival study: notebooks/survival.md
       - A meta-analysis: notebooks/meta_analysis.md
       - Smooths and shrinkage: smooths.md

@@ -11,39 +11,27 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks, add
 from ..compute.partitions import blocks_of, schema
-from ..compute.record import Record
 from ..errors import InputError, rows_named, warn
 from ..families import Family
 from ..families.copying import changed
 from ..families.partial import Partial
 from ..families.precise import Precise
-from ..families.proportional_hazards import ProportionalHazards
 from ..families.varying import Varying
+from .cohort import Cohort
 from .evaluation import Evaluator
 from .expression import UnknownColumn
 from .formula import Formula
-from .frames import column_names, declared_categories, detached, missing_column, select
+from .frames import column_names, detached, missing_column, select
 from .groups import learn_groups
-from .parsing import parse
-from .recording import check_family, learn_baseline, opened, refuse_unless_some_are_seen
+from .lifetimes import for_these_times
+from .parsing import parse_for
+from .recording import check_family, opened
 from .regression import Design, Functions, Regression, read_trials, used_columns
 from .response import check_order, learn_response, warn_of_ignored_order
-from .sample_design import refuse_lone_clusters
+from .sample_design import learn_weighting
 from .smooths import learn_smooths
 from .survey import checked_encoder, learn_codings
 from .weighting import Weighting
-
-
-def parse_for(
-    family: Family | None, text: Any, columns: Sequence[str], functions: Functions, others: Any, in_as_r: bool = True
-) -> Formula:
-    """An ordinal model's factors are coded as if it had an intercept, whatever its formula says."""
-    if family is None:
-        return parse(text, columns, functions, others, in_as_r)
-    names = [parameter.name for parameter in family.extra_parameters]
-    reserved = () if family.exponential else names
-    formula = parse(text, columns, functions, others, in_as_r, [] if family.ordered else names, family.name, reserved)
-    return replace(formula, terms=((), *filter(None, formula.terms))) if family.ordered else formula
 
 
 def wrapped(family: Family, formula: Formula, weighting: Weighting) -> Family:
@@ -71,13 +59,15 @@ def build_design(
     reference: Any = None,
     functions: Functions | None = None,
     copies: int | None = None,
+    subject: Any = None,
 ) -> Design:
     """`copies` is how many coefficients each column will have; by default, one for each linear predictor."""
     functions = checked_functions(functions)
     weighting = weights if isinstance(weights, Weighting) else Weighting.asked(weights)
     if not isinstance(trials, str | None):
         raise InputError("trials= names a column, as in trials='n'. Add the values to the data first.")
-    roles = [trials, *weighting.columns]
+    cohort = Cohort(subject)
+    roles = [trials, *weighting.columns, *cohort.columns]
     formula = text if isinstance(text, Formula) else read_formula(text, data, functions, roles, family)
     _check_roles(formula, family, trials, weighting)
     trials, weights = trials or formula.trials, None if weighting.sets_precision else weighting.column
@@ -100,38 +90,22 @@ def build_design(
     frames = pairs.derive(lambda pair: [pair[1]] * bool(len(pair[1])))
     sizes, given = _count_rows(pairs)
 
-    if weighting.sampling:
-        refuse_lone_clusters(weighting, frames)
-        weighting = replace(weighting, scale=sum(sizes) / frames.sum(lambda frame: float(frame[weights].sum())))
+    weighting = learn_weighting(weighting, selected, frames, sum(sizes))
 
     evaluator.learn(formula.expressions, frames, None if weighting.sampling else weights)
     response = learn_response(formula.response, evaluator, frames, family, reference)
     family = family.with_classes(len(response.classes))
-    codings = learn_codings(formula.factors, evaluator, frames, declared_categories(schema(data)))
+    codings = learn_codings(formula.factors, evaluator, frames, schema(data))
     encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), copies or family.predictors)
     for _, terms in formula.others:
         checked_encoder(terms, codings, evaluator, sum(sizes), max(sizes))
     groups = learn_groups(formula, codings, evaluator, frames)
     regression = Regression(formula, family, encoder, response, trials, weights, groups, weighting=weighting)
     regression = replace(regression, smooths=learn_smooths(formula, encoder, frames, weights))
-    regression = replace(regression, family=wrapped(_for_these_times(regression, frames), formula, weighting))
+    regression = for_these_times(replace(regression, cohort=cohort), frames)
+    regression = replace(regression, family=wrapped(regression.family, formula, weighting))
     regression = _centred(regression, frames) if family.ordered else regression
     return Design(regression, frames, sum(sizes), given - sum(sizes))
-
-
-def _for_these_times(regression: Regression, frames: Blocks[pd.DataFrame]) -> Family:
-    """The family, with a baseline hazard if it needs one. A censored response must have some rows that were seen."""
-    family, formula = regression.family, regression.formula
-    if not formula.observed.partial and not isinstance(family, ProportionalHazards):
-        return family
-
-    def read(frame: pd.DataFrame) -> list[tuple[Array, Record, Array]]:
-        y, record = regression.recorded(frame, True, regression.trials_in(frame))
-        return [(y, record or Record.exact(y), regression.weights_in(frame))]
-
-    records = frames.derive(read)
-    refuse_unless_some_are_seen(formula, records)
-    return ProportionalHazards(baseline=learn_baseline(records)) if isinstance(family, ProportionalHazards) else family
 
 
 def _centred(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression:

@@ -10,6 +10,7 @@ from formulaic.parser.algos import tokenize
 from formulaic.parser.types import Token
 
 from ..errors import InputError, listing
+from ..families import Family
 from .expression import MOST_DEPTH, RESERVED, Expression, Reader
 from .formula import Bar, Formula, Term, term_label, variables_of
 from .labels import kept_apart
@@ -51,6 +52,23 @@ def parse(
         if advice := advice_on_r(re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "_", " ".join(texts))):
             raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
         raise
+
+
+def parse_for(
+    family: Family | None,
+    text: Any,
+    columns: Sequence[str],
+    functions: Collection[str],
+    others: Any,
+    in_as_r: bool = True,
+) -> Formula:
+    """An ordinal model's factors are coded as if it had an intercept, whatever its formula says."""
+    if family is None:
+        return parse(text, columns, functions, others, in_as_r)
+    names = [parameter.name for parameter in family.extra_parameters]
+    reserved = () if family.exponential else names
+    formula = parse(text, columns, functions, others, in_as_r, [] if family.ordered else names, family.name, reserved)
+    return replace(formula, terms=((), *filter(None, formula.terms))) if family.ordered else formula
 
 
 def _modelled_parameters(texts: Sequence[Any], parameters: Sequence[str], family: str) -> list[str]:

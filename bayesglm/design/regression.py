@@ -16,6 +16,7 @@ from ..families import Family
 from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
 from .axis import Axis, CategoryAxis
+from .cohort import Cohort
 from .encoder import Encoder
 from .evaluation import Evaluator
 from .formula import Formula
@@ -46,6 +47,7 @@ class Regression:
     offset_centre: float = 0.0
     weighting: Weighting = field(default_factory=Weighting)
     smooths: tuple[Smooth, ...] = ()
+    cohort: Cohort = field(default_factory=Cohort)
 
     @cached_property
     def linear_predictors(self) -> list[LinearPredictor]:
@@ -105,7 +107,9 @@ class Regression:
     @property
     def columns(self) -> list[str]:
         """All those that the model reads."""
-        return used_columns(self.formula, *self.trial_columns, self.weights, *self.weighting.columns)
+        return used_columns(
+            self.formula, *self.trial_columns, self.weights, *self.weighting.columns, *self.cohort.columns
+        )
 
     def trials_in(self, frame: pd.DataFrame) -> Array:
         """Ones if the frame lacks them, as are the next."""

@@ -1,5 +1,7 @@
 """Checks of a survey's design, and of weights that look like a survey's although the user has not said so."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,16 @@ from .weighting import MEANINGS, Weighting
 LARGE_WEIGHT = 100  # Survey weights are seldom below this, and most cells of a long table of counts are.
 LEAST_ROWS = 30  # Fewer would be a table of counts, since no survey is so small.
 NEARLY_COMPLETE = 0.75  # the share of all combinations of its columns that a table has; two would be half of a sample's
+
+
+def learn_weighting(
+    weighting: Weighting, given: Blocks[pd.DataFrame], used: Blocks[pd.DataFrame], n_used: int
+) -> Weighting:
+    """What the rows say of the weights. `given` has every row, and `used` those that the model fits."""
+    if not weighting.sampling:
+        return weighting
+    refuse_lone_clusters(weighting, used)
+    return replace(weighting, scale=n_used / used.sum(lambda frame: float(frame[weighting.column].sum())))
 
 
 def refuse_lone_clusters(weighting: Weighting, frames: Blocks[pd.DataFrame]) -> None:

@@ -1,7 +1,7 @@
 """Learning each factor's levels from the training rows, and refusing designs that are too large."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .encoder import Coding, Encoder, categorical_options
 from .evaluation import Evaluator, Value
 from .expression import Expression
 from .formula import MOST_COLUMNS, Term, term_label
+from .frames import declared_categories
 from .labels import as_categorical, plain
 from .text import FEW_LABELS, disguise, warn_of_odd_labels
 from .transforms import Basis
@@ -52,8 +53,11 @@ def learn_codings(
     factors: Sequence[Expression],
     evaluator: Evaluator,
     frames: Blocks[pd.DataFrame],
-    declared: Collection[str],
+    table: Any,
 ) -> dict[str, Coding]:
+    """`table` is the user's own, whose types say which columns are declared to be labels."""
+    declared = declared_categories(table)
+
     def look(factor: Expression, frame: pd.DataFrame) -> tuple[Any, Any]:
         value = evaluator.value(factor, frame)
         if isinstance(value, Basis):

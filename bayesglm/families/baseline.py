@@ -6,7 +6,7 @@ linear in those, as in a Poisson regression, and their posterior is nearly norma
 about a Weibull's hazard. After the last observed time, the hazard is taken to stay as it was then.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -53,6 +53,13 @@ class Baseline:
         R = np.linalg.qr(typical, mode="r") / np.sqrt(len(typical))
         shapes = np.linalg.solve(R.T * np.sign(np.diag(R)), _natural_splines(np.log(centres), bends).T)[1:]
         return cls(tuple(knots.tolist()), tuple(map(tuple, shapes.tolist())))
+
+    def saved(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> "Baseline":
+        return cls(tuple(saved["knots"]), tuple(map(tuple, saved["shapes"])), saved["level"])
 
     @property
     def last(self) -> float:

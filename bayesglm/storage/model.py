@@ -8,10 +8,12 @@ import numpy as np
 
 from .. import priors as prior_classes
 from ..compute.arrays import Array
-from ..design.build import checked_functions, parse_for, wrapped
+from ..design.build import checked_functions, wrapped
+from ..design.cohort import Cohort
 from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
 from ..design.groups import bars_by_group, group_of
+from ..design.parsing import parse_for
 from ..design.regression import Regression
 from ..design.response import Response
 from ..design.smooths import Smooth
@@ -48,8 +50,9 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
         "formula": regression.formula.as_given,
         "ordinal": ordinal,
         "smooths": [smooth.saved(regression.formula) for smooth in regression.smooths],
-        "baseline": asdict(family.baseline) if isinstance(family, ProportionalHazards) else None,
+        "baseline": family.baseline.saved() if isinstance(family, ProportionalHazards) else None,
         "weighting": asdict(regression.weighting),
+        "cohort": asdict(regression.cohort),
         "columns": regression.formula.columns,
         "in_as_r": regression.formula.in_as_r,
         "functions": [name for name in regression.evaluator.functions if name in regression.formula.functions],
@@ -87,11 +90,11 @@ def read_regression(
     in_as_r = saved.get("in_as_r", False)  # Format 1 has no such key.
     roles = saved["trials"], saved["weights"]
     weighting = Weighting(**saved.get("weighting", {"column": saved["weights"]}))
-    formula = parse_for(family, saved["formula"], saved["columns"], functions, [*roles, *weighting.columns], in_as_r)
+    cohort = Cohort(**saved.get("cohort", {}))
+    spoken_for = [*roles, *weighting.columns, *cohort.columns]
+    formula = parse_for(family, saved["formula"], saved["columns"], functions, spoken_for, in_as_r)
     if baseline := saved.get("baseline"):
-        family = ProportionalHazards(
-            baseline=Baseline(tuple(baseline["knots"]), tuple(map(tuple, baseline["shapes"])), baseline["level"])
-        )
+        family = ProportionalHazards(baseline=Baseline.restored(baseline))
     family = with_known_parameter(wrapped(family, formula, weighting), extra_priors)
     codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
     encoder = checked_encoder(formula.terms, codings, Evaluator(functions, saved["states"]), rows=2**62, held=0)
@@ -99,7 +102,9 @@ def read_regression(
     pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
     groups = tuple(group_of(bars, list(map(tuple, levels)), codings, encoder.evaluator) for bars, levels in pairs)
     smooths = tuple(Smooth.restored(formula, encoder, smooth) for smooth in saved.get("smooths", ()))
-    regression = Regression(formula, family, encoder, response, *roles, groups, weighting=weighting, smooths=smooths)
+    regression = Regression(
+        formula, family, encoder, response, *roles, groups, weighting=weighting, smooths=smooths, cohort=cohort
+    )
     if ordinal := saved.get("ordinal"):
         family, centre = changed(family, anchor=ordinal["anchor"]), np.array(ordinal["centre"], float)
         return replace(regression, family=family, centre=centre, offset_centre=ordinal["offset"])
