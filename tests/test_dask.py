@@ -221,3 +221,18 @@ def test_rows_that_change_between_passes_are_refused():
     rows = partitioned(sorted_data("gaussian", "identity")[0])
     with pytest.raises(bg.InputError, match="different rows on two passes"):
         bg.Model("y ~ x", rows.map_partitions(lambda part: part.assign(x=np.random.default_rng().random(len(part)))))
+
+
+@pytest.mark.parametrize("dtype", ["int8[pyarrow]", "uint16[pyarrow]", "int32[pyarrow]", "bool[pyarrow]", "Int8"])
+def test_arrow_columns_with_gaps(dtype):
+    data = pd.DataFrame({"x": pd.array([0, 1, 1, None] * 5, "Int64").astype(dtype), "y": np.sin(np.arange(20))})
+    with pytest.warns(bg.DataWarning, match="Dropped 5"):
+        slope = bg.Model("y ~ x", dd.from_pandas(data, 2)).mle().coef.iloc[1]
+    assert slope == pytest.approx(data.groupby("x").y.mean().diff().iloc[1])
+
+
+def test_a_partition_column_that_arrow_reads(tmp_path):
+    data = pd.DataFrame({"x": np.arange(20) % 4, "y": np.sin(np.arange(20))})
+    dd.from_pandas(data, 2).to_parquet(tmp_path, partition_on="x")
+    read = dd.read_parquet(tmp_path, dtype_backend="pyarrow", filesystem="arrow")
+    assert bg.Model("y ~ x", read).mle().coef["x"] == pytest.approx(np.polyfit(data.x, data.y, 1)[0])

@@ -1,14 +1,16 @@
 """The user's process: its limits are respected, and its settings are left as they were."""
 
 import io
+import multiprocessing
 import os
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import FlexiBLASController, OpenBLASController, threadpool_info, threadpool_limits
 
 import bayesglm as bg
 from bayesglm.compute import allocator, blas, limits, threads
@@ -19,15 +21,24 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="The limits are 
 DATA = simulate("gaussian", "identity")[0]
 
 
-@pytest.mark.parametrize("options", [{"draws": 10**10}, {"chains": 10**9}, {"draws": 10**400}])
-def test_draws_beyond_memory_are_refused(options):
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"draws": 10**10},
+        {"draws": 10**400},
+        {"chains": 10**9},
+        {"chains": 5000, "draws": 1},
+        {"chains": 200, "draws": 10**5},
+    ],
+)
+def test_draws_beyond_patience_are_refused(options):
     for model in (bg.Model("y ~ x", DATA), bg.LDA("g ~ x", DATA)):
-        with pytest.raises(bg.InputError, match=r"GB of memory.*fewer draws"):
+        with pytest.raises(bg.InputError, match=r"(draws|chains)=.* at most .*fewer draws"):
             model.fit(**options)
 
 
 def test_simulations_beyond_memory_are_refused():
-    with pytest.raises(bg.InputError, match="GB of memory"):
+    with pytest.raises(bg.InputError, match="at most"):
         bg.Model("y ~ x", DATA).prior_predictive(draws=10**11)
     with pytest.raises(bg.InputError, match="GB of memory"):
         bg.LDA("g ~ x", DATA).fit(seed=1).sample(10**12)
@@ -78,10 +89,92 @@ def test_work_goes_on_where_no_thread_can_start(monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(threads, "_pool", threads._pool.__wrapped__)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     monkeypatch.setenv("BAYESGLM_THREADS", "4")
-    assert list(threads.parallel_map(abs, [-1, -2])) == [1, 2]
+    with threads.numerics():
+        assert list(threads.parallel_map(abs, [-1, -2])) == [1, 2]
+
+
+def names_of_workers():
+    return set(threads.parallel_map(lambda _: threading.current_thread().name.partition("_")[0], range(8)))
+
+
+def test_no_thread_outlives_a_call(monkeypatch):
+    monkeypatch.setenv("BAYESGLM_THREADS", "3")
+    before = set(threading.enumerate())
+    with threads.numerics():
+        assert names_of_workers() == {"bayesglm"}
+    with pytest.raises(ZeroDivisionError), threads.numerics():
+        list(threads.parallel_map(lambda k: 1 / k, range(8)))
+    bg.Model("y ~ x", DATA).fit(seed=1).predict()
+    assert set(threading.enumerate()) <= before
+
+
+@linux_only
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_a_fork_beside_another_threads_call_starts_afresh(monkeypatch):
+    def in_the_child():
+        assert threadpool_info() == before
+        with threads.numerics():
+            assert names_of_workers() == {"bayesglm"}
+        assert threading.active_count() == 1
+
+    monkeypatch.setenv("BAYESGLM_THREADS", "2")
+    with threadpool_limits(2):
+        before = threadpool_info()
+        OpenBLASController.clear_controlling_thread()
+        call, child = threads.numerics(), multiprocessing.get_context("fork").Process(target=in_the_child, daemon=True)
+        with ThreadPoolExecutor(1) as other:
+            other.submit(call.__enter__).result()
+            other.submit(names_of_workers).result()
+            with threads._shared._lock:
+                child.start()
+            child.join(60)
+            other.submit(call.__exit__, None, None, None).result()
+    assert child.exitcode == 0
+
+
+@pytest.mark.parametrize(("setting", "count"), [("1", 1), ("3,1", 3), ("99", 8), ("", 8), ("0", 8), ("auto", 8)])
+def test_openmps_limit_is_ours(setting, count, monkeypatch):
+    monkeypatch.setattr(threads, "_cores", lambda _: 8)
+    monkeypatch.delitem(sys.modules, "distributed.nanny", raising=False)
+    monkeypatch.delenv("BAYESGLM_THREADS", raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    assert threads.thread_count() == count
+    monkeypatch.setenv("BAYESGLM_THREADS", "5")
+    assert threads.thread_count() == 5
+
+
+def test_the_limit_that_a_local_cluster_leaves_behind_is_not_ours(monkeypatch):
+    monkeypatch.setattr(threads, "_cores", lambda _: 8)
+    monkeypatch.setattr(threads, "OPENMP_AT_IMPORT", "4")
+    monkeypatch.setitem(sys.modules, "distributed.nanny", object())
+    monkeypatch.delenv("BAYESGLM_THREADS", raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert threads.thread_count() == 4
+
+
+def halved(x):
+    return x / 2
+
+
+@pytest.mark.parametrize("fault", ["no folder", "full disk"])
+def test_a_kernel_runs_where_its_cache_cannot_be_written(fault, monkeypatch, tmp_path):
+    from numba.core import caching, config
+
+    from bayesglm.compute.compiling import compiled
+
+    def refuse(*_):
+        raise OSError(fault)
+
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    assert compiled(halved)(3.0) == 1.5
+    assert list(tmp_path.rglob("*.nbi"))
+    if fault == "no folder":
+        monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
+    else:
+        monkeypatch.setattr(caching.IndexDataCacheFile, "save", refuse)
+    assert compiled(halved)(5) == 2.5
 
 
 @linux_only
@@ -108,11 +201,21 @@ class LikeMKL(threading.local):
 def test_a_blas_that_is_set_by_thread_is_limited_in_the_pool(monkeypatch):
     library = LikeMKL()
     monkeypatch.setattr(blas, "_libraries", lambda: [library])
-    monkeypatch.setattr(threads, "_pool", threads._pool.__wrapped__)
     monkeypatch.setenv("BAYESGLM_THREADS", "2")
     with threads.numerics():
         assert {library.threads, *threads.parallel_map(lambda _: library.threads, range(8))} == {1}
     assert library.threads == 8
+
+
+def test_flexiblas_is_limited_and_restored(monkeypatch):
+    settings = [8]
+    library = object.__new__(FlexiBLASController)  # threadpoolctl's own class, over a stand-in for the C library
+    library.dynlib = SimpleNamespace(
+        flexiblas_get_num_threads=lambda: settings[-1], flexiblas_set_num_threads=settings.append
+    )
+    monkeypatch.setattr(blas, "_libraries", lambda: [library])
+    bg.Model("y ~ x", DATA)
+    assert settings == [8, 1, 8]
 
 
 def test_blas_is_restored_when_the_last_to_finish_is_not_the_first_to_start():

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks, Rows, joined, merge_repeats
+from ..compute.caches import PickledWithoutCaches
 from ..families import Family
 from ..linalg.columns import Columns, SparseColumns, Symmetric, weighted_gram
 from ..linalg.factor import DenseFactor
@@ -42,7 +43,7 @@ class Expansion:
         return Quadratic(self.value, self.score, DenseFactor.of(self.information.common))
 
 
-class Likelihood:
+class Likelihood(PickledWithoutCaches):
     def __init__(self, family: Family, basis: Factored, n_rows: int, terms: tuple[Penalised, ...] = ()) -> None:
         self.family, self.basis, self.n_rows = family, basis, n_rows
         self.rows, self.columns = basis.rows, Columns(family.predictors, basis.rank, basis.splits)

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..compute.arrays import Array
+from ..compute.caches import PickledWithoutCaches
 from ..errors import InputError
 from ..linalg.columns import Symmetric
 from ..linalg.factor import DenseFactor, Factor
@@ -26,7 +27,7 @@ MOST_CROSSED = 4000  # coefficients in the dense corner, beside the common ones;
 type AnyPrecision = Precision | IncompletePrecision
 
 
-class PenalisedLikelihood:
+class PenalisedLikelihood(PickledWithoutCaches):
     def __init__(self, likelihood: Likelihood, layout: Layout, to_gamma: Array, prior: StudentPriors) -> None:
         """`to_gamma` takes b's common coefficients to the orthonormal basis, and `prior` is theirs."""
         self.likelihood, self.layout, self.to_gamma, self.prior = likelihood, layout, to_gamma, prior

@@ -14,11 +14,16 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 
 @cache
 def _libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    """Without any that does not tell its setting, since that could not be given back."""
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    return [library for library in found if library.get_num_threads() is not None]
 
 
 def _set_by_thread(library: Any) -> bool:
-    return library.internal_api == "mkl" or (library.internal_api, library.threading_layer) == ("openblas", "openmp")
+    """FlexiBLAS has no threading layer of its own. The library that it hands its work to is listed beside it."""
+    if library.internal_api == "openblas":
+        return library.threading_layer == "openmp"
+    return library.internal_api == "mkl"
 
 
 def limit_this_thread() -> list[tuple[Any, int]]:

@@ -59,6 +59,6 @@ def _converted(part: pd.DataFrame, dtypes: dict[str, str]) -> pd.DataFrame:
     part = part.copy(deep=False)
     for name, dtype in dtypes.items():
         read: Any = {"Int64": int, "float64": float, "boolean": lambda text: str(text).lower() == "true"}[dtype]
-        values = part[name].cat.remove_unused_categories().array
-        part[name] = pd.array(list(map(read, values.categories)), dtype).take(values.codes, allow_fill=True)
+        codes, values = pd.factorize(part[name])  # It may be Arrow's kind of categorical, whatever Dask says.
+        part[name] = pd.array(list(map(read, values)), dtype).take(codes, allow_fill=True)
     return part

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .blocks import Blocks, add
+from .caches import PickledWithoutCaches
 from .hive import with_written_types
 from .progress import Bar, bar_options
 from .threads import numerics
@@ -49,6 +50,10 @@ class Partitions[T](Blocks[T]):
 
     def __init__(self, source: Source, steps: Callable[[pd.DataFrame], list[T]]) -> None:
         self.source, self._steps = source, steps
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The steps are code for the workers, and go to any other process in the form in which they go to them."""
+        return _unpacked, (self.source, _packed(self._steps))
 
     def derive[U](self, function: Callable[[T], list[U]]) -> "Partitions[U]":
         steps = self._steps
@@ -105,6 +110,10 @@ class Partitions[T](Blocks[T]):
         return frame.map_partitions(_mapped, code, meta=function(schema(frame), 0), enforce_metadata=False)
 
 
+def _unpacked(source: Source, steps: bytes) -> Partitions[Any]:
+    return Partitions(source, pickle.loads(steps))
+
+
 def _computed(tasks: list[Any], options: dict[str, Any]) -> Iterator[Any]:
     """On the user's `distributed.Client` if there is one, else on the local scheduler."""
     import dask
@@ -131,7 +140,11 @@ def _packed(function: Callable[..., Any]) -> bytes:
 
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
-            return (type(None), ()) if isinstance(value, Blocks) else super().reducer_override(value)
+            if isinstance(value, Blocks):
+                return type(None), ()
+            if isinstance(value, PickledWithoutCaches):  # Without the rows, a worker could not work them out again.
+                return object.__new__, (type(value),), vars(value)
+            return super().reducer_override(value)
 
     Pickler(buffer := io.BytesIO()).dump(function)
     return buffer.getvalue()
@@ -160,7 +173,9 @@ def _bits(values: pd.Series) -> Any:
     if values.dtype.kind in "bf":
         return values.to_numpy(float, na_value=np.nan).view(np.uint64)
     if values.dtype.kind in "iu":
-        return values.to_numpy(f"{values.dtype.kind}8", na_value=2**63 - 1).view(np.uint64)
+        # Arrow fills gaps before it widens the type, so the stand-in must fit in one byte, and is marked afterwards.
+        bits = values.to_numpy(f"{values.dtype.kind}8", na_value=0).view(np.uint64)
+        return np.where(values.isna(), MIXER, bits) if values.hasnans else bits
     codes, labels = pd.factorize(values)
     hashes = pd.util.hash_array(np.array([*map(repr, labels.tolist()), "missing"], object), categorize=False)
     return hashes[codes]

@@ -2,10 +2,11 @@
 
 import copy
 import inspect
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from ..compute.caches import uncached
 
 if TYPE_CHECKING:
     from .base import Family
@@ -15,9 +16,8 @@ if TYPE_CHECKING:
 def changed[F](family: F, **attributes: Any) -> F:
     """A shallow copy with some attributes replaced, and without what its cached properties had worked out."""
     twin = copy.copy(family)
-    for name in list(vars(twin)):
-        if isinstance(inspect.getattr_static(type(twin), name, None), cached_property):
-            del vars(twin)[name]
+    for name in vars(twin).keys() - uncached(twin).keys():
+        del vars(twin)[name]
     vars(twin).update(attributes)
     return twin
 

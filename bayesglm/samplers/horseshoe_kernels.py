@@ -5,12 +5,10 @@ gives a shrunk coefficient's place among them, and is −1 for the others. A cha
 w is its row of `weights`, and r its row of `residuals`.
 """
 
-import numba
 import numpy as np
 
 from ..compute.arrays import Array
-
-compiled = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
+from ..compute.compiling import compiled
 
 
 @compiled
