@@ -31,9 +31,12 @@ def simple_regression(x: Any, y: Any, *, intercept: bool = True) -> tuple[float,
 
 
 def ols(X: Any, y: Any, *, intercept: bool = True, weights: Any = None) -> MLE:
-    """b = (XᵀX)⁻¹Xᵀy, by QR, with its residuals, leverages, Cook's distances and inflation factors."""
+    """b = (XᵀX)⁻¹Xᵀy, by QR, with its residuals, leverages, Cook's distances and inflation factors.
+
+    The `weights` are frequencies.
+    """
     X, y, weights = checked_arrays(X, y, weights)
-    return Model.from_arrays(X, y, intercept=intercept, weights=weights).mle()
+    return Model.from_arrays(X, y, intercept=intercept, weights=weights, weight_kind="frequency").mle()
 
 
 def leverage(X: Any, *, intercept: bool = True) -> Array:

@@ -2,7 +2,7 @@
 
 Within each stratum the clusters are taken as drawn with replacement, as R's `svyglm` does by default. So with s the
 total weighted score of a cluster, a stratum of n clusters adds n/(n − 1) Σ (s − s̄)(s − s̄)ᵀ. Without `cluster=`, each
-row is a cluster.
+row is a cluster. A cluster with no row in the model is among the n, with s = 0.
 """
 
 from dataclasses import dataclass
@@ -23,39 +23,43 @@ from .restricted import RestrictedEstimate
 @dataclass(frozen=True)
 class ScoreVariance:
     matrix: Array  # in gamma and then θ
-    df: int  # the clusters less the strata
+    df: int  # the clusters with rows in the model, less one for each stratum in which all have some
 
 
 def score_variance(design: Design, basis: Factored, layout: Layout, gamma: Array, theta: Array) -> ScoreVariance:
     weighting = design.regression.weighting
 
-    def of_frame(frame: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-        """Total scores, by stratum and cluster; or by stratum, with the rows' own sums of squares."""
-        scores = _row_scores(design, basis, layout, frame, gamma, theta)
-        strata = frame[weighting.strata].to_numpy() if weighting.strata else np.zeros(len(frame))
-        keys = [strata, frame[weighting.cluster].to_numpy()] if weighting.cluster else [strata]
-        return pd.DataFrame(scores).assign(count=1).groupby(keys, sort=False).sum(), scores
+    def strata_of(frame: pd.DataFrame) -> Array:
+        return frame[weighting.strata].to_numpy() if weighting.strata else np.zeros(len(frame))
+
+    def totals_in(frame: pd.DataFrame) -> pd.DataFrame:
+        """Total scores and counts of rows, by stratum and any cluster."""
+        keys = [strata_of(frame), frame[weighting.cluster].to_numpy()] if weighting.cluster else [strata_of(frame)]
+        scores = row_scores(design, basis, layout, frame, gamma, theta)
+        return pd.DataFrame(scores).assign(count=1).groupby(keys, sort=False).sum()
 
     def squares(frame: pd.DataFrame) -> Array:
-        scores = of_frame(frame)[1]
-        strata = frame[weighting.strata].to_numpy() if weighting.strata else np.zeros(len(frame))
-        return (scores.T * inflation.loc[strata].to_numpy()) @ scores
+        scores = row_scores(design, basis, layout, frame, gamma, theta)
+        return (scores.T * inflation.loc[strata_of(frame)].to_numpy()) @ scores
 
-    parts = pd.concat(design.frames.map(lambda frame: of_frame(frame)[0]))
+    parts = pd.concat(design.frames.map(totals_in))
     units = parts.groupby(level=list(range(parts.index.nlevels)), sort=False).sum()
     units = units.assign(count=1) if weighting.cluster else units
     strata = units.groupby(level=0, sort=False).sum()
-    counts = strata.pop("count")
-    inflation, totals = counts / (counts - 1), strata.to_numpy()
+    seen, totals = strata.pop("count"), strata.to_numpy()
+    drawn = pd.Series([weighting.units_drawn(h if weighting.strata else None, n) for h, n in seen.items()], seen.index)
+    inflation = drawn / (drawn - 1)
     if weighting.cluster:
         scores = units.drop(columns="count").to_numpy()
         raw = (scores.T * inflation.loc[units.index.get_level_values(0)].to_numpy()) @ scores
     else:
         raw = design.frames.sum(squares)
-    return ScoreVariance(raw - (totals.T / (counts.to_numpy() - 1)) @ totals, int(counts.sum() - len(counts)))
+    # This is the rank that the variance can have. The scores sum to zero, so it is always under the clusters seen.
+    df = min(np.minimum(seen, drawn - 1).sum(), seen.sum() - 1)
+    return ScoreVariance(raw - (totals.T / (drawn.to_numpy() - 1)) @ totals, int(df))
 
 
-def _row_scores(
+def row_scores(
     design: Design, basis: Factored, layout: Layout, frame: pd.DataFrame, gamma: Array, theta: Array
 ) -> Array:
     """Shaped (rows, gamma and θ)."""

@@ -28,9 +28,10 @@ from .parsing import parse_for
 from .recording import check_family, opened
 from .regression import Design, Functions, Regression, read_trials, used_columns
 from .response import check_order, learn_response, warn_of_ignored_order
-from .sample_design import learn_weighting
+from .sample_design import learn_design
 from .smooths import learn_smooths
 from .survey import checked_encoder, learn_codings
+from .unstated_weights import refuse_unless_counts
 from .weighting import Weighting
 
 
@@ -90,7 +91,10 @@ def build_design(
     frames = pairs.derive(lambda pair: [pair[1]] * bool(len(pair[1])))
     sizes, given = _count_rows(pairs)
 
-    weighting = learn_weighting(weighting, selected, frames, sum(sizes))
+    if weighting.sampling:
+        weighting = learn_design(weighting, selected, frames, sum(sizes))
+    elif weights is not None and weighting.kind is None:
+        refuse_unless_counts(weights, formula, selected, frames, len(column_names(schema(data))))
 
     evaluator.learn(formula.expressions, frames, None if weighting.sampling else weights)
     response = learn_response(formula.response, evaluator, frames, family, reference)

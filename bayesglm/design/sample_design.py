@@ -1,61 +1,71 @@
-"""Checks of a survey's design, and of weights that look like a survey's although the user has not said so."""
+"""A survey's design: how many units were drawn from each stratum. A unit is a cluster, or else a row.
 
+A row that the model does not use was still drawn. It might have been one that the model does use, so it is part of how
+an estimate varies from one survey to the next (Korn and Graubard 1999, section 5.4).
+"""
+
+from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..errors import InputError, listing
-from .weighting import MEANINGS, Weighting
-
-LARGE_WEIGHT = 100  # Survey weights are seldom below this, and most cells of a long table of counts are.
-LEAST_ROWS = 30  # Fewer would be a table of counts, since no survey is so small.
-NEARLY_COMPLETE = 0.75  # the share of all combinations of its columns that a table has; two would be half of a sample's
+from .labels import plain
+from .weighting import Weighting
 
 
-def learn_weighting(
+def learn_design(
     weighting: Weighting, given: Blocks[pd.DataFrame], used: Blocks[pd.DataFrame], n_used: int
 ) -> Weighting:
-    """What the rows say of the weights. `given` has every row, and `used` those that the model fits."""
-    if not weighting.sampling:
-        return weighting
-    refuse_lone_clusters(weighting, used)
-    return replace(weighting, scale=n_used / used.sum(lambda frame: float(frame[weighting.column].sum())))
-
-
-def refuse_lone_clusters(weighting: Weighting, frames: Blocks[pd.DataFrame]) -> None:
-    def units(frame: pd.DataFrame) -> pd.DataFrame:
-        """Up to two of each stratum's clusters. Rows that are their own clusters have none."""
-        strata = frame[weighting.strata].to_numpy() if weighting.strata else 0
-        found = pd.DataFrame({"stratum": strata, "cluster": frame[weighting.cluster or weighting.column].to_numpy()})
-        return (found.drop_duplicates() if weighting.cluster else found).groupby("stratum", sort=False).head(2)
-
-    found = pd.concat(frames.map(units))
-    counts = (found.drop_duplicates() if weighting.cluster else found)["stratum"].value_counts(sort=False)
-    if lone := counts.index[counts < 2].tolist():
-        unit = f"cluster of {weighting.cluster}" if weighting.cluster else "row"
-        where = f"in each of {weighting.strata} = {listing(lone)}" if weighting.strata else "in all"
+    """`given` has every row, and `used` those that the model fits."""
+    drawn, fitted = count_units(weighting, given), count_units(weighting, used)
+    refuse_lone_units(weighting, {stratum: drawn[stratum] for stratum in fitted})
+    if fitted.total() < 2:
         raise InputError(
-            f"The rows used have only one {unit} {where}, and a design's variance needs two in every stratum. Merge "
-            "such a stratum with a similar one."
+            f"The rows used have only one {_unit(weighting)}, which cannot show how an estimate varies between "
+            "surveys. Fit a larger part of the survey."
+        )
+    total = used.sum(lambda frame: float(frame[weighting.column].sum()))
+    return replace(weighting, scale=n_used / total, drawn=tuple(drawn.items()))
+
+
+def strata_in(weighting: Weighting, frame: pd.DataFrame) -> tuple[Array, list[Any]]:
+    """Each row's position in a list of strata. A survey without strata is the one stratum None."""
+    if weighting.strata is None:
+        return np.zeros(len(frame), int), [None]
+    codes, labels = pd.factorize(frame[weighting.strata])
+    return codes, [plain(label) for label in labels.tolist()]
+
+
+def count_units(weighting: Weighting, frames: Blocks[pd.DataFrame]) -> Counter[Any]:
+    """By stratum. A row whose stratum or cluster is missing has no place in the design."""
+
+    def placed(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame[list(dict.fromkeys(filter(None, (weighting.strata, weighting.cluster))))].dropna()
+
+    def rows_by_stratum(frame: pd.DataFrame) -> Counter[Any]:
+        codes, labels = strata_in(weighting, frame)
+        return Counter(dict(zip(labels, np.bincount(codes, minlength=len(labels)).tolist(), strict=True)))
+
+    if weighting.cluster is None:
+        return frames.sum(lambda frame: rows_by_stratum(placed(frame)))
+    clusters = pd.concat(frames.map(lambda frame: placed(frame).drop_duplicates().astype(object)))
+    return rows_by_stratum(clusters.drop_duplicates())
+
+
+def refuse_lone_units(weighting: Weighting, counts: dict[Any, int]) -> None:
+    if lone := [stratum for stratum, count in counts.items() if count < 2]:
+        where = f"in each of {weighting.strata} = {listing(lone)}" if weighting.strata else "in all"
+        remedy = " Merge such a stratum with a similar one." if weighting.strata else ""
+        raise InputError(
+            f"The survey has only one {_unit(weighting)} {where}, and a design's variance needs two in every "
+            f"stratum.{remedy} If the data is part of a survey, pass all of it, with a weight of zero for the rest."
         )
 
 
-def unstated_survey(name: str, frames: Blocks[pd.DataFrame], n_rows: int, total: float) -> str | None:
-    """A caution if frequencies are all large, and their rows are not the cells of a table."""
-    if n_rows < LEAST_ROWS or total < LARGE_WEIGHT * n_rows:
-        return None
-    rows = pd.concat(frames.map(lambda frame: frame.head(100_000 // (1 if frames.in_memory else 100))))
-    if rows[name].quantile(0.25) < LARGE_WEIGHT or _is_a_table(rows.drop(columns=name)):
-        return None
-    return (
-        f"The weights in {name} are taken as frequencies, so the {n_rows:,} rows stand for {total:,.0f} observations. "
-        f"If they are survey weights, that makes intervals about {np.sqrt(total / n_rows):,.0f} times too narrow."
-    ) + MEANINGS
-
-
-def _is_a_table(rows: pd.DataFrame) -> bool:
-    """A table has nearly every combination of its columns, each equally often: once, but for columns left unused."""
-    repeats = rows.groupby(list(rows), observed=True).size()
-    return repeats.nunique() == 1 and len(repeats) >= NEARLY_COMPLETE * rows.nunique().astype(float).prod()
+def _unit(weighting: Weighting) -> str:
+    return f"cluster of {weighting.cluster}" if weighting.cluster else "row"

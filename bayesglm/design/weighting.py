@@ -1,6 +1,7 @@
 """What a column of weights means, and the like for a column of known standard errors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,12 @@ MEANINGS = (
 
 @dataclass(frozen=True)
 class Weighting:
-    kind: str | None = None  # one of KINDS, or "se"; None if the user has not said, which means frequencies
+    kind: str | None = None  # one of KINDS, or "se"; None for counts whose kind the user has not said
     column: str | None = None
     cluster: str | None = None
     strata: str | None = None
     scale: float = 1.0  # gives sampling weights a mean of 1
+    drawn: tuple[tuple[Any, int], ...] = ()  # each stratum of a survey, with its units; empty in a file of format 2
 
     @classmethod
     def asked(
@@ -56,6 +58,14 @@ class Weighting:
     def sampling(self) -> bool:
         return self.kind == "sampling"
 
+    def units_drawn(self, stratum: Any, seen: int) -> int:
+        """How many clusters, or rows, the survey drew from a stratum of which `seen` are at hand."""
+        return max(self._drawn_by_stratum.get(stratum, 0), seen)
+
+    @cached_property
+    def _drawn_by_stratum(self) -> dict[Any, int]:
+        return dict(self.drawn)
+
     @property
     def columns(self) -> list[str]:
         return [name for name in (self.column, self.cluster, self.strata) if name]
@@ -76,7 +86,7 @@ class Weighting:
     def values(self, frame: pd.DataFrame, name: str) -> Array:
         """The weights in a column, or the precisions that its standard errors give."""
         if self.kind in (None, "frequency"):
-            return counts(frame, name, "weights")
+            return counts(frame, name, "weights", MEANINGS if self.kind is None else "")
         values = Evaluator({}).numbers(column(name), frame)
         if (bad := values <= 0 if self.kind == "se" else values < 0).any():
             need = "A standard error must be above zero" if self.kind == "se" else "A weight cannot be negative"
@@ -99,13 +109,12 @@ class Weighting:
         return f"{self.column} is a sampling weight{design}"
 
 
-def counts(frame: pd.DataFrame, name: Any, role: str) -> Array:
-    """A column of trials or frequencies."""
+def counts(frame: pd.DataFrame, name: Any, role: str, if_fractions: str = "") -> Array:
+    """A column of trials or frequencies. `if_fractions` is added to the refusal if none is negative."""
     values = Evaluator({}).numbers(column(name), frame).copy()
     if (bad := (values < 0) | (values != np.floor(values))).any():
-        fractional = role == "weights" and np.all(values >= 0)
         raise InputError(
             f"The {role} must be whole numbers, 0 or more, but {name} has {listing(pd.unique(values[bad]))} "
-            f"in {rows_named(frame.index[bad])}.{MEANINGS if fractional else ''}"
+            f"in {rows_named(frame.index[bad])}.{if_fractions if np.all(values >= 0) else ''}"
         )
     return values

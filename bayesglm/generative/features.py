@@ -13,7 +13,7 @@ from ..design.encoder import Coding
 from ..design.formula import term_label
 from ..design.frames import column_names
 from ..design.regression import Design, Regression
-from ..design.weighting import counts
+from ..design.weighting import Weighting, counts
 from ..errors import InputError
 from ..families import resolve_family
 from .component import Labelled
@@ -77,7 +77,8 @@ def classifier_design(text: str, data: Any, naive: bool, weights: str | None, fu
     column_names(data)  # which refuses a Dask frame
     if formula.observed.parts or formula.smooths:
         raise InputError("A classifier has one column of labels as its response, and no smooths.")
-    design = build_design(formula, data, resolve_family("categorical", None), None, weights, None, functions, copies=1)
+    family, weighting = resolve_family("categorical", None), Weighting.asked(weights)
+    design = build_design(formula, data, family, None, replace(weighting, kind="frequency"), None, functions, copies=1)
     if not naive:
         return design
     encoder, (frame,) = design.regression.encoder, design.frames.gather("A generative classifier")

@@ -8,7 +8,6 @@ from ..classical.marginal import Mode
 from ..classical.newton import ROUGH
 from ..classical.table import separation_notice
 from ..compute.arrays import Array
-from ..design.sample_design import unstated_survey
 from ..errors import listing
 from .dispersion import dispersion_cautions
 from .smoothness import small_bases
@@ -23,7 +22,7 @@ def design_cautions(spec: Specification) -> list[str]:
     """Those that need no fit."""
     noise = next((constant.name for constant in spec.layout.constants), None)
     of_terms = (caution for term in spec.layout.penalised for caution in term.cautions(spec.basis, noise))
-    return [*_aliasing(spec), *of_terms, *_weights(spec), *_outcome_as_predictor(spec)]
+    return [*_aliasing(spec), *of_terms, *_outcome_as_predictor(spec)]
 
 
 def _outcome_as_predictor(spec: Specification) -> Iterator[str]:
@@ -37,13 +36,6 @@ def _outcome_as_predictor(spec: Specification) -> Iterator[str]:
             "risk. That biases the effects, and can reverse them. For an effect that changes with time, split the "
             "follow-up into periods, as Surv(start, stop, event) ~ x * C(period)."
         )
-
-
-def _weights(spec: Specification) -> Iterator[str]:
-    design, name = spec.design, spec.regression.weights
-    unstated = name is not None and spec.regression.weighting.kind is None
-    if unstated and (caution := unstated_survey(str(name), design.frames, design.n_rows, spec.basis.total_weight)):
-        yield caution
 
 
 def fit_cautions(spec: Specification, mode: Mode) -> list[str]:

@@ -1,8 +1,9 @@
 """The rows to average over: what each counts for, its group under `by`, and the values that `at` gives it."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from numbers import Number
 from typing import Any
 
@@ -27,6 +28,8 @@ from .weighting import cases
 
 MOST_GROUPS = 5000  # With 4,000 draws, each scenario's totals then take 160 MB.
 MOST_GROUPS_OF_A_MEASUREMENT = 200  # by a column of fractions, where at= is surely what was meant
+MOST_SETTINGS = 5000  # combinations of the values of at=, each of which is a pass over the rows
+MOST_AVERAGES = 2**28  # draws of all the averages together, which then take 2 GB
 
 type Key = tuple[Any, ...]  # the values of the `by` columns
 type Plan = Callable[[dict[str, Extent]], Sequence[Scenario]]  # from what one part of the rows shows of the variables
@@ -142,6 +145,7 @@ class Population:
             extents = {name: Extent.of(frame[name], weights) for name in [*variables, *self.by]}
             scenarios = list(dict.fromkeys(plan(extents)))
             keys, groups = self._groups(frame)
+            self._check_size(fitted, len(keys) * max(len(scenarios), 1))
             if self.by:
                 order = np.argsort(groups, kind="stable")
                 frame, weights, groups = frame.iloc[order], weights[order], groups[order]
@@ -155,6 +159,14 @@ class Population:
             cause = f"has zero {self.weights}" if self.weights else "has no weight or no trials"
             raise InputError(f"There are no rows to average over: each is incomplete, or {cause}.")
         return found
+
+    def _check_size(self, fitted: Fitted, for_each_setting: int) -> None:
+        count = len(self.settings) * for_each_setting * fitted.regression.outcome.axis.size
+        if count * fitted.count > MOST_AVERAGES:
+            raise InputError(
+                f"at=, by= and any times= or classes make {count:,} averages together, and with {fitted.count:,} draws "
+                f"the limit is {MOST_AVERAGES // fitted.count:,}. Give fewer values, groups or variables."
+            )
 
     def warn_of_gaps(self, found: Sums) -> None:
         if found.incomplete:
@@ -195,9 +207,22 @@ def _with_setting(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
 def _checked_settings(regression: Regression, at: Any) -> dict[str, list[Any]]:
     if not isinstance(at, Mapping):
         raise InputError("at= is a dict of values, as in at={'age': [30, 60]}.")
+    at = {name: _first_values(values) for name, values in at.items()}
     for name, values in at.items():
         if name not in regression.predictors:
             raise InputError(f"at= names {name!r}, which is not a predictor. {suggestion(name, regression.predictors)}")
-        if not names_in(values) or pd.isna(names_in(values)).any():
+        if any(map(is_list_like, values)) and not all(isinstance(value, tuple) for value in values):
+            raise InputError(f"at= takes a flat list of values for {name!r}, as in at={{{name!r}: [30, 60]}}.")
+        if not values or pd.isna(values).any():
             raise InputError(f"at= needs some values for {name!r}, and none missing.")
-    return {name: names_in(values) for name, values in at.items()}
+    if math.prod(map(len, at.values())) > MOST_SETTINGS:
+        raise InputError(
+            f"at= makes more than {MOST_SETTINGS:,} settings of {listing(at)}, and each is a pass over the rows. Give "
+            "fewer values: 50 along a number are enough for a curve."
+        )
+    return at
+
+
+def _first_values(values: Any) -> list[Any]:
+    """No more are read than it takes to see that they are too many, since a range or a generator may have no end."""
+    return list(islice(values, MOST_SETTINGS + 1)) if is_list_like(values) else names_in(values)

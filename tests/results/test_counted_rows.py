@@ -89,7 +89,7 @@ def test_a_band_from_some_of_the_copies_is_thin_and_says_that_it_is_cautious():
 @pytest.mark.parametrize(("family", "link"), DEFAULT_PAIRS)
 def test_simulating_some_copies_gives_what_all_of_them_give(family, link, monkeypatch):
     data, options = simulate(family, link, n=30)
-    model = bg.Model("y ~ x", data.assign(w=40 * data.w), weights="w", **options)
+    model = bg.Model("y ~ x", data.assign(w=40 * data.w), weights="w", weight_kind="frequency", **options)
     fit = model.fit(seed=1)
     whole = fit.predictive_check(prob=0.5, seed=1)
     monkeypatch.setattr(replicates, "MOST_COPIES", 200)
