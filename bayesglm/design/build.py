@@ -99,7 +99,7 @@ def build_design(
     evaluator.learn(formula.expressions, frames, None if weighting.sampling else weights)
     response = learn_response(formula.response, evaluator, frames, family, reference)
     family = family.with_classes(len(response.classes))
-    codings = learn_codings(formula.factors, evaluator, frames, schema(data))
+    codings = learn_codings(formula, evaluator, frames, schema(data))
     encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), copies or family.predictors)
     for _, terms in formula.others:
         checked_encoder(terms, codings, evaluator, sum(sizes), max(sizes))

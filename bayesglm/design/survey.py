@@ -14,7 +14,7 @@ from ..errors import InputError, listing
 from .encoder import Coding, Encoder, categorical_options
 from .evaluation import Evaluator, Value
 from .expression import Expression
-from .formula import MOST_COLUMNS, Term, term_label
+from .formula import MOST_COLUMNS, Formula, Term, term_label
 from .frames import declared_categories
 from .labels import as_categorical, plain
 from .text import FEW_LABELS, disguise, warn_of_odd_labels
@@ -50,13 +50,13 @@ def _few_values(x: Array) -> set[float]:
 
 
 def learn_codings(
-    factors: Sequence[Expression],
+    formula: Formula,
     evaluator: Evaluator,
     frames: Blocks[pd.DataFrame],
     table: Any,
 ) -> dict[str, Coding]:
     """`table` is the user's own, whose types say which columns are declared to be labels."""
-    declared = declared_categories(table)
+    factors, declared = formula.factors, declared_categories(table)
 
     def look(factor: Expression, frame: pd.DataFrame) -> tuple[Any, Any]:
         value = evaluator.value(factor, frame)
