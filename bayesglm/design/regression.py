@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks, Rows
+from ..compute.caches import PickledWithoutCaches
 from ..compute.record import Record
 from ..families import Family
 from ..families.lifetime import Lifetime
@@ -152,7 +153,7 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(PickledWithoutCaches):
     """A regression with its training rows."""
 
     regression: Regression

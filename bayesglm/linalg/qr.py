@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
@@ -148,14 +148,19 @@ def factor(rows: Rows, intercept: bool) -> Factored:
 
     centred = rows.reduce(block_triangle, _joint_triangle)
     reduced = echelon(centred, np.linalg.norm(centred + np.outer(centred[:, 0], shift), axis=0))
-    inverse = reduced.inverse
-
-    def to_basis(X: Array) -> Array:
-        return (inverse.T @ (X - shift).T).T
-
+    to_basis = partial(_in_basis, shift, reduced.inverse)
     basis = rows.derive(lambda block: [replace(block, X=to_basis(block.X))])
     R = reduced.R + np.outer(reduced.R[:, 0], shift)
     return Factored(R, reduced.kept, basis, means, float(total), intercept, to_basis)
+
+
+def _in_basis(shift: Array, inverse: Array, X: Array) -> Array:
+    return (inverse.T @ (X - shift).T).T
+
+
+def _in_bases(maps: Sequence[Callable[[Array], Array]], units: Sequence[float], edges: list[int], X: Array) -> Array:
+    """Each formula's columns, which are split at the `edges`, in its own basis and unit."""
+    return np.hstack([unit * own(span) for unit, own, span in zip(units, maps, np.hsplit(X, edges), strict=True)])
 
 
 def factor_each(rows: Rows, intercepts: Sequence[bool]) -> list[Factored]:
@@ -174,10 +179,7 @@ def side_by_side(rows: Rows, parts: Sequence[Factored], unit: float) -> Factored
     units, maps = [unit, *[1.0] * (len(parts) - 1)], [part.to_basis for part in parts]
     firsts = list(accumulate((len(part.means) for part in parts[:-1]), initial=0))
     splits = tuple(accumulate(part.rank for part in parts[:-1]))
-
-    def to_basis(X: Array) -> Array:
-        return np.hstack([u * own(span) for u, own, span in zip(units, maps, np.hsplit(X, firsts[1:]), strict=True)])
-
+    to_basis = partial(_in_bases, maps, units, firsts[1:])
     return Factored(
         R=block_diag(*(part.R / u for part, u in zip(parts, units, strict=True))),
         kept=np.concatenate([first + part.kept for first, part in zip(firsts, parts, strict=True)]),

@@ -1,6 +1,7 @@
 """PyMC's own log density and gradient, as functions of the points that the NumPy density takes."""
 
 from functools import cached_property
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,19 @@ def uncompiled() -> Any:
     return mode.register((in2out(open_up), LAST_REWRITE), (in2out(write_out), LAST_REWRITE + 1))
 
 
+def _can_compile() -> bool:
+    """PyTensor cannot compile without a folder to write in. The density is then the same, and slower."""
+    import pytensor
+
+    folder = pytensor.config.base_compiledir / "numba"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
 class PymcDensity:
     """With `compiled`, a start of many seconds buys the quick calls that a sampler needs by the thousand."""
 
@@ -72,7 +86,7 @@ class PymcDensity:
         parts = [part.sum() for part in model.logp([*kept, *with_priors], sum=False)]
         logp = pm.pytensorf.rewrite_pregrad(sum(parts[: len(kept)]) + pt.switch(flat, 0, sum(parts[len(kept) :])))
         gradient = pm.pytensorf.gradient(logp, model.value_vars)
-        mode = None if self._compiled else uncompiled()
+        mode = None if self._compiled and _can_compile() else uncompiled()
         return pm.pytensorf.compile([flat, *model.value_vars], [logp, gradient], mode=mode)
 
     def value_and_gradient(self, points: Array, flat: bool = False) -> tuple[Array, Array]:

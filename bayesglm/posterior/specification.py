@@ -14,6 +14,7 @@ from ..classical.sandwich import with_sandwich_errors
 from ..classical.start import NullFit, null_fit, starting_point, total_information, with_known_errors
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..compute.caches import PickledWithoutCaches
 from ..compute.moments import Moments
 from ..design.regression import Design, Regression
 from ..linalg.qr import Factored, factor_each, side_by_side
@@ -27,7 +28,7 @@ from .density import Posterior
 
 
 @dataclass(frozen=True)
-class Specification:
+class Specification(PickledWithoutCaches):
     design: Design
     basis: Factored
     null: NullFit
