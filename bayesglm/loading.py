@@ -1,5 +1,6 @@
 """Opening a saved fit."""
 
+from dataclasses import replace
 from typing import Any
 
 from .compute.blocks import Blocks
@@ -33,4 +34,5 @@ def load(path: file.PathLike, *, functions: Any = None, family: Any = None, link
     if saved.frame is not None:
         design = Design(description.regression, Blocks([saved.frame]), description.n_rows, description.n_dropped)
         spec = specify(design, description.layout)
+        description = replace(description, prior_only=spec.description.prior_only)  # which an older file lacks
     return Fit(description, spec, saved.idata)

@@ -44,7 +44,7 @@ class Model:
             "zero_inflated_" before "poisson" or "negative_binomial", or "hurdle_" before those, "gamma" or "lognormal".
         link: The family's default if None.
         trials: The column that holds a binomial's trials.
-        weights: A column of weights. They are frequencies unless `weight_kind` says otherwise.
+        weights: A column of weights. Unless they are evidently counts, `weight_kind` must say what they are.
         weight_kind: "frequency" for copies of a row, "precision" to divide its dispersion, or "sampling" for a survey.
         cluster: The column of a survey's primary sampling units.
         strata: The column of its strata.

@@ -25,6 +25,7 @@ from ..terms.description import Description
 from ..terms.layout import Layout
 from ..terms.requested import Request, extra_priors
 from .density import Posterior
+from .prior_only import prior_only_directions
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,9 @@ class Specification(PickledWithoutCaches):
 
     @cached_property
     def description(self) -> Description:
-        design = self.design
-        return Description(self.layout, design.n_rows, design.n_dropped, self.basis.total_weight, self._column_sds())
+        design, sds = self.design, self._column_sds()
+        prior_only = prior_only_directions(self.basis, self.layout.common)
+        return Description(self.layout, design.n_rows, design.n_dropped, self.basis.total_weight, sds, prior_only)
 
     def _column_sds(self) -> Array:
         """Each column's sd, with a row counting by its weight times its trials; 1 for the intercept."""

@@ -30,6 +30,7 @@ class Fitted:
     extras: Array  # (draws, extra parameters)
     chains: int
     effects: tuple[Effects, ...] = ()  # of each penalised term
+    prior_only: Array | None = None  # the `Description`'s directions, if there are any
 
     @classmethod
     def read(cls, description: Description, posterior: xr.Dataset) -> "Fitted":
@@ -38,7 +39,9 @@ class Fitted:
         chains, draws = beta.shape[:2]
         extras = np.concatenate(layout.read_extras(posterior))
         beta = np.ascontiguousarray(beta.reshape(chains * draws, *beta.shape[2:]).transpose(1, 0, 2))
-        return cls(description.regression, beta, extras, chains, tuple(t.effects(posterior) for t in layout.penalised))
+        effects = tuple(term.effects(posterior) for term in layout.penalised)
+        prior_only = description.prior_only if description.prior_only.size else None
+        return cls(description.regression, beta, extras, chains, effects, prior_only)
 
     @property
     def aux(self) -> Any:

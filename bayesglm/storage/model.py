@@ -26,6 +26,7 @@ from ..families.copying import changed
 from ..families.links import LINKS
 from ..families.ordinal import Ordinal
 from ..families.proportional_hazards import ProportionalHazards
+from ..posterior.prior_only import empty_products
 from ..priors import Prior
 from ..terms import PENALISED
 from ..terms.common import Common
@@ -140,7 +141,7 @@ def _unpacked(value: Any, arrays: dict[str, Array]) -> Any:
 
 
 def describe_model(description: Description) -> tuple[dict[str, Any], dict[str, Array]]:
-    layout, arrays = description.layout, {"sds": description.sds}
+    layout, arrays = description.layout, {"sds": description.sds, "prior_only": description.prior_only}
 
     def packed(saved: dict[str, Any], prefix: str) -> dict[str, Any]:
         return {name: _packed(value, prefix + name, arrays) for name, value in saved.items()}
@@ -177,4 +178,6 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
         Cutpoints(common, **unpacked(cutpoints)) if cutpoints else None,
         Shrinkage(common, **unpacked(model["shrinkage"])) if model.get("shrinkage") else None,
     )
-    return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], saved.arrays["sds"])
+    sds = saved.arrays["sds"]
+    prior_only = saved.arrays["prior_only"] if "prior_only" in saved.arrays else empty_products(common, sds)
+    return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], sds, prior_only)

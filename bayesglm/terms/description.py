@@ -14,6 +14,7 @@ class Description:
     n_dropped: int
     total_weight: float
     sds: Array  # of the common columns
+    prior_only: Array  # (columns, directions): those along which only the default priors speak for the coefficients
 
     @property
     def regression(self) -> Regression:

@@ -73,7 +73,9 @@ def test_transforms_learn_from_weights_as_from_copies(right):
 
 def test_a_dot_leaves_out_weights_and_trials():
     data = DATA[["b", "x", "k"]].assign(w=2)
-    assert list(bg.Model("b ~ .", data, family="binomial", trials="k", weights="w").priors) == ["Intercept", "x"]
+    assert list(
+        bg.Model("b ~ .", data, family="binomial", trials="k", weights="w", weight_kind="frequency").priors
+    ) == ["Intercept", "x"]
 
 
 def test_offsets_add_up():

@@ -104,7 +104,7 @@ def test_the_users_own_code_is_asked_for_by_name(path):
 def test_a_fit_from_many_arrays(path):
     rng = np.random.default_rng(0)
     fit = bg.Model.from_arrays(
-        rng.normal(size=(60, 30)), rng.normal(size=60), offset=rng.random(60), weights=np.full(60, 2)
+        rng.normal(size=(60, 30)), rng.normal(size=60), offset=rng.random(60), weights=1 + np.arange(60) % 2
     ).fit(seed=1)
     fit.save(path)
     assert_same(bg.load(path), fit)
