@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import cloudpickle
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from .compute.arrays import Array
-from .errors import ExactFit, InputError, warn
+from .design.columns import is_dictionary
+from .errors import ExactFit, InputError, listing, warn
+from .families import resolve_family
 from .model import Model
 from .priors import Fixed, Prior
 
@@ -62,13 +64,6 @@ class _Estimator(BaseEstimator):
         self._seed = check_random_state(self.random_state).randint(SEED_LIMIT)
         self.fit_ = model.fit(seed=self._seed, progress=False)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A `Fit` holds closures, which plain pickle refuses."""
-        return {"pickled": cloudpickle.dumps(super().__getstate__())}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(cloudpickle.loads(state["pickled"]))
-
 
 def _distinct_rows(frame: pd.DataFrame, y: Array, weights: Array | None) -> tuple[pd.DataFrame, Array, Array | None]:
     """Sort the rows and count the copies. Then a weight and a repeat give the very same draws, as scikit-learn asks."""
@@ -95,6 +90,29 @@ def _checked(frame: pd.DataFrame, y: Any, sample_weight: Any, dtype: Any) -> tup
     if not weights.any():
         raise InputError("Every sample weight is zero.")
     return y, weights
+
+
+def _in_order(y: Any, classes: Array) -> Array:
+    """The sorted classes in the order that y declares. Numbers need no declaration."""
+    declared = _declared_order(y.iloc[:, 0] if isinstance(y, pd.DataFrame) else y)
+    if declared is not None:
+        return classes[np.argsort([declared.index(label) for label in classes])]
+    if any(isinstance(label, str) for label in classes):
+        raise InputError(
+            f"y holds labels that have no order ({listing(classes)}), and family='ordinal' needs one. Pass "
+            "pd.Series(y, dtype=pd.CategoricalDtype(['low', 'medium', 'high'], ordered=True)), or numbers."
+        )
+    return classes
+
+
+def _declared_order(y: Any) -> list[Any] | None:
+    """The levels of an ordered categorical: pandas', Arrow's, or an Enum of polars."""
+    dtype: Any = getattr(y, "dtype", None)
+    if type(dtype).__name__ == "Enum" or getattr(dtype, "ordered", False):
+        return list(dtype.categories)
+    if is_dictionary(dtype) and dtype.pyarrow_dtype.ordered:
+        return pa.table({"y": y})["y"].combine_chunks().dictionary.to_pylist()
+    return None
 
 
 class BayesianGLMRegressor(RegressorMixin, _Estimator):
@@ -140,8 +158,12 @@ class BayesianGLMRegressor(RegressorMixin, _Estimator):
 class BayesianGLMClassifier(ClassifierMixin, _Estimator):
     """A `Model` of classes. After `fit`, its `Fit` is at `fit_`, and numbers them in the order of `classes_`.
 
+    scikit-learn's metrics take `classes_` to be sorted, so it always is. Under "ordinal", `fit_` numbers the classes in
+    their own order instead, which is that of `order_`.
+
     Args:
-        family: By default "bernoulli" for two classes, and otherwise "categorical". "ordinal" takes them as sorted.
+        family: By default "bernoulli" for two classes, and otherwise "categorical". "ordinal" needs a y of numbers,
+            or an ordered categorical.
         prior: As for `Model`, such as `Ridge()`.
         formula: Such as `"~ s(age) + (1 | site)"`. By default every column has a slope.
         random_state: Fixes the draws.
@@ -153,21 +175,22 @@ class BayesianGLMClassifier(ClassifierMixin, _Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Whole-number weights are copies of a row. If any is a fraction, they are sampling weights."""
         frame = self._frame(X, fitting=True)
-        y, weights = _checked(frame, y, sample_weight, None)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(np.unique(codes if weights is None else codes[weights > 0])) < 2:
+        labels, weights = _checked(frame, y, sample_weight, None)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if len(np.unique(labels if weights is None else labels[weights > 0])) < 2:
             raise InputError("y has only one class, so there is nothing to tell apart.")
-        self._fit(
-            frame, codes, weights, family=self.family or ("bernoulli" if len(self.classes_) == 2 else "categorical")
-        )
+        family = self.family or ("bernoulli" if len(self.classes_) == 2 else "categorical")
+        self.order_ = _in_order(y, self.classes_) if resolve_family(family, None).ordered else self.classes_
+        self._fit(frame, pd.Index(self.order_).get_indexer(labels), weights, family=family)
         return self
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's posterior predictive probability. A class whose rows all had no weight has none."""
         check_is_fitted(self)
         shares = self.fit_.predict_proba(self._frame(X, fitting=False), seed=self._seed)
-        return shares.reindex(columns=range(len(self.classes_)), fill_value=0.0).to_numpy(copy=True)
+        codes = pd.Index(self.order_).get_indexer(self.classes_)
+        return shares.reindex(columns=codes, fill_value=0.0).to_numpy(copy=True)
 
     def predict(self, X: Any) -> Array:
         """The most probable class."""
