@@ -78,8 +78,8 @@ def with_tree(tree: ast.expr) -> Expression:
 class Reader:
     """Reads the factors of one formula, against the columns and the user's functions that exist."""
 
-    def __init__(self, columns: Collection[str], functions: Collection[str], in_as_r: bool = True) -> None:
-        self.columns, self.functions, self.in_as_r = columns, functions, in_as_r
+    def __init__(self, columns: Collection[str], functions: Collection[str]) -> None:
+        self.columns, self.functions = columns, functions
         self._quoted: dict[str, str] = {}
         self.named: set[str] = set()
         self.computed: set[str] = set()  # the labels of factors that are not plain columns

@@ -1,8 +1,8 @@
 """A formula once it has been read: its response, terms, group terms and smooths."""
 
 import ast
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 from .expression import Expression, function_name
 from .observed import Observed
@@ -37,9 +37,8 @@ class Formula:
     response: Expression
     terms: tuple[Term, ...]
     offsets: tuple[Expression, ...]
-    columns: tuple[str, ...]  # those that the text names or a dot stands for: enough to read it again
+    columns: tuple[str, ...]  # those that the text names or a dot stands for
     bars: tuple[Bar, ...] = ()
-    in_as_r: bool = True  # False in fits of format 1, where `b %in% a` was `a/b`
     others: tuple[tuple[str, tuple[Term, ...]], ...] = ()  # each parameter that has a formula, with its common terms
     texts: tuple[str, ...] = ()  # of all the formulas, if there are several
     observed: Observed = field(default_factory=Observed)  # the other parts of a response such as Surv(time, event)
@@ -52,6 +51,31 @@ class Formula:
     @property
     def intercept(self) -> bool:
         return () in self.terms
+
+    def with_intercept(self) -> "Formula":
+        """An ordinal model's factors are coded as if it had an intercept, whatever its formula says."""
+        return self if self.intercept else replace(self, terms=((), *self.terms))
+
+    def apart_from(self, parameters: Collection[str]) -> "Formula":
+        """A column whose coefficient would have the name of one of these keeps its backticks."""
+        clashing = {term[0] for term in self.terms if len(term) == 1 and term[0].label in parameters}
+
+        def factor(old: Expression) -> Expression:
+            return replace(old, label=f"`{old.label}`") if old in clashing else old
+
+        def terms(old: tuple[Term, ...]) -> tuple[Term, ...]:
+            return tuple(tuple(map(factor, term)) for term in old)
+
+        def smooth(old: SmoothCall) -> SmoothCall:
+            return replace(old, arguments=tuple(map(factor, old.arguments)), by=old.by and factor(old.by))
+
+        return replace(
+            self,
+            terms=terms(self.terms),
+            bars=tuple(replace(bar, terms=terms(bar.terms)) for bar in self.bars),
+            others=tuple((name, terms(own)) for name, own in self.others),
+            smooths=tuple(map(smooth, self.smooths)),
+        )
 
     def terms_of(self, parameter: str) -> tuple[Term, ...]:
         """The common terms of one formula. The mean's has no name."""

@@ -13,11 +13,11 @@ import xarray as xr
 
 from ..compute.arrays import Array
 from ..errors import InputError, listing, warn
-from . import format1, labels
+from . import format1, format2, labels
 from .disk import PathLike, is_intact, is_sealed, read_whole, seal_for, write_atomically
 from .frames import pack_frame, pack_index, unpack_frame, unpack_index
 
-FORMAT = 2
+FORMAT = 3
 MAGIC = b"\x89HDF\r\n\x1a\n"
 NO_ROWS = "This fit was saved without its rows (data=False, or Dask), and this needs them. Pass data where it is taken."
 
@@ -78,9 +78,11 @@ def read(path: PathLike) -> Saved:
     arrays = {str(name): values.to_numpy() for name, values in tree["bayesglm"].data_vars.items()}
     del tree["bayesglm"]
     if version == 1:
-        model = format1.upgraded(json.loads(description))
+        model = format2.upgraded(format1.upgraded(json.loads(description)), arrays)
         return Saved(tree, model, arrays, model["rows"] and format1.unpack_frame(model["rows"], arrays))
     model = json.loads(description, object_hook=labels.restored)
+    if version == 2:
+        model = format2.upgraded(model, arrays)
     groups = {node.path: node.to_dataset(inherit=False) for node in tree.subtree}
     for entry in model["coords"]:
         path, index = entry["group"], unpack_index(entry["labels"], arrays)

@@ -13,7 +13,6 @@ from ..design.cohort import Cohort
 from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
 from ..design.groups import bars_by_group, group_of
-from ..design.parsing import parse_for
 from ..design.regression import Regression
 from ..design.response import Response
 from ..design.smooths import Smooth
@@ -36,6 +35,7 @@ from ..terms.description import Description
 from ..terms.layout import Layout
 from ..terms.shrinkage import Shrinkage
 from .file import Saved
+from .formula import describe_formula, read_formula
 
 PRIORS = {name: getattr(prior_classes, name) for name in prior_classes.__all__}
 
@@ -47,15 +47,12 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
         if isinstance(family, Ordinal)
         else None
     )
-    return {
-        "formula": regression.formula.as_given,
+    return describe_formula(regression.formula) | {
         "ordinal": ordinal,
         "smooths": [smooth.saved(regression.formula) for smooth in regression.smooths],
         "baseline": family.baseline.saved() if isinstance(family, ProportionalHazards) else None,
         "weighting": asdict(regression.weighting),
         "cohort": asdict(regression.cohort),
-        "columns": regression.formula.columns,
-        "in_as_r": regression.formula.in_as_r,
         "functions": [name for name in regression.evaluator.functions if name in regression.formula.functions],
         "family": family.name,
         "link": family.link.name,
@@ -88,13 +85,10 @@ def read_regression(
     family = family.with_classes(len(saved["classes"]))
 
     functions = {name: functions[name] for name in saved["functions"]}
-    in_as_r = saved.get("in_as_r", False)  # Format 1 has no such key.
     roles = saved["trials"], saved["weights"]
-    weighting = Weighting(**saved.get("weighting", {"column": saved["weights"]}))
-    cohort = Cohort(**saved.get("cohort", {}))
-    spoken_for = [*roles, *weighting.columns, *cohort.columns]
-    formula = parse_for(family, saved["formula"], saved["columns"], functions, spoken_for, in_as_r)
-    if baseline := saved.get("baseline"):
+    weighting, cohort = Weighting(**saved["weighting"]), Cohort(**saved["cohort"])
+    formula = read_formula(saved, functions)
+    if baseline := saved["baseline"]:
         family = ProportionalHazards(baseline=Baseline.restored(baseline))
     family = with_known_parameter(wrapped(family, formula, weighting), extra_priors)
     codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
@@ -102,11 +96,11 @@ def read_regression(
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
     pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
     groups = tuple(group_of(bars, list(map(tuple, levels)), codings, encoder.evaluator) for bars, levels in pairs)
-    smooths = tuple(Smooth.restored(formula, encoder, smooth) for smooth in saved.get("smooths", ()))
+    smooths = tuple(Smooth.restored(formula, encoder, smooth) for smooth in saved["smooths"])
     regression = Regression(
         formula, family, encoder, response, *roles, groups, weighting=weighting, smooths=smooths, cohort=cohort
     )
-    if ordinal := saved.get("ordinal"):
+    if ordinal := saved["ordinal"]:
         family, centre = changed(family, anchor=ordinal["anchor"]), np.array(ordinal["centre"], float)
         return replace(regression, family=family, centre=centre, offset_centre=ordinal["offset"])
     return regression
@@ -169,14 +163,14 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
     regression = read_regression(model, functions, family, link, extra_priors)
     if saved.idata["posterior"]["term"].to_numpy().tolist() != regression.terms:
         raise ValueError("the formula does not match the draws")
-    common, cutpoints = Common(regression, **unpacked(model["common"])), model.get("cutpoints")
+    common, cutpoints = Common(regression, **unpacked(model["common"])), model["cutpoints"]
     extras = zip(() if cutpoints else regression.family.extra_parameters, extra_priors, strict=True)
     layout = Layout(
         common,
         tuple(extra_parameter(parameter, prior, regression.axis) for parameter, prior in extras),
         tuple(PENALISED[term["kind"]].restored(regression, unpacked(term)) for term in model["penalised"]),
         Cutpoints(common, **unpacked(cutpoints)) if cutpoints else None,
-        Shrinkage(common, **unpacked(model["shrinkage"])) if model.get("shrinkage") else None,
+        Shrinkage(common, **unpacked(model["shrinkage"])) if model["shrinkage"] else None,
     )
     sds = saved.arrays["sds"]
     prior_only = saved.arrays["prior_only"] if "prior_only" in saved.arrays else empty_products(common, sds)

@@ -3,11 +3,11 @@
 import pytest
 
 from bayesglm.design.formula import term_label
-from bayesglm.design.parsing import parse
+from bayesglm.design.parsing import parse_for
 
 
-def terms(right, **options):
-    return [term_label(term) for term in parse(f"y ~ 0 + {right}", list("yabc"), (), (), **options).terms]
+def terms(right):
+    return [term_label(term) for term in parse_for(None, f"y ~ 0 + {right}", list("yabc"), (), ()).terms]
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,3 @@ def terms(right, **options):
 )
 def test_terms_are_those_of_r(right, in_r):
     assert [set(term.split(":")) for term in terms(right)] == [set(term.split(":")) for term in in_r.split()]
-
-
-def test_the_reading_of_format_1_is_kept():
-    assert terms("b %in% a", in_as_r=False) == ["a", "a:b"]
