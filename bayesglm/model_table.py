@@ -1,5 +1,6 @@
 """A paper's table: several models side by side, as text."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .compute.arrays import Array
-from .errors import InputError, check_count
+from .errors import DataWarning, InputError, check_count, listing, rows_named, warn
 from .fit import Fit
-from .results.comparison import named_loo
+from .results.ratios import Ratio, ratios
 
 INTERVAL_DIGITS = 2  # the significant digits of an interval's half width; more would show only Monte Carlo error
 LEAST_PLAIN, MOST_PLAIN = 1e-6, 1e9  # Beyond these sizes a number is easier to read with an exponent.
@@ -48,23 +49,27 @@ def _of_answers(frame: pd.DataFrame, digits: int | None) -> dict[str, str]:
     labels = [", ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in frame.index]
     if len(set(labels)) < len(labels):
         raise InputError("Each row of a table needs a label of its own, and some of these are repeated.")
+    if "median" in frame:
+        frame = frame.assign(mean=frame["mean"].where(frame["mean"].notna(), frame["median"]))
     return {label: _cell(row, digits) for label, row in zip(labels, frame[INTERVAL].to_numpy(), strict=True)}
 
 
 def _of_fits(fits: Mapping[Any, Any], exponentiate: bool, prob: float, digits: int | None) -> pd.DataFrame:
+    kinds = {name: _ratios(name, fit) if exponentiate else {} for name, fit in fits.items()}
     columns, coefficients, others = [], [], []
     for name, fit in fits.items():
         summary, count = fit.summary(prob=prob, exponentiate=exponentiate), fit._description.layout.n_common
         labels = [_label(key) for key in summary.index]
-        ratios = exponentiate & (np.arange(len(summary)) < count)
-        values = summary[INTERVAL].assign(mean=summary["mean"].mask(ratios, summary["median"])).to_numpy()
-        cells = [_cell(row, digits, ratio) for row, ratio in zip(values, ratios, strict=True)]
-        footer = [_ratio_of(fit), f"{fit._description.total_weight:,.0f}", _loo(name, fit)]
+        are_ratios = exponentiate & (np.arange(len(summary)) < count)
+        values = summary[INTERVAL].assign(mean=summary["mean"].mask(are_ratios, summary["median"])).to_numpy()
+        cells = [_cell(row, digits, is_ratio) for row, is_ratio in zip(values, are_ratios, strict=True)]
+        footer = [_in_words(kinds[name]), f"{fit._description.total_weight:,.0f}", _loo(name, fit)]
         columns.append(dict(zip([*labels, *FOOTER], [*cells, *footer], strict=True)))
         coefficients += labels[:count]
         others += labels[count:]
-    unlike_ratios = exponentiate and len({_ratio_of(fit) for fit in fits.values()}) > 1
-    return _frame(columns, [*coefficients, *others, *(FOOTER if unlike_ratios else FOOTER[1:])], list(fits))
+    distinct = {ratio for own in kinds.values() for ratio in own.values()}
+    needs_saying = len(distinct) > 1 or any(ratio.of for ratio in distinct)
+    return _frame(columns, [*coefficients, *others, *(FOOTER if needs_saying else FOOTER[1:])], list(fits))
 
 
 def _frame(columns: list[dict[str, str]], labels: list[str], names: list[Any]) -> pd.DataFrame:
@@ -73,14 +78,15 @@ def _frame(columns: list[dict[str, str]], labels: list[str], names: list[Any]) -
     return pd.DataFrame(text, index, pd.Index(names, tupleize_cols=False))
 
 
-def _ratio_of(fit: Fit) -> str:
-    """What the exponent of a coefficient of the first formula compares."""
-    family = fit._regression.family
-    if family.name == "proportional_hazards" or family.link.name == "cloglog":
-        return "hazards"
-    if "event" in fit._regression.formula.observed:
-        return "times"
-    return "odds" if family.link.name in ("logit", "softmax") else "means"
+def _ratios(name: Any, fit: Fit) -> dict[str, Ratio]:
+    try:
+        return ratios(fit._regression)
+    except InputError as error:
+        raise InputError(f"In the model {listing([name])}: {error}") from None
+
+
+def _in_words(kinds: dict[str, Ratio]) -> str:
+    return "; ".join(f"{parameter}[...]: {ratio}" if parameter else str(ratio) for parameter, ratio in kinds.items())
 
 
 def _label(key: Any) -> str:
@@ -106,8 +112,17 @@ def _cell(values: Array, digits: int | None, is_ratio: bool = False) -> str:
 
 
 def _loo(name: Any, fit: Fit) -> str:
-    """elpd with its standard error, or nothing for a fit whose rows are not in memory or are a survey's."""
-    if not fit._holds_rows or fit._regression.weighting.sampling:
+    """elpd with its standard error, or nothing for a fit that has no LOO, or none that can be trusted."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Pareto k is over", DataWarning)
+            result = fit.loo()
+    except InputError:
         return ""
-    result = named_loo(name, fit)
+    if len(result.influential):
+        warn(
+            f"The table leaves out the LOO of {listing([name])}, which is unreliable in "
+            f"{rows_named(result.influential)}. Use loo(refit=True) or kfold() for it."
+        )
+        return ""
     return f"{result.elpd:.1f} (se {result.se:.1f})"

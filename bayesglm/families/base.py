@@ -58,6 +58,7 @@ class Family(ABC):
     ordered: ClassVar[bool] = False  # whether its classes have an order, and cutpoints between them
     has_extra_zeros: ClassVar[bool] = False  # whether it gives zero a probability of its own
     outliers_make_modes: ClassVar[bool] = False
+    has_heavy_tails: ClassVar[bool] = False  # whether its variance can be infinite, and `has_mean` false
     is_lifetime: ClassVar[bool] = False  # whether it has `median` and `restricted_mean`
     has_cumulative_hazard: ClassVar[bool] = False  # whether it has that method, `log_hazard`, and survival's scores
     least_tail: ClassVar[float] = 1e-4  # Below this, `log_tails` has lost too many digits to be differenced.
@@ -347,6 +348,10 @@ class Family(ABC):
         else:
             slope = form.derivative(lambda at: self.mean(at, aux), eta, form.STEP * form.unit(self, eta, aux))
         return lambda change: slope * change
+
+    def has_mean(self, aux: Any) -> Array:
+        """Whether E[y] exists. Where it does not, `mean` is the centre of the distribution."""
+        return np.ones((), bool)
 
     def response_variance(self, mean: Array, aux: Any = None) -> Array:
         """Var[y] for one trial, from `mean`."""

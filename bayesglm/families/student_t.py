@@ -21,7 +21,7 @@ class StudentT(General):
 
     name = "student_t"
     links = ("identity",)
-    outliers_make_modes = True
+    outliers_make_modes = has_heavy_tails = True
     least_tail = UNDERFLOW
 
     @property
@@ -60,6 +60,9 @@ class StudentT(General):
         trigammas = (polygamma(1, nu / 2) - polygamma(1, (nu + 1) / 2)) / 4
         of_nu = np.where(nu < LARGE_NU, nu**2 * trigammas - nu * (nu + 5) / (2 * (nu + 1) * (nu + 3)), 3.5 / nu**2)
         return diagonal(self.information(eta, aux), 2 * nu / (nu + 3), of_nu)
+
+    def has_mean(self, aux: Any) -> Array:
+        return aux[1] > 1
 
     def variance(self, mu: Array, aux: Any = None) -> Array:
         sigma, nu = aux

@@ -12,6 +12,7 @@ from ..compute.arrays import Array
 from ..design.regression import Regression
 from ..errors import InputError
 from ..results.fitted import Fitted
+from ..results.ratios import ratios
 from ..results.summary import tails
 from .style import BLUE, GREY, INK, ORANGE, height_of_rows, intervals, label_rows, legend, panels, ratio_axis, text
 
@@ -31,6 +32,8 @@ def plot_forest(
     regression = fitted.regression
     if not has_a_forest(regression, frame):
         raise InputError(f"A forest plot needs a model with se=, and up to {MOST_STUDIES} estimates.")
+    if exponentiate:
+        _refuse_unless_logs(regression)
     block, points, fitted = regression.block(frame), [0.5, *tails(prob)], fitted.seeded(rng)
     shown = np.exp if exponentiate else np.asarray
 
@@ -63,6 +66,13 @@ def plot_forest(
     axes.set_xlabel(text(f"exp({label})" if exponentiate else label))
     legend(figure, entries, ax=ax)
     return figure
+
+
+def _refuse_unless_logs(regression: Regression) -> None:
+    """The plot is of the estimates themselves, so it is they that must be the logs of ratios."""
+    ratios(regression)
+    if regression.family.link.name != "identity":
+        raise InputError(f"Under {regression.family} the estimates are not logs. Leave out exponentiate=True.")
 
 
 def _names(regression: Regression, frame: pd.DataFrame, memberships: Any) -> list[Any]:

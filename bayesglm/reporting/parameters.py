@@ -15,7 +15,8 @@ from ..errors import InputError
 from ..posterior.specification import Specification
 from ..results.fitted import parameters
 from ..results.prior import prior_draws
-from ..results.summary import describe, tails, warn_unless_ratios
+from ..results.ratios import Ratio, ratios
+from ..results.summary import describe, tails
 from ..terms.description import Description
 from .style import (
     BLUE,
@@ -46,6 +47,8 @@ def plot_coefficients(
     ax: Any = None,
 ) -> Figure:
     regression = description.regression
+    scale = "each parameter's link" if regression.family.modelled else regression.family.link.name
+    title = _ratio_name(regression) if exponentiate else f"Coefficient ({scale} scale)"
     k, is_intercept = regression.axis.size, regression.is_intercept
     if not len(is_intercept):
         raise InputError("The model has cutpoints and no coefficients, so there is nothing to plot.")
@@ -71,10 +74,8 @@ def plot_coefficients(
     labels = [_per_sd(label) if scaled else label for label, scaled in zip(table.index, per_sd, strict=True)]
     label_rows(axes, labels, 1 if exponentiate else 0)
     if exponentiate:
-        warn_unless_ratios(regression)
         ratio_axis(axes.xaxis)
-    scale = "each parameter's link" if regression.family.modelled else regression.family.link.name
-    axes.set_xlabel(_ratio_name(regression) if exponentiate else f"Coefficient ({scale} scale)")
+    axes.set_xlabel(title)
     legend(figure, entries, ax=ax)
     return figure
 
@@ -92,17 +93,10 @@ def _per_sd(label: Any) -> tuple[Any, ...]:
 
 
 def _ratio_name(regression: Regression) -> str:
-    """What the exponent of a coefficient is called."""
-    link = regression.family.link.name
-    if regression.family.modelled:
-        return "exp(coefficient)"
-    if regression.family.name in ("proportional_hazards", "weibull"):
-        return "Time ratio" if regression.family.name == "weibull" else "Hazard ratio"
-    if link == "log" and regression.outcome.is_probability:
-        return "Risk ratio"
-    if link == "log":
-        return "Rate ratio" if regression.family.discrete else "Ratio of means"
-    return {"logit": "Odds ratio", "softmax": "Odds ratio", "cloglog": "Hazard ratio"}.get(link, "exp(coefficient)")
+    """What the exponents of the coefficients are called: a line for each formula."""
+    mean, *others = ratios(regression).items()
+    title = "Rate ratio" if mean[1] == Ratio("means") and regression.family.discrete else mean[1].title
+    return "\n".join([text(title), *(text(f"{name}[...]: ratio of {ratio}") for name, ratio in others)])
 
 
 def _first_few(description: Description, posterior: xr.Dataset) -> tuple[np.ndarray, pd.Index, np.ndarray]:

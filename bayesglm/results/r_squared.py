@@ -8,6 +8,7 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Block, add
 from .fitted import Fitted
+from .moments import refuse_infinite_variance
 from .summary import describe
 
 
@@ -27,5 +28,8 @@ def r_squared(fitted: Fitted, frame: pd.DataFrame, prob: float) -> pd.Series:
         return w.sum(), (mean - origin) @ w, (mean - origin) ** 2 @ w, noise
 
     count, first, second, noise = reduce(add, fitted.map(frame, sums))
+    noise = noise.sum(axis=0) / count
+    refuse_infinite_variance(family, np.isinf(noise), "R²", "To compare models, use loo().")
     signal = np.sum(second - first**2 / count, axis=0) / max(count - 1, 1)
-    return describe(signal / (signal + noise.sum(axis=0) / count), pd.Index(["r2"]), prob).iloc[0]
+    shares = (signal / (signal + noise))[~np.isinf(noise)]
+    return describe(shares, pd.Index(["r2"]), prob).iloc[0]

@@ -24,6 +24,7 @@ from ..design.regression import Regression
 from ..errors import InputError, check_choice
 from .fitted import Fitted
 from .labels import NewRows
+from .moments import MOST_FOR_A_MEAN, may_lack_moments, refuse_infinite_variance, tail_weight
 from .prediction import means, needed_columns
 
 KINDS = ("quantile", "response", "pearson")
@@ -101,11 +102,25 @@ def _distances(fitted: Fitted, rows: NewRows, kind: str) -> pd.Series:
     family, outcome = fitted.regression.family, fitted.regression.outcome
 
     def of_piece(piece: Block, eta: Array, _: object) -> Array:
-        distance = outcome.totals(piece.y) / piece.trials - means(fitted, eta).mean(axis=1)
+        expected = means(fitted, eta)
+        centre = expected.mean(axis=1)
+        if may_lack_moments(fitted.regression):
+            centre = _mean_or_median(centre, expected)
+        distance = outcome.totals(piece.y) / piece.trials - centre
         if kind == "response":
             return distance
-        variance = outcome.arranged(family.outcome_variance(eta, fitted.aux, piece.given)).mean(axis=1)
+        variances = outcome.arranged(family.outcome_variance(eta, fitted.aux, piece.given))
+        refuse_infinite_variance(family, np.isinf(variances).any(axis=0), "Pearson residual", "Use kind='quantile'.")
+        variance = variances.mean(axis=1)
+        if not outcome.is_probability:
+            variance = _mean_or_median(variance, variances)
         return np.divide(piece.trials * distance, np.sqrt(variance), out=np.zeros_like(distance), where=distance != 0)
 
     values = np.hstack(list(fitted.map(rows.frame, of_piece, response=True)))
     return rows.table(values.T[..., None], ["residual"], outcome.axis)["residual"]
+
+
+def _mean_or_median(mean: Array, draws: Array) -> Array:
+    """A residual needs only an estimate, so the posterior median serves where there is no posterior mean."""
+    missing = tail_weight(draws, axis=1) > MOST_FOR_A_MEAN
+    return np.where(missing, np.median(draws, axis=1), mean) if missing.any() else mean
