@@ -13,6 +13,7 @@ from scipy.linalg import block_diag
 
 from ..compute.arrays import Array
 from ..design.regression import Design
+from ..design.sample_design import WHOLE
 from ..linalg.qr import Factored
 from ..terms.layout import Layout
 from .estimate import Estimate
@@ -23,14 +24,14 @@ from .restricted import RestrictedEstimate
 @dataclass(frozen=True)
 class ScoreVariance:
     matrix: Array  # in gamma and then θ
-    df: int  # the clusters with rows in the model, less one for each stratum in which all have some
+    df: int
 
 
 def score_variance(design: Design, basis: Factored, layout: Layout, gamma: Array, theta: Array) -> ScoreVariance:
     weighting = design.regression.weighting
 
     def strata_of(frame: pd.DataFrame) -> Array:
-        return frame[weighting.strata].to_numpy() if weighting.strata else np.zeros(len(frame))
+        return frame[weighting.strata].to_numpy() if weighting.strata else np.full(len(frame), WHOLE, object)
 
     def totals_in(frame: pd.DataFrame) -> pd.DataFrame:
         """Total scores and counts of rows, by stratum and any cluster."""
@@ -47,16 +48,23 @@ def score_variance(design: Design, basis: Factored, layout: Layout, gamma: Array
     units = units.assign(count=1) if weighting.cluster else units
     strata = units.groupby(level=0, sort=False).sum()
     seen, totals = strata.pop("count"), strata.to_numpy()
-    drawn = pd.Series([weighting.units_drawn(h if weighting.strata else None, n) for h, n in seen.items()], seen.index)
+    drawn = pd.Series([weighting.units_drawn(stratum, n) for stratum, n in seen.items()], seen.index)
     inflation = drawn / (drawn - 1)
     if weighting.cluster:
         scores = units.drop(columns="count").to_numpy()
         raw = (scores.T * inflation.loc[units.index.get_level_values(0)].to_numpy()) @ scores
     else:
         raw = design.frames.sum(squares)
-    # This is the rank that the variance can have. The scores sum to zero, so it is always under the clusters seen.
-    df = min(np.minimum(seen, drawn - 1).sum(), seen.sum() - 1)
-    return ScoreVariance(raw - (totals.T / (drawn.to_numpy() - 1)) @ totals, int(df))
+    df = degrees_of_freedom(seen.to_numpy(), drawn.to_numpy())
+    return ScoreVariance(raw - (totals.T / (drawn.to_numpy() - 1)) @ totals, df)
+
+
+def degrees_of_freedom(seen: Array, drawn: Array) -> int:
+    """The rank that the variance can have, from each stratum's clusters: those with some rows, and all of them.
+
+    For a whole survey it is the clusters less the strata. The totals sum to zero, so it is under the clusters seen.
+    """
+    return int(min(np.minimum(seen, drawn - 1).sum(), seen.sum() - 1))
 
 
 def row_scores(

@@ -112,6 +112,18 @@ def build_design(
     return Design(regression, frames, sum(sizes), given - sum(sizes))
 
 
+def usable_rows(regression: Regression, data: Any) -> Blocks[pd.DataFrame]:
+    """Those that a regression which has been learnt already would take from a table."""
+    formula, names = regression.formula, regression.columns
+
+    def usable(part: Any) -> list[pd.DataFrame]:
+        frame = opened(formula, select(part, names))
+        frame = _usable(frame, formula, regression.evaluator, regression.trials, regression.weighting)
+        return [frame] if len(frame) else []
+
+    return checked_blocks(data, names).derive(usable)
+
+
 def _centred(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression:
     """An ordinal regression with centred columns, and its anchor at the cutpoint that splits the rows most evenly."""
 

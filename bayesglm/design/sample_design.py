@@ -17,6 +17,8 @@ from ..errors import InputError, listing
 from .labels import plain
 from .weighting import Weighting
 
+WHOLE = "all"  # the label of the one stratum of a survey that has no others
+
 
 def learn_design(
     weighting: Weighting, given: Blocks[pd.DataFrame], used: Blocks[pd.DataFrame], n_used: int
@@ -34,9 +36,9 @@ def learn_design(
 
 
 def strata_in(weighting: Weighting, frame: pd.DataFrame) -> tuple[Array, list[Any]]:
-    """Each row's position in a list of strata. A survey without strata is the one stratum None."""
+    """Each row's position in a list of strata."""
     if weighting.strata is None:
-        return np.zeros(len(frame), int), [None]
+        return np.zeros(len(frame), int), [WHOLE]
     codes, labels = pd.factorize(frame[weighting.strata])
     return codes, [plain(label) for label in labels.tolist()]
 
@@ -45,7 +47,7 @@ def count_units(weighting: Weighting, frames: Blocks[pd.DataFrame]) -> Counter[A
     """By stratum. A row whose stratum or cluster is missing has no place in the design."""
 
     def placed(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame[list(dict.fromkeys(filter(None, (weighting.strata, weighting.cluster))))].dropna()
+        return frame[weighting.design_columns].dropna()
 
     def rows_by_stratum(frame: pd.DataFrame) -> Counter[Any]:
         codes, labels = strata_in(weighting, frame)

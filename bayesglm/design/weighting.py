@@ -70,6 +70,11 @@ class Weighting:
     def columns(self) -> list[str]:
         return [name for name in (self.column, self.cluster, self.strata) if name]
 
+    @property
+    def design_columns(self) -> list[str]:
+        """Those that place a row in a survey's design."""
+        return list(dict.fromkeys(filter(None, (self.strata, self.cluster))))
+
     def check_family(self, family: Family) -> None:
         if self.kind == "se" and family.name != "gaussian":
             raise InputError(f"se= is for estimates with normal errors, under family='gaussian', not {family.name!r}.")
@@ -79,8 +84,10 @@ class Weighting:
                 "offset(log(exposure)), for trials use trials=, and for copies of a row weight_kind='frequency'."
             )
         if self.sampling and family.bounded:
+            link = "logit" if family.has_trials or family.most_classes else "log"
             raise InputError(
-                f"With sampling weights the link must cover the mean's range, unlike {family}. Use link='log'."
+                f"With sampling weights the link must cover the mean's range, unlike {family}. Use link={link!r}; "
+                "effects(scale='ratio') gives ratios under any link."
             )
 
     def values(self, frame: pd.DataFrame, name: str) -> Array:

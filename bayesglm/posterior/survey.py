@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.special import ndtri, stdtrit
 
 from ..classical.sandwich import score_variance
 from ..compute.arrays import Array
@@ -28,6 +29,8 @@ LEAST_DF = 3  # at which a t distribution has a variance
 class DesignMap:
     matrix: Array
     df: int
+    of_scores: Array  # from an error in the total score to that in the estimate
+    of_priors: Array  # from standard normals to the rest of the estimate's error
 
     @classmethod
     def at(cls, spec: Specification, region: Region) -> "DesignMap":
@@ -44,12 +47,21 @@ class DesignMap:
         of_priors = curvature(np.hstack([density.prior.gradient(scaled), density.theta_prior_gradient(theta)]))
         found = score_variance(spec.design, spec.basis, spec.layout, density.gamma(region.mode.b), region.mode.theta)
         from_white = block_diag(density.to_gamma, np.eye(spec.layout.n_theta)) @ spread
-        variance = from_white.T @ found.matrix @ from_white * _for_an_estimated_variance(found.df) + _power(
-            of_priors, 1, 0
-        )
+        of_scores = from_white.T * np.sqrt(for_an_estimated_variance(found.df))
+        variance = of_scores @ found.matrix @ of_scores.T + _power(of_priors, 1, 0)
         narrowing, widening = _power(whole, -0.5, LEAST_CURVATURE), _power(whole, 0.5, LEAST_CURVATURE)
         white_map = narrowing @ _power(narrowing @ variance @ narrowing, 0.5, LEAST_CURVATURE**2) @ widening
-        return cls(spread @ white_map @ np.linalg.inv(spread), found.df)
+        newton_step = spread @ narrowing @ narrowing
+        return cls(
+            matrix=spread @ white_map @ np.linalg.inv(spread),
+            df=found.df,
+            of_scores=newton_step @ of_scores,
+            of_priors=newton_step @ _power(of_priors, 0.5, LEAST_CURVATURE**2),
+        )
+
+    def errors_from(self, scores: Array, rng: np.random.Generator) -> Array:
+        """Errors in the estimate, spread as the mapped draws are, from total scores with the design's variance."""
+        return scores @ self.of_scores.T + rng.standard_normal((len(scores), len(self.matrix))) @ self.of_priors.T
 
     def applied(self, points: Array) -> Array:
         return _about_their_mean(points, self.matrix)
@@ -62,14 +74,17 @@ class DesignMap:
         if self.df >= max(FEW_DF, len(self.matrix)):
             return []
         return [
-            f"The survey has only {self.df} more clusters than strata, for {len(self.matrix)} parameters. Its variance "
-            "is then poorly known, and intervals may be too narrow."
+            f"The survey's clusters give only {self.df} degrees of freedom, for {len(self.matrix)} parameters. Its "
+            "variance is then poorly known, and intervals may be too narrow."
         ]
 
 
-def _for_an_estimated_variance(df: int) -> float:
-    """The variance of a t distribution, which is what a normal one becomes when its own variance is estimated."""
-    return df / (df - 2) if df > LEAST_DF else LEAST_DF / (LEAST_DF - 2)
+def for_an_estimated_variance(df: int) -> float:
+    """The variance of a t distribution, which is what a normal one becomes when its own variance is estimated.
+
+    Where it has none, that of the normal distribution with the same 95% interval.
+    """
+    return df / (df - 2) if df >= LEAST_DF else float(stdtrit(max(df, 1), 0.975) / ndtri(0.975)) ** 2
 
 
 def _about_their_mean(points: Array, matrix: Array) -> Array:

@@ -51,7 +51,7 @@ def _plot(
         axes.set_title(text(tuple(said)), fontsize="medium")
     values = axes.xaxis if along is None else axes.yaxis
     values.set_label_text(f"{text(quantity)}\n(median and {100 * prob:g}% interval)")
-    if null == 1 and (table["lower"] > 0).all():  # The ratio of means that differ in sign has no log.
+    if null == 1 and (table["lower"].dropna() > 0).all():  # The ratio of means that differ in sign has no log.
         ratio_axis(values)
     return figure
 

@@ -1,20 +1,30 @@
 """Predictions averaged over a population within each draw, and the differences and ratios between such averages."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..compute.arrays import Array
-from ..errors import InputError, listing
+from ..design.formula import variables_of
+from ..errors import InputError, listing, warn
 from .answer import Answer
 from .changes import Change, Extent, Question
+from .estimable import Gap, moved, probes
 from .fitted import Fitted
 from .population import Population, Sums
 from .prediction import warn_of_extrapolation
+from .sampling_error import with_sampling_error
 from .scenarios import AsGiven, Scenario
 from .smooths import warn_outside_smooths
+
+
+@dataclass(frozen=True)
+class Asked:
+    name: str  # as a sentence has it
+    scenarios: Sequence[Scenario]
+    variable: str = ""  # that they change
 
 
 def means(fitted: Fitted, population: Population) -> Answer:
@@ -22,7 +32,12 @@ def means(fitted: Fitted, population: Population) -> Answer:
         raise InputError(f"{listing(both)} is in both by= and at=. Keep by= to split the rows, or at= to set them all.")
     found = population.sums(fitted, [], lambda _: [AsGiven()])
     population.warn_of_gaps(found)
-    values = population.averages(found, AsGiven()).transpose(0, 2, 1, 3)
+    unknown = not_estimable(fitted, population, found, [(AsGiven(),)])
+    _refuse_or_warn(
+        fitted, population, found, [Asked("the mean", (AsGiven(),))], unknown, unknown.all(axis=2, keepdims=True)
+    )
+    values = population.averages(with_sampling_error(fitted, population, found, [AsGiven()]), AsGiven())
+    values = np.where(unknown[0, ..., None], np.nan, values).transpose(0, 2, 1, 3)
     labels = [(*key, *setting) for key in population.ordered_groups(found) for setting in population.settings]
     return _answer("mean", fitted, population, found, values, labels, [*population.by, *population.at])
 
@@ -32,7 +47,15 @@ def effects(fitted: Fitted, population: Population, question: Question, first: s
     changes, found = _changes_and_sums(fitted, population, question)
     if population.weights:
         population.warn_of_gaps(found)
-    values = np.array([_compared(population, found, change, question.scale) for change in changes])
+    unknown = not_estimable(fitted, population, found, [change.scenarios for change in changes], question.scale)
+    asked = [Asked(f"the effect {change.label}", change.scenarios, change.variable) for change in changes]
+    # A table of every variable is of use if any of it is estimable. Otherwise each effect was asked for by name.
+    every_variable = len(question.variables) == len(variables_of(fitted.regression.formula.factors))
+    hopeless = unknown.all(axis=(0, 1, 2) if every_variable else (1, 2), keepdims=True)
+    _refuse_or_warn(fitted, population, found, asked, unknown, hopeless)
+    sampled = with_sampling_error(fitted, population, found, [s for change in changes for s in change.scenarios])
+    pairs = zip(changes, unknown, strict=True)
+    values = np.array([_compared(population, sampled, change, question.scale, gaps) for change, gaps in pairs])
     keys = population.ordered_groups(found)
     labels = [(change.label, *setting, *key) for change in changes for setting in population.settings for key in keys]
     values = np.moveaxis(values, 1, 0) if changes else values
@@ -62,22 +85,58 @@ def _changes_and_sums(fitted: Fitted, population: Population, question: Question
     return changes, found
 
 
-def _compared(population: Population, found: Sums, change: Change, scale: str) -> Array:
-    averages = [population.averages(found, scenario) for scenario in change.scenarios]
+def not_estimable(
+    fitted: Fitted, population: Population, found: Sums, asked: Sequence[Sequence[Scenario]], scale: str = "difference"
+) -> Array:
+    """Shaped (asked, settings, groups). Each is asked of one scenario's average, or of a comparison of two."""
+    unknown = np.zeros((len(asked), len(population.settings), len(found.weights)), bool)
+    if not asked or (probe := probes(fitted)) is None:
+        return unknown
+    at_probes = population.sums(probe, [], lambda _: [scenario for own in asked for scenario in own])
+    for j, scenarios in enumerate(asked):
+        probed, draws = ([population.averages(sums, s) for s in scenarios] for sums in (at_probes, found))
+        size = np.abs(probed[0][0]) if scale == "difference" else 1
+        with np.errstate(all="ignore"):  # What only the prior holds can be 0 or 1 to the last digit.
+            unknown[j] = moved(_on_scale(probed, scale), _on_scale(draws, scale), size).any(axis=-1)
+    return unknown
+
+
+def _refuse_or_warn(
+    fitted: Fitted, population: Population, found: Sums, asked: Sequence[Asked], unknown: Array, hopeless: Array
+) -> None:
+    """`hopeless` says where missing values would be no answer at all. It broadcasts to `unknown`."""
+    if not unknown.any():
+        return
+    refused = unknown & hopeless
+    which, setting, group = np.argwhere(refused if refused.any() else unknown)[0]
+    first, key = asked[which], population.ordered_groups(found)[group]
+    gap = Gap.of(fitted, population, first.scenarios, population.settings[setting], key)
+    remedy = gap.remedy([first.variable, *population.by, *population.at])
+    if refused.any():
+        raise InputError(f"{gap.cause} So the data cannot give {first.name}: it would come from the prior. {remedy}")
+    rest = f", like {unknown.sum() - 1:,} more of the table's rows" if unknown.sum() > 1 else ""
+    warn(f"{gap.cause} So {first.name} is missing where it would come from the prior{rest}. {remedy}")
+
+
+def _on_scale(averages: Sequence[Array], scale: str) -> Array:
     if len(averages) == 1:
         return averages[0]
     before, after = averages
-    if scale == "difference":
-        return after - before
     if scale == "odds_ratio":
         return (after / (1 - after)) / (before / (1 - before))
-    if np.any((before.min(axis=0) <= 0) & (before.max(axis=0) >= 0)):
+    return after - before if scale == "difference" else after / before
+
+
+def _compared(population: Population, found: Sums, change: Change, scale: str, unknown: Array) -> Array:
+    averages = [np.where(unknown[..., None], np.nan, population.averages(found, s)) for s in change.scenarios]
+    before = averages[0]
+    if scale == "ratio" and np.any((before.min(axis=0) <= 0) & (before.max(axis=0) >= 0)):
         raise InputError(
             f"The ratio for {change.label} has no mean or interval, because its denominator, "
             f"{population.regression.outcome.phrase()} before the change, can be zero or of either sign. Use "
             "scale='difference', or a log link."
         )
-    return after / before
+    return _on_scale(averages, scale)
 
 
 def _answer(

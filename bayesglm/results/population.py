@@ -23,6 +23,7 @@ from ..errors import InputError, listing, rows_named, suggestion, warn
 from .changes import Extent
 from .fitted import Fitted
 from .labels import NewRows
+from .sampled_rows import SampledRows, Source, is_a_sample
 from .scenarios import Scenario, totals, with_value
 from .weighting import cases
 
@@ -53,13 +54,13 @@ class Sums:
         if not (self.weights and other.weights):
             full = self if self.weights else other
             return Sums(full.weights, full.totals, full.extents, self.incomplete + other.incomplete)
-        weights = _merged(self.weights, other.weights)
+        weights = merged(self.weights, other.weights)
         _check_groups(list(weights))
-        shared = {s: _merged(found, other.totals[s]) for s, found in self.totals.items() if s in other.totals}
-        return Sums(weights, shared, _merged(self.extents, other.extents), self.incomplete + other.incomplete)
+        shared = {s: merged(found, other.totals[s]) for s, found in self.totals.items() if s in other.totals}
+        return Sums(weights, shared, merged(self.extents, other.extents), self.incomplete + other.incomplete)
 
 
-def _merged[K, V](a: dict[K, V], b: dict[K, V]) -> dict[K, V]:
+def merged[K, V](a: dict[K, V], b: dict[K, V]) -> dict[K, V]:
     return a | {key: add(a[key], b[key]) if key in a else b[key] for key in b}
 
 
@@ -78,10 +79,23 @@ class Population:
     by: list[str]
     at: dict[str, list[Any]]
     weights: str | None = None  # the user's column, which then replaces the model's weights and trials
+    sample: SampledRows | None = None  # if the rows are a survey's, and so stand for a population that is not known
 
     @classmethod
-    def of(cls, regression: Regression, rows: Design | Any, by: Any, at: Any, weights: Any, role: str) -> "Population":
-        """`rows` is the model's design or else the user's table, and `role` is the argument that takes a table."""
+    def of(
+        cls,
+        regression: Regression,
+        rows: Design | Any,
+        by: Any,
+        at: Any,
+        weights: Any,
+        role: str,
+        source: Source | None = None,
+    ) -> "Population":
+        """`rows` is the model's design or else the user's table, and `role` is the argument that takes a table.
+
+        Without a `source`, the rows are taken as known.
+        """
         own = isinstance(rows, Design)
         present = rows.regression.columns if own else column_names(schema(rows))
         by, at = names_in(by), _checked_settings(regression, {} if at is None else at)
@@ -98,7 +112,12 @@ class Population:
         counters = [name for name in counters if name in present]
         predictors = [name for name in regression.predictors if name in present or name not in at]
         names = list(dict.fromkeys([*predictors, *by, *counters]))
-        return cls(regression, rows.frames if own else checked_blocks(rows, names), names, by, at, weights)
+        sample = None
+        if source is not None and is_a_sample(regression, present, weights, role):
+            sample = SampledRows(source, None if own else rows, role)
+            names = list(dict.fromkeys([*names, *regression.weighting.design_columns]))
+        parts = rows.frames if own else checked_blocks(rows, [*names, *(sample.columns if sample else ())])
+        return cls(regression, parts, names, by, at, weights, sample)
 
     @property
     def settings(self) -> list[Key]:
@@ -117,7 +136,7 @@ class Population:
             )
         return values
 
-    def _counted(self, rows: NewRows) -> pd.DataFrame:
+    def counted(self, rows: NewRows) -> pd.DataFrame:
         counted = self.counts(rows.frame) > 0
         frame = rows.frame if counted.all() else rows.frame[counted]
         for name in set(self.at) - set(frame):
@@ -127,29 +146,29 @@ class Population:
     @property
     def frames(self) -> Blocks[pd.DataFrame]:
         """The complete rows that count for something."""
-        return self.parts.derive(lambda part: [f for f in [self._counted(NewRows.of(part, self.names))] if len(f)])
+        return self.parts.derive(lambda part: [f for f in [self.counted(NewRows.of(part, self.names))] if len(f)])
 
     def as_set(self) -> Iterator[pd.DataFrame]:
         """Those rows under each setting of `at`. They must be in memory."""
-        return (self._set(frame, values) for frame in self.frames.gather("") for values in self.settings)
+        return (self.set_to(frame, values) for frame in self.frames.gather("") for values in self.settings)
 
     def sums(self, fitted: Fitted, variables: Sequence[str], plan: Plan) -> Sums:
         """One pass, which also finds the extents of the `variables`."""
 
         def of_part(part: Any) -> Sums:
             rows = NewRows.of(part, self.names)
-            frame, incomplete = self._counted(rows), len(rows.index) - len(rows.frame)
+            frame, incomplete = self.counted(rows), len(rows.index) - len(rows.frame)
             if not len(frame):
                 return Sums({}, {}, {}, incomplete)
             weights = self.counts(frame)  # before any change, since weights or trials may be predictors too
             extents = {name: Extent.of(frame[name], weights) for name in [*variables, *self.by]}
             scenarios = list(dict.fromkeys(plan(extents)))
-            keys, groups = self._groups(frame)
+            keys, groups = self.groups(frame)
             self._check_size(fitted, len(keys) * max(len(scenarios), 1))
             if self.by:
                 order = np.argsort(groups, kind="stable")
                 frame, weights, groups = frame.iloc[order], weights[order], groups[order]
-            each = (totals(fitted, self._set(frame, values), weights, groups, scenarios) for values in self.settings)
+            each = (totals(fitted, self.set_to(frame, values), weights, groups, scenarios) for values in self.settings)
             found = np.stack(list(each), axis=2)
             by_scenario = {s: dict(zip(keys, found[:, j], strict=True)) for j, s in enumerate(scenarios)}
             return Sums(dict(zip(keys, np.bincount(groups, weights), strict=True)), by_scenario, extents, incomplete)
@@ -172,7 +191,7 @@ class Population:
         if found.incomplete:
             warn(f"The average leaves out {found.incomplete:,} of the rows, which have missing values.")
 
-    def _groups(self, frame: pd.DataFrame) -> tuple[list[Key], Array]:
+    def groups(self, frame: pd.DataFrame) -> tuple[list[Key], Array]:
         """The groups that occur, and each row's position among them."""
         if not self.by:
             return [()], np.zeros(len(frame), int)
@@ -182,7 +201,11 @@ class Population:
         _check_groups(keys)
         return keys, groups
 
-    def _set(self, frame: pd.DataFrame, values: Key) -> pd.DataFrame:
+    def in_group(self, frame: pd.DataFrame, key: Key) -> pd.DataFrame:
+        keys, groups = self.groups(frame)
+        return frame[groups == (keys.index(key) if key in keys else -1)]
+
+    def set_to(self, frame: pd.DataFrame, values: Key) -> pd.DataFrame:
         for name, value in zip(self.at, values, strict=True):
             frame = _with_setting(frame, name, value)
         return frame

@@ -21,6 +21,8 @@ from .slopes import slopes
 from .weighting import uncounted
 
 CHUNK = 2**22  # numbers held in the changed designs at once
+FEWEST_ROWS = 64  # in a chunk, however wide its designs are
+FEW_GROUPS = 16  # in a piece, up to which a matrix product sums them fastest
 
 
 @dataclass(frozen=True)
@@ -76,12 +78,18 @@ def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
     return changed
 
 
+def at_the_mean(fitted: Fitted) -> Fitted:
+    """The fit with one draw, which is the posterior mean, and with no effects of groups or smooths."""
+    beta, extras = fitted.beta.mean(axis=1, keepdims=True), fitted.extras.mean(axis=0, keepdims=True)
+    return replace(fitted, beta=beta, extras=extras, chains=1, effects=())
+
+
 def totals(fitted: Fitted, frame: pd.DataFrame, weights: Array, groups: Array, scenarios: Sequence[Scenario]) -> Array:
     """Shaped (groups, scenarios, the outcome's axis, draws). `groups` numbers the rows' groups, and is in order."""
     regression = uncounted(fitted.regression)
     result = np.zeros((groups[-1] + 1, len(scenarios), regression.outcome.axis.size, fitted.count))
     designs = _shared_designs(fitted, regression, frame.iloc[:1], scenarios)
-    size = max(CHUNK // (len(regression.terms) * (len(designs) + 1)), fitted.height)
+    size = max(CHUNK // (len(regression.terms) * (len(designs) + 1)), FEWEST_ROWS)
     for top in range(0, len(frame) if scenarios else 0, size):
         rows = slice(top, top + size)
         chunk = _Chunk(fitted, regression, frame.iloc[rows], weights[rows], groups[rows], designs)
@@ -163,8 +171,9 @@ class _Chunk:
 
     def _of_piece(self, top: int) -> tuple[Array, Array]:
         fitted, rows = self._fitted, slice(top, top + self._fitted.height)
-        family, given, groups = fitted.regression.family, self._given[rows], np.unique(self._groups[rows])
-        shares = self._weights[rows, None] * (self._groups[rows, None] == groups)
+        family, given, weights = fitted.regression.family, self._given[rows], self._weights[rows]
+        groups, starts = np.unique(self._groups[rows], return_index=True)
+        shares = weights[:, None] * (self._groups[rows, None] == groups) if len(groups) <= FEW_GROUPS else None
         given_effects = fitted.effects_predictor(given)
 
         def of_effects(block: Block) -> Array:
@@ -178,7 +187,8 @@ class _Chunk:
             return eta
 
         def total(values: Array) -> Array:
-            return fitted.regression.outcome.arranged(values @ shares)
+            sums = np.add.reduceat(values * weights, starts, axis=-1) if shares is None else values @ shares
+            return fitted.regression.outcome.arranged(sums)
 
         derivative = None
         sums: dict[int, Array] = {}

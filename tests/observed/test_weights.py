@@ -58,7 +58,8 @@ def test_a_survey_fit_says_what_it_is_and_is_checked_before_its_map(tmp_path):
     fit = reloaded(bg.Model("high ~ x", SURVEY, family="bernoulli", **DESIGN).fit(seed=1), tmp_path)
     assert "not an exact posterior" in repr(fit)
     assert fit.check().passed
-    assert_allclose(fit.means_draws(), np.average(fit.predict_draws(), axis=-1, weights=SURVEY.w))
+    known = fit.means_draws(SURVEY[["x", "w"]], weights="w")
+    assert_allclose(known, np.average(fit.predict_draws(), axis=-1, weights=SURVEY.w))
     assert_allclose(fit.predictive_check().loc["share of True", "observed"], np.average(SURVEY.high, weights=SURVEY.w))
     fit.report(tmp_path / "report.html")
     for refused in (fit.loo, fit.kfold, fit.sensitivity):
