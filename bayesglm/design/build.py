@@ -11,7 +11,7 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks, add
 from ..compute.partitions import blocks_of, schema
-from ..errors import InputError, rows_named, warn
+from ..errors import InputError, listing, rows_named, warn
 from ..families import Family
 from ..families.copying import changed
 from ..families.partial import Partial
@@ -163,6 +163,7 @@ def checked_functions(functions: Any) -> Functions:
 
 def _check_roles(formula: Formula, family: Family, trials: str | None, weighting: Weighting) -> None:
     check_family(formula, family)
+    _refuse_outcome_as_predictor(formula)
     weighting.check_family(family)
     if weighting.sampling and formula.bars:
         raise InputError(
@@ -183,6 +184,20 @@ def _check_roles(formula: Formula, family: Family, trials: str | None, weighting
         )
     if trials is not None and not family.has_trials:
         raise InputError(f"trials= is for family='binomial' or 'beta_binomial', not for family={family.name!r}.")
+
+
+def _refuse_outcome_as_predictor(formula: Formula) -> None:
+    if "event" not in formula.observed:
+        return
+    at_entry = formula.observed["entry"].variables if "entry" in formula.observed else ()
+    for part in (formula.response, formula.observed["event"]):
+        later = [name for name in part.variables if name not in at_entry]
+        if later and set(later) <= set(formula.predictors):
+            raise InputError(
+                f"The predictors use {listing(later)}, which is part of the outcome and is not known while a row is at "
+                "risk. That biases the effects, and can reverse them. Remove it. For an effect that changes with time, "
+                "split the follow-up into periods, as Surv(start, stop, event) ~ x * C(period)."
+            )
 
 
 def complete_rows(frame: pd.DataFrame) -> Array:

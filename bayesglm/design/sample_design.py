@@ -1,7 +1,7 @@
 """A survey's design: how many units were drawn from each stratum. A unit is a cluster, or else a row.
 
 A row that the model does not use was still drawn. It might have been one that the model does use, so it is part of how
-an estimate varies from one survey to the next (Korn and Graubard 1999, section 5.4).
+an estimate varies from one survey to the next.
 """
 
 from collections import Counter

@@ -36,6 +36,7 @@ class Classifier:
     n_rows: int
     n_dropped: int
     total_weight: float
+    dependent: dict[str, list[float]]  # more that are left out: each as a constant, and multiples of the features kept
 
     @property
     def kernels(self) -> list[str]:
@@ -117,6 +118,8 @@ class Classifier:
         columns: dict[str, Any] = {name: np.full(count, value) for name, value in self.constants.items()}
         for part in self.posteriors:
             columns |= zip(part.names, part.sample(y, rng).T, strict=True)
+        for name, (constant, *multiples) in self.dependent.items():
+            columns[name] = constant + np.column_stack([columns[kept] for kept in self.posteriors[1].names]) @ multiples
         for name, levels in features.levels.items():
             columns[name] = _labels(levels, columns[name])
         columns = {formula.response.label: _labels(features.classes, y)} | {n: columns[n] for n in features.names}

@@ -31,7 +31,11 @@ def describe_classifier(classifier: Classifier) -> tuple[dict[str, Any], dict[st
         for stage, part in (("prior", prior), ("posterior", posterior)):
             arrays |= {f"{stage}{j}_{name}": getattr(part, name) for name in names if name not in LISTS}
     model = describe_regression(classifier.features.regression) | {name: getattr(classifier, name) for name in PLAIN}
-    return model | {"counts": classifier.features.counts, "components": components}, arrays
+    return model | {
+        "counts": classifier.features.counts,
+        "components": components,
+        "dependent": classifier.dependent,
+    }, arrays
 
 
 def read_classifier(saved: Saved, functions: Any) -> Classifier:
@@ -51,5 +55,6 @@ def read_classifier(saved: Saved, functions: Any) -> Classifier:
         ),
         priors=components("prior"),
         posteriors=components("posterior"),
+        dependent=model.get("dependent", {}),  # Formats 1 and 2 kept every feature that varies.
         **{name: model[name] for name in PLAIN},
     )

@@ -15,6 +15,7 @@ from . import priors
 from .classifier import Classifier
 from .features import Features, classifier_design
 from .fit import fit_of
+from .multivariate import Multivariate
 from .tables import facts
 
 
@@ -41,14 +42,16 @@ class _Generative:
         rows = features.labelled(self._frame)
         constants = priors.constant_features(features, rows)
         varying = [name for name in features.names if name not in constants]
+        dependent = {} if naive else priors.dependent_features(features, rows, varying)
+        varying = [name for name in varying if name not in dependent]
         before = [priors.proportions_prior(proportions, features.classes)]
         if naive:
             before += priors.naive_priors(features, rows, varying, kernel)
         else:
-            before += priors.joint_priors(features, rows, varying, shared=kind == "LDA")
+            before.append(Multivariate.weak(varying, features.of(rows, varying), shared=kind == "LDA"))
         after = [prior.updated(features.of(rows, prior.names)) for prior in before]
         sizes = design.n_rows, design.n_dropped, float(rows.weights.sum())
-        self._classifier = Classifier(kind, features, constants, before, after, *sizes)
+        self._classifier = Classifier(kind, features, constants, before, after, *sizes, dependent)
 
     @property
     def formula(self) -> str:

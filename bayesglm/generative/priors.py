@@ -13,7 +13,6 @@ from .component import Component, Labelled
 from .counts import Counts
 from .features import Features
 from .kernel import Kernel
-from .multivariate import Multivariate
 from .normal import Normal
 from .shares import GivenProportions, Levels, Proportions
 
@@ -71,13 +70,23 @@ def check_roles(features: Features, kernel: list[str]) -> None:
         raise InputError(f"{listing(both)} is in both counts= and kernel=. Choose one.")
 
 
-def joint_priors(features: Features, data: Labelled, varying: list[str], shared: bool) -> list[Component]:
+def dependent_features(features: Features, data: Labelled, varying: list[str]) -> dict[str, list[float]]:
+    """Those that are sums of earlier ones: for each, a constant and its multiple of each feature that is kept.
+
+    They say nothing more of the class. Only the prior would give them a density, and it would favour large classes.
+    """
     data = features.of(data, varying)
     if len(data.x) <= len(varying):
         warn("There are no more rows than features, so the covariance comes largely from the prior.")
-    elif len(aliased := echelon(data.x - data.mean, np.linalg.norm(data.x, axis=0)).aliased):
+        return {}
+    found = echelon(data.x - data.mean, np.linalg.norm(data.x, axis=0))
+    dependent = {
+        varying[j]: [float(data.mean @ null), *(-null[found.kept]).tolist()]
+        for j, null in zip(found.aliased, found.null_space.T, strict=True)
+    }
+    if dependent:
         warn(
-            f"Some features are linearly dependent: {listing(varying[j] for j in aliased)} is a combination of earlier "
-            "ones. Only the prior gives them a density, which can tilt the classes' probabilities. Remove it."
+            f"Some features are linearly dependent: {listing(dependent)} is a combination of earlier ones, and is "
+            "left out."
         )
-    return [Multivariate.weak(varying, data, shared)]
+    return dependent

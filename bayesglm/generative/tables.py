@@ -35,6 +35,7 @@ def facts(classifier: Classifier) -> dict[str, str]:
         "Classes": ", ".join(map(repr, classifier.features.classes)),
         "Rows": f"{classifier.n_rows:,} used, {classifier.n_dropped:,} dropped{total}",
         "Constant": ", ".join(classifier.constants),
+        "Dependent": ", ".join(classifier.dependent),
         "Kernels": ", ".join(classifier.kernels) + " (no posterior draws)" * bool(classifier.kernels),
     }
     return {name: text for name, text in lines.items() if text}

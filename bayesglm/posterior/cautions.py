@@ -26,15 +26,15 @@ def design_cautions(spec: Specification) -> list[str]:
 
 
 def _outcome_as_predictor(spec: Specification) -> Iterator[str]:
+    """`Model` refuses predictors that give the outcome away. In Surv(end - start, event) it cannot tell which would."""
     formula = spec.regression.formula
     if "event" not in formula.observed:
         return
     at_entry = formula.observed["entry"].variables if "entry" in formula.observed else ()
     if shared := [name for name in formula.response_variables if name in formula.predictors and name not in at_entry]:
         yield (
-            f"The predictors use {listing(shared)}, which is part of the outcome and is not known while a row is at "
-            "risk. That biases the effects, and can reverse them. For an effect that changes with time, split the "
-            "follow-up into periods, as Surv(start, stop, event) ~ x * C(period)."
+            f"The predictors use {listing(shared)}, which is part of the outcome. Unless it was known when each row "
+            "came to be at risk, that biases the effects, and can reverse them."
         )
 
 

@@ -1,8 +1,8 @@
 """Which answers rest on coefficients that only the default priors speak for, such as an empty cell's interaction.
 
-An answer is estimable if it stays the same when the coefficients move in a way that changes no row's fit (Searle 1971,
-section 5.4). So it is worked out again at such coefficients, which serves any link, scale or parameter. A slope can be
-estimable although the means on either side of it are not.
+An answer is estimable if it stays the same when the coefficients move in a way that changes no row's fit. So it is
+worked out again at such coefficients, which serves any link, scale or parameter. A slope can be estimable
+although the means on either side of it are not.
 """
 
 from collections.abc import Collection, Sequence

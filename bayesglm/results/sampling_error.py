@@ -1,6 +1,6 @@
 """Averages over a survey's rows, with the error that they have because those rows were themselves a sample.
 
-To first order (Graubard and Korn 1999), an average A of predictions m, with weights w that sum to W, is off by
+To first order, an average A of predictions m, with weights w that sum to W, is off by
 
     Σ w (m − A) / W  +  what the coefficients' error does to it.
 

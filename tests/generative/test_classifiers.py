@@ -218,6 +218,17 @@ def test_awkward_data_gives_finite_results(kind):
     assert ((fit.predict_class(wide + 0.5 * rng.normal(size=wide.shape)) == "bee") == (data.y == "bee")).all()
 
 
+@pytest.mark.parametrize("kind", [bg.LDA, bg.QDA])
+def test_a_feature_that_is_a_sum_of_others_changes_no_probability(kind, tmp_path):
+    data = simulate(80).eval("c = 3 + a - 2 * b")
+    with pytest.warns(bg.DataWarning, match="'c' is a combination.*left out"):
+        kind("y ~ a + b + c", data).fit(seed=1).save(tmp_path / "fit.nc")
+    fit = bg.load(tmp_path / "fit.nc")
+    assert_allclose(fit.predict_proba(), kind("y ~ a + b", data).fit(seed=1).predict_proba())
+    new = fit.sample(5, seed=1)
+    assert_allclose(new.c, 3 + new.a - 2 * new.b)
+
+
 def test_warnings_name_their_causes():
     data = simulate(50)
     with pytest.warns(bg.DataWarning, match="'one' is constant"):
