@@ -8,6 +8,7 @@ from pandas.api import types
 
 from ..errors import InputError, listing
 from .labels import EXACT, spelt
+from .spelling import alphabetical
 from .text import date_advice
 
 LARGEST = 1e140  # so that a sum of squares cannot overflow
@@ -88,8 +89,10 @@ def _texts(levels: pd.Index) -> pd.Index:
 
 
 def _labels(texts: pd.Series) -> pd.Series:
-    codes, levels = pd.factorize(texts, sort=True)
-    return pd.Series(pd.Categorical.from_codes(codes, levels.astype("str"), validate=False), index=texts.index)
+    codes, found = pd.factorize(texts)
+    values = pd.Categorical.from_codes(codes, found.astype("str"), validate=False)
+    levels = pd.Index(sorted(found.tolist(), key=alphabetical), dtype="str")
+    return pd.Series(values.set_categories(levels), index=texts.index)
 
 
 def _mixed_labels(values: pd.Series) -> pd.Series:
@@ -99,7 +102,7 @@ def _mixed_labels(values: pd.Series) -> pd.Series:
     pairs = pd.factorize(values[present].astype("str"))[0] * len(distinct_kinds) + kinds
     _, firsts, rows = np.unique(pairs, return_index=True, return_inverse=True)
     labels = spelt(values[present].iloc[firsts].tolist())
-    position = {label: j for j, label in enumerate(sorted(set(labels)))}
+    position = {label: j for j, label in enumerate(sorted(set(labels), key=alphabetical))}
     codes = np.full(len(values), -1)
     codes[present] = np.array([position[label] for label in labels], int)[rows]
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(list(position), dtype=object)), index=values.index)

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import accumulate, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms.contrasts import Contrasts, TreatmentContrasts
 
 from ..compute.arrays import Array
 from ..compute.threads import parallel_map
 from ..errors import InputError, listing, rows_named
+from .contrasts import AskedContrasts
 from .evaluation import Evaluator, Value, refuse_nonfinite
 from .expression import Expression, options
 from .formula import Term, term_label
@@ -31,6 +31,9 @@ class Coding:
     fields: tuple[str, ...] | None = None  # of a basis
     spans_intercept: bool = False
     gaps: tuple[float, ...] = ()  # for each numeric column with just two values, their distance; else 0
+    base: int | None = None  # the place among the levels of the one that treatment contrasts name
+    ordered: bool = False  # whether it is a column whose levels the user has put in an order
+    flag: bool = False  # whether it is a boolean, whose one contrast has no level in its name
 
     def width(self, reduced: bool) -> int:
         return len(self.levels or self.fields or [None]) - (reduced and self.spans_intercept)
@@ -46,19 +49,27 @@ class DesignColumn:
 type Part = tuple[Expression, bool]  # a factor, and whether its coding is reduced by one column
 
 
-def categorical_options(factor: Expression) -> tuple[Contrasts, Sequence[Any] | None]:
-    """The contrasts and levels that a `C(...)` asks for."""
+class CategoricalOptions(NamedTuple):
+    contrasts: AskedContrasts
+    levels: Sequence[Any] | None
 
-    def read(contrasts: Any = None, levels: Any = None) -> tuple[Contrasts, Sequence[Any] | None]:
-        if not isinstance(contrasts, Contrasts | None) or not isinstance(levels, list | tuple | None):
+
+def categorical_options(factor: Expression) -> CategoricalOptions:
+    """What a `C(...)` asks for."""
+
+    def read(contrasts: Any = None, levels: Any = None) -> CategoricalOptions:
+        if not isinstance(contrasts, AskedContrasts | None) or not isinstance(levels, list | tuple | None):
             raise TypeError
-        return contrasts or TreatmentContrasts(), levels
+        hash(tuple(levels or ()))  # A list is no level.
+        return CategoricalOptions(contrasts or AskedContrasts(), levels)
 
     args, keywords = options(factor.tree) if factor.function == "C" and isinstance(factor.tree, ast.Call) else ([], {})
     try:
         return read(*args, **keywords)
     except TypeError:
-        raise InputError(f"In {factor.label}: write C(x), C(x, contr.sum) or C(x, levels=[...]).") from None
+        raise InputError(
+            f"In {factor.label}: write C(x), C(x, contr.sum), C(x, contr.treatment('base')) or C(x, levels=[...])."
+        ) from None
 
 
 def level_codes(name: str, value: Value, levels: Sequence[Any]) -> Array:
@@ -129,8 +140,10 @@ class Encoder:
         """For each categorical part: the pattern of its names, their fields, and a matrix of levels by columns."""
         result = {}
         for factor, reduced in {part for _, parts in self.layout for part in parts}:
-            if levels := list(self.codings[factor.label].levels or ()):
-                contrasts = categorical_options(factor)[0]
+            coding = self.codings[factor.label]
+            if levels := list(coding.levels or ()):
+                base = None if coding.base is None else levels[coding.base]
+                contrasts = categorical_options(factor).contrasts.against(base)
                 try:
                     fields = contrasts.get_coding_column_names(levels, reduced)
                     matrix = contrasts.get_coding_matrix(levels, reduced).to_numpy(float)
@@ -138,7 +151,7 @@ class Encoder:
                     raise InputError(f"In {factor.label}: {error}") from None
                 if not np.isfinite(matrix).all():
                     raise InputError(f"In {factor.label}: the contrasts are not finite. Give distinct scores.")
-                pattern = contrasts.get_factor_format(levels, reduced)
+                pattern = "{name}" if coding.flag and reduced else contrasts.get_factor_format(levels, reduced)
                 result[factor, reduced] = pattern, fields, matrix
         return result
 

@@ -16,9 +16,10 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..errors import InputError, listing, rows_named, warn
 from .columns import LARGEST, narrowed, typed
-from .expression import Column, Expression, function_name, literal, options
+from .expression import Column, Expression, function_name, literal, options, with_tree
 from .labels import EXACT, as_compared
-from .text import refuse_text
+from .spelling import case_twins, tidied
+from .text import refuse_case_twins, refuse_text
 from .transforms import TRANSFORMS, Basis, OutsideRange, State
 from .vocabulary import CONSTANTS, FUNCTIONS, OPERATORS
 
@@ -31,6 +32,7 @@ type Value = Array | pd.Categorical | Basis
 class Evaluator:
     functions: Mapping[str, Callable[..., Any]]
     states: dict[str, State] = field(default_factory=dict)
+    tidies_labels: bool = True  # before they are compared, or given to the user's functions
 
     def value(self, expression: Expression, frame: pd.DataFrame) -> Value:
         """Labels, or finite numbers. Whole numbers and booleans keep their type, for the sake of labels."""
@@ -125,7 +127,13 @@ class Evaluator:
         if not isinstance(op, ast.Eq | ast.NotEq) or (text[0] != text[1] and len(frame)):
             shown = ast.unparse(ast.Compare(pair[0], [op], [pair[1]]))
             raise InputError(f"In {shown}: labels can only be compared with labels, by == or !=.")
-        return OPERATORS[type(op)](*map(as_compared, values))
+        left, right = (self._tidied(as_compared(value)) for value in values)
+        if self.tidies_labels and "C" not in map(function_name, pair):
+            _refuse_match_but_for_case(pair, left, right)
+        return OPERATORS[type(op)](np.asarray(left, object), np.asarray(right, object))
+
+    def _tidied(self, labels: pd.Categorical) -> pd.Categorical:
+        return tidied(labels) if self.tidies_labels else labels
 
     def _call(self, node: ast.Call, frame: pd.DataFrame) -> Any:
         name = ast.unparse(node.func)
@@ -159,7 +167,9 @@ class Evaluator:
             value = self._walk(child, frame)
             if isinstance(value, np.ndarray) and value.ndim:
                 return value.astype(float)
-            return np.asarray(value) if isinstance(value, pd.Categorical) else getattr(value, "columns", value)
+            if isinstance(value, pd.Categorical):
+                return np.asarray(self._tidied(value))
+            return getattr(value, "columns", value)
 
         label, function = ast.unparse(node), self.functions[ast.unparse(node.func)]
         result = function(*map(argument, node.args), **{str(k.arg): argument(k.value) for k in node.keywords})
@@ -171,6 +181,17 @@ class Evaluator:
         if values.isna().any():
             raise InputError(f"{label} is missing in {rows_named(frame.index[values.isna().to_numpy()])}.")
         return values.array if isinstance(values.dtype, pd.CategoricalDtype) else values.to_numpy()
+
+
+def _refuse_match_but_for_case(pair: tuple[ast.expr, ast.expr], left: pd.Categorical, right: pd.Categorical) -> None:
+    """Twins that are both on one side, and like nothing on the other, make no difference to the comparison."""
+    if case_twins([*left.categories.tolist(), *right.categories.tolist()]):
+        occurring = [[str(label) for label in side.unique()] for side in (left, right)]
+        shared = set(map(str.casefold, occurring[0])) & set(map(str.casefold, occurring[1]))
+        labels = [label for side in occurring for label in side if label.casefold() in shared]
+        for side in map(with_tree, pair):
+            if side.variables:
+                refuse_case_twins(side, labels)
 
 
 def _exactly(op: ast.AST, operands: list[Array], roughly: Array) -> Any:

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import InputError, suggestion
+from .contrasts import CONTRASTS
 from .transforms import TRANSFORMS
-from .vocabulary import CONSTANTS, CONTRASTS, FUNCTIONS, KNOWN_FUNCTIONS, OPERATORS, OUTERMOST, REPLACEMENTS
+from .vocabulary import CONSTANTS, FUNCTIONS, KNOWN_FUNCTIONS, OPERATORS, OUTERMOST, REPLACEMENTS
 
 MOST_DEPTH = 100
 RESERVED = ("Intercept", "sigma", "shape")  # rows of a summary, so columns with these names keep backticks
@@ -150,7 +151,10 @@ class Reader:
             case ast.Compare() if any(_joins_conditions(side) for side in [node.left, *node.comparators]):
                 raise InputError(f"In {self._show(node)}, put each condition in brackets: (a > 0) & (b > 0).")
             case ast.Compare() if all(type(op) in OPERATORS for op in node.ops):
-                return ast.Compare(check(node.left), node.ops, [check(c) for c in node.comparators])
+                # C(g) == 'a' tells 'a' from 'A', so here a C(...) may stand inside.
+                sides = [node.left, *node.comparators]
+                left, *others = (self._check(side, 0) if _is_plain_c(side) else check(side) for side in sides)
+                return ast.Compare(left, node.ops, others)
             case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
                 return self.lookup(name).tree
             case ast.Call(func=ast.Name(id="s")) if "s" not in self.functions:
@@ -202,6 +206,10 @@ class Reader:
 
     def _show(self, node: ast.expr) -> str:
         return self.unmask(ast.unparse(node))[:200]
+
+
+def _is_plain_c(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and function_name(node) == "C" and len(node.args) == 1 and not node.keywords
 
 
 def _joins_conditions(node: ast.expr) -> bool:

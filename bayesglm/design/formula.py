@@ -87,6 +87,11 @@ class Formula:
         return [*self.terms, *(term for _, own in self.others for term in own)]
 
     @property
+    def term_lists(self) -> list[tuple[Term, ...]]:
+        """The terms that are coded together: those of each formula, and of each group term."""
+        return [self.terms, *(own for _, own in self.others), *(bar.terms for bar in self.bars)]
+
+    @property
     def factors(self) -> tuple[Expression, ...]:
         """Those that have coefficients: common, by group, or of a smooth."""
         terms = [*self.common_terms, *(term for bar in self.bars for term in bar.terms)]

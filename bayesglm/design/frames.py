@@ -1,7 +1,9 @@
 """From the user's table to a pandas frame whose columns are floats, integers, booleans or categoricals."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from ..compute.partitions import is_dask
 from ..compute.threads import parallel_map
 from ..errors import InputError, listing, suggestion
 from .columns import for_pandas, is_dictionary, typed
+from .spelling import in_one_spelling, tidied, tidy
 
 
 def _is_polars(data: Any) -> bool:
@@ -48,6 +51,15 @@ def select(data: Any, names: Sequence[str]) -> pd.DataFrame:
     plain = data.reset_index(drop=True)
     columns = {name: typed(plain.iloc[:, position[name]], name) for name in names}
     return pd.DataFrame(columns, index=plain.index, copy=False).set_axis(data.index)
+
+
+def with_one_spelling(frame: pd.DataFrame, unreported: Collection[str] = ()) -> pd.DataFrame:
+    """Each label is spelt one way. In `unreported` columns that is the tidy way, on which all partitions agree."""
+    frame = frame.copy(deep=False)
+    for name, values in list(frame.items()):
+        if isinstance(values.array, pd.Categorical):
+            frame[name] = tidied(values.array) if name in unreported else in_one_spelling(values.array)
+    return frame
 
 
 def detached(frame: pd.DataFrame) -> pd.DataFrame:
@@ -110,24 +122,34 @@ def ordered_categories(data: Any) -> set[str]:
 
 def missing_column(name: str, data: Any) -> InputError:
     """The refusal for an absent column, with the likely cause if the file was read wrongly."""
+    return InputError(f"The data has no column {name!r}. {_sign_of_misreading(name, data) or _nearest(name, data)}")
+
+
+def _sign_of_misreading(name: str, data: Any) -> str | None:
     names = column_names(data)
-    hint = suggestion(name, names) if names else "It has no columns at all."
-    joined = [(text, mark) for text in names for mark in ";\t|," if mark in text]
-    header = [(text, mark) for text, mark in joined if name in (p.strip(" \"'") for p in text.split(mark))]
-    if header:
-        text, mark = header[0]
-        hint = f"The column {listing([text])} looks like several: read the file with sep={mark!r}."
-    elif padded := [text for text in names if text.strip(" \t\xa0\ufeff") == name]:
-        hint = f"{padded[0]!r} has spaces or hidden marks around it: strip them from data.columns."
-    elif isinstance(data, pd.DataFrame) and name in data.index.names:
-        hint = "It is in the index: use data.reset_index()."
-    elif _in_first_rows(name, data):
-        hint = "The name is in the first rows, so the header was read as data: use skiprows= or header=."
-    elif hint.startswith("Did you mean") and not hint[14:-2].replace(".", "_").isidentifier():
-        hint += " In a formula, such a name goes in backticks."
-    elif longer := [text for text in names if name in text.replace("-", " ").split() and text != name]:
-        hint = f"Did you mean `{longer[0]}`, in backticks?"
-    return InputError(f"The data has no column {name!r}. {hint}")
+    for text, separator in product(names, ";\t|,"):
+        if separator in text and name in (part.strip(" \"'") for part in text.split(separator)):
+            return f"The column {listing([text])} looks like several: read the file with sep={separator!r}."
+    if padded := [text for text in names if tidy(text) == name and name in text]:
+        return f"{padded[0]!r} has spaces or hidden marks around it: strip them from data.columns."
+    if isinstance(data, pd.DataFrame) and name in data.index.names:
+        return "It is in the index: use data.reset_index()."
+    if _in_first_rows(name, data):
+        return "The name is in the first rows, so the header was read as data: use skiprows= or header=."
+    return None
+
+
+def _nearest(name: str, data: Any) -> str:
+    names = column_names(data)
+    if not names:
+        return "It has no columns at all."
+    folded = {text.casefold(): text for text in names}
+    similar = [folded[text] for text in get_close_matches(name.casefold(), folded, n=1)]
+    if similar and not similar[0].replace(".", "_").isidentifier():
+        return f"Did you mean {similar[0]!r}? In a formula, such a name goes in backticks."
+    if longer := [text for text in names if name in text.replace("-", " ").split() and text != name]:
+        return f"Did you mean `{longer[0]}`, in backticks?"
+    return suggestion(name, names)
 
 
 def _in_first_rows(name: str, data: Any) -> bool:

@@ -12,12 +12,13 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks, Membership
-from ..errors import InputError, listing, warn
+from ..errors import InputError, listing
 from .encoder import Coding, Encoder
 from .evaluation import Evaluator
 from .formula import Bar, Formula, Term, term_label
 from .labels import as_categorical, as_known, kept_apart, plain, quoted
-from .text import near_duplicates, warn_of_odd_labels
+from .spelling import case_twins, in_one_spelling
+from .text import refuse_case_twins, warn_of_odd_labels
 from .transforms import Basis
 
 MOST_TERMS = 30  # that vary by one group
@@ -82,7 +83,7 @@ class Group:
         return [set(labels) for labels in zip(*self.levels, strict=True)]
 
     def membership(self, frame: pd.DataFrame) -> Membership:
-        rows, found = _levels_in(self.bars[0].by, self.encoders[0].evaluator, frame)
+        rows, found = _levels_in(_labels(self.bars[0].by, self.encoders[0].evaluator, frame))
         by_factor = zip(self.bars[0].by, zip(*found, strict=True), self._known, strict=False)  # none if no rows
         found = list(zip(*(as_known(factor.label, new, known) for factor, new, known in by_factor), strict=True))
         if unseen := [level for level in found if level not in self._position]:
@@ -99,8 +100,9 @@ class Group:
                     f"{factor.label} has {listing(dict.fromkeys(new))}, and the model's levels are "
                     f"{listing(dict.fromkeys(known))}. Convert the column, so that both are text or both numbers."
                 )
-            if alike := sorted((set(new) - set(known)) & set(near_duplicates({*known, *new}))):
-                warn(f"{factor.label} has {listing(alike)}: taken as new, but only case or spaces set it apart.")
+            if fresh := set(new) - set(known):
+                folded = {label.casefold() for label in fresh if isinstance(label, str)}
+                refuse_case_twins(factor, [twin for twin in case_twins([*known, *new]) if twin.casefold() in folded])
 
 
 def _unseen_code(level: Level) -> int:
@@ -109,15 +111,23 @@ def _unseen_code(level: Level) -> int:
     return -1 - int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
 
 
-def _levels_in(by: Term, evaluator: Evaluator, frame: pd.DataFrame) -> tuple[Array, list[Level]]:
-    """The levels that occur, in their declared or sorted order, and each row's position among them."""
-    columns, rows = [], np.zeros(len(frame), np.int64)
+def _labels(by: Term, evaluator: Evaluator, frame: pd.DataFrame) -> list[pd.Categorical]:
+    """Of each factor of a group."""
+    columns = []
     for factor in by:
         if isinstance(value := evaluator.value(factor, frame), Basis):
             raise InputError(f"{factor.label} makes several columns, so it cannot be a group.")
         columns.append(as_categorical(value))
-        combined = rows * len(columns[-1].categories) + columns[-1].codes
-        _, firsts, rows = np.unique(combined, return_index=True, return_inverse=True)
+    return columns
+
+
+def _levels_in(columns: list[pd.Categorical]) -> tuple[Array, list[Level]]:
+    """Each row's position among the levels that occur, and those levels, in their declared or sorted order."""
+    rows = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        _, firsts, rows = np.unique(
+            rows * len(column.categories) + column.codes, return_index=True, return_inverse=True
+        )
     return rows, list(zip(*(column[firsts].tolist() for column in columns), strict=True))
 
 
@@ -149,10 +159,11 @@ def learn_groups(
     groups = []
     for bars in bars_by_group(formula):
         (frame,) = frames.gather("A group term")
-        levels = _levels_in(bars[0].by, evaluator, frame)[1]
+        _, levels = _levels_in([in_one_spelling(column) for column in _labels(bars[0].by, evaluator, frame)])
         if len(levels) < 2:
             raise InputError(f"The group {term_label(bars[0].by)} has only one level in the rows used. Remove it.")
         for factor, labels in zip(bars[0].by, zip(*levels, strict=True), strict=True):
+            refuse_case_twins(factor, dict.fromkeys(labels))
             warn_of_odd_labels(factor.variables[0], dict.fromkeys(labels))
         groups.append(group_of(bars, [tuple(map(plain, level)) for level in levels], codings, evaluator))
     return tuple(groups)

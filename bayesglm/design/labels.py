@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
+from .spelling import as_spelt, relabelled
 
 EXACT = 2**53  # From here on, floating point cannot hold every whole number.
 
@@ -48,7 +49,7 @@ def as_known(name: str, found: Sequence[Any], known: Collection[Any]) -> list[An
     if not found or not known:
         return list(found)
     if isinstance(next(iter(known)), str):
-        return [_as_text(label, known) for label in found]
+        return as_spelt([_as_text(label, known) for label in found], known)
     if any(map(is_rounded, known)):
         return [float(label) if isinstance(label, int) else label for label in found]
     if rounded := [label for label in found if is_rounded(label)]:
@@ -66,12 +67,13 @@ def _as_text(label: Any, known: Collection[Any]) -> Any:
     return str(value) if isinstance(label, Spelt) else label
 
 
-def as_compared(value: Any) -> Any:
-    """Labels for `==`, which goes by their text whatever other rows are present."""
-    if not hasattr(value, "categories"):
-        return np.asarray(value, object)
-    texts = [str(label.value) if isinstance(label, Spelt) else label for label in value.categories.tolist()]
-    return np.array(texts, object)[value.codes]
+def as_compared(value: Any) -> pd.Categorical:
+    """Labels, or one label, for `==`, which goes by their text whatever other rows are present."""
+    if not isinstance(value, pd.Categorical):
+        return pd.Categorical(np.atleast_1d(np.asarray(value, object)))
+    if value.categories.dtype != object:
+        return value
+    return relabelled(value, [str(label.value) if isinstance(label, Spelt) else label for label in value.categories])
 
 
 def as_categorical(values: Any) -> pd.Categorical:

@@ -17,7 +17,7 @@ from ..compute.arrays import Array
 from ..errors import InputError, listing
 from ..families import Family
 from .axis import Axis, CategoryAxis
-from .text import near_duplicates, tidy_advice, warn_of_mixed_kinds, warn_of_odd_labels
+from .text import warn_of_mixed_kinds, warn_of_odd_labels
 
 MOST_CLASSES = 200  # A response with more distinct values is surely a measurement or an identifier.
 
@@ -155,11 +155,6 @@ class TwoClasses(Classes):
 
     @staticmethod
     def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: Family) -> list[Any]:
-        if alike := near_duplicates(classes):
-            raise InputError(
-                f"The response {label} has labels that differ only in case or spaces: {listing(alike, 8)}. "
-                f"{tidy_advice(label)}"
-            )
         warn_of_mixed_kinds(label, classes)
         if not labelled and set(classes) <= {0, 1}:
             return [False, True] if isinstance(classes[0], bool) else [0, 1]

@@ -17,8 +17,9 @@ from .expression import Expression, column
 from .frames import ordered_categories, select
 from .labels import plain
 from .outcome import Classes, kind_of_outcome
-from .survey import Labels, labels_in, merged_levels
-from .text import disguise
+from .spelling import one_of_each, position_of
+from .survey import Labels, in_asked_order, labels_in, merged_levels
+from .text import disguise, refuse_case_twins
 from .transforms import Basis
 
 
@@ -60,7 +61,7 @@ def check_order(expression: Expression, table: Any, reference: Any) -> None:
     """Refuse an ordinal response whose labels have no stated order, since the alphabet's would be silently wrong."""
     if reference is not None:
         raise InputError("An ordinal response has an order, and no reference level. Leave out reference=.")
-    if categorical_options(expression)[1] is not None:
+    if categorical_options(expression).levels is not None:
         return
     for name in expression.variables if expression.is_column or expression.function == "C" else ():
         values = select(table, [name])[name]
@@ -80,18 +81,18 @@ def warn_of_ignored_order(expression: Expression, table: Any) -> None:
         )
 
 
-def _declared_order(expression: Expression, parts: Sequence[Labels], labelled: bool) -> tuple[list[Any], tuple[bool]]:
-    """The classes in their order, and whether that is declared, rather than that of the numbers that occur."""
-    levels = categorical_options(expression)[1]
+def _declared_order(expression: Expression, parts: Sequence[Labels], labelled: bool) -> list[Any]:
+    """The classes of an ordinal response, of which some may not occur."""
+    levels = categorical_options(expression).levels
     if levels is not None:
-        if len(set(levels)) < len(levels):
+        if len(one_of_each(levels)) < len(levels):
             raise InputError(f"{expression.label} names a level twice.")
-        return list(levels), (True,)
+        return list(levels)
     if labelled and not (expression.is_column or expression.function == "C"):
         raise InputError(f"{expression.label} gives labels that have no order. Write it as C(..., levels=[...]).")
-    if labelled and any(part[0] != parts[0][0] for part in parts):
+    if labelled and any(part.declared != parts[0].declared for part in parts):
         raise InputError(f"The partitions give {expression.label} different levels. Write it as C(..., levels=[...]).")
-    return parts[0][0], (labelled,)
+    return one_of_each(parts[0].declared)
 
 
 def learn_response(
@@ -110,12 +111,20 @@ def learn_response(
             raise InputError(f"The response {expression.label} must be one column.")
         return labels_in(value), isinstance(value, pd.Categorical)
 
-    parts, labelled = zip(*frames.map(look), strict=True)
-    declared = parts[0][0]
+    parts, are_labels = zip(*frames.map(look), strict=True)
+    asked = categorical_options(expression)
+    labelled = any(are_labels) or asked.levels is not None
+    occurring = one_of_each(merged_levels(parts))
     if family.ordered:
-        declared, labelled = _declared_order(expression, parts, any(labelled))
-    classes = kind.checked(expression.label, merged_levels(parts), declared, any(labelled), family)
-    classes = list(map(plain, classes))
-    if reference is not None and (np.ndim(reference) or reference not in classes):
-        raise InputError(f"{expression.label} has no level {reference!r}. {suggestion(reference, classes)}")
-    return Response(expression, tuple(classes), classes[0 if reference is None else classes.index(reference)])
+        declared = _declared_order(expression, parts, labelled)
+    else:
+        occurring, declared = in_asked_order(expression, occurring), one_of_each(asked.levels or parts[0].declared)
+    refuse_case_twins(expression, declared if family.ordered else occurring)
+    classes = list(map(plain, kind.checked(expression.label, occurring, declared, labelled, family)))
+    if reference is not None:
+        first = None if np.ndim(reference) else position_of(reference, classes)
+        if first is None:
+            raise InputError(f"{expression.label} has no level {reference!r}. {suggestion(reference, classes)}")
+    else:
+        first = None if family.ordered else asked.contrasts.base(expression.label, classes)
+    return Response(expression, tuple(classes), classes[first or 0])

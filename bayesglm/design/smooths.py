@@ -1,5 +1,6 @@
 """Smooths, with the bases that they learn from the training rows. A `by` factor makes one for each of its levels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +11,15 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks, Membership
 from ..compute.limits import check_memory
 from ..errors import InputError, warn
-from .encoder import Encoder, level_codes
-from .formula import Formula
+from .encoder import Encoder
+from .expression import Expression
+from .formula import Formula, variables_of
 from .smooth_call import SmoothCall
 from .thin_plate import ThinPlate
 
 MOST_COLUMNS = 2000  # of all the smooths; their coefficients are factored as one dense matrix
-MOST_ROWS = 20_000  # over which a basis is standardised. That fixes only the origin and unit of its coefficients.
+MOST_POINTS = 20_000  # over which a basis is standardised. That fixes only the origin and unit of its coefficients.
+MOST_SPREAD_RATIO = 10  # between a surface's two variables. Beyond it, the basis can hardly bend along the narrower.
 
 
 @dataclass(frozen=True)
@@ -91,18 +94,38 @@ def learn_smooths(
     (frame,) = frames.gather("A smooth")
     for call in formula.smooths:
         _check_variables(call, formula, encoder)
-    levels = [range(len(encoder.codings[call.by.label].levels or ())) if call.by else () for call in formula.smooths]
-    columns = sum(call.k * max(len(own), 1) for call, own in zip(formula.smooths, levels, strict=True))
+    levels = [_levels_with_curves(call, encoder) for call in formula.smooths]
+    columns = sum(call.k * len(own) for call, own in zip(formula.smooths, levels, strict=True))
     if columns > MOST_COLUMNS:
         raise InputError(
             f"The smooths have {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Lower k, or drop a by=."
         )
     check_memory(4 * 8 * len(frame) * columns, f"Smooths of {len(frame):,} rows and {columns:,} columns", "Lower k.")
     counts = frame[weights].to_numpy(float) if weights else np.ones(len(frame))
+    for call in formula.smooths:
+        _check_spreads(call, _points(call, encoder, frame), counts)
     pairs = zip(formula.smooths, levels, strict=True)
-    return tuple(
-        _learnt(call, level, formula, encoder, frame, counts) for call, own in pairs for level in own or [None]
-    )
+    return tuple(_learnt(call, level, formula, encoder, frame, counts) for call, own in pairs for level in own)
+
+
+def _levels_with_curves(call: SmoothCall, encoder: Encoder) -> Sequence[int | None]:
+    """As in mgcv, the first level of an ordered factor has none: the others' curves are differences from its own."""
+    coding = encoder.codings[call.by.label] if call.by else None
+    if coding is None or coding.levels is None:
+        return [None]
+    return range(1 if coding.ordered else 0, len(coding.levels))
+
+
+def _check_spreads(call: SmoothCall, points: Array, counts: Array) -> None:
+    """A surface is as smooth in one direction as in another, so its two variables must be in like units."""
+    centred = points - np.average(points, axis=0, weights=counts)
+    sds = np.sqrt(np.average(centred**2, axis=0, weights=counts))
+    if np.ptp(points, axis=0).all() and sds.max() > MOST_SPREAD_RATIO * sds.min():
+        scaled = ", ".join(f"scale({argument.as_typed})" for argument in call.arguments)
+        raise InputError(
+            f"{call.name} takes a step in one variable to be like the same step in the other, but their sds are "
+            f"{sds[0]:.3g} and {sds[1]:.3g}. Write s({scaled})."
+        )
 
 
 def _check_variables(call: SmoothCall, formula: Formula, encoder: Encoder) -> None:
@@ -119,10 +142,27 @@ def _check_variables(call: SmoothCall, formula: Formula, encoder: Encoder) -> No
             raise InputError(
                 f"{call.name} already has a straight line in {argument.label}. Remove the term {argument.as_typed}."
             )
+    if call.by and encoder.codings[call.by.label].ordered:
+        _check_first_level(call, call.by, formula)
     if call.by and encoder.codings[call.by.label].levels:
         has_own_level = (call.by,) in terms or any(bar.by == (call.by,) for bar in formula.bars)
         if not has_own_level and not any(call.by.variables == f.variables for term in terms for f in term):
             warn(f"The curves of {call.name} are centred, so they all have the same mean. Add + {call.by.as_typed}.")
+
+
+def _check_first_level(call: SmoothCall, by: Expression, formula: Formula) -> None:
+    """With no curve for the others to differ from, the first level of an ordered factor would be held flat."""
+    shared = [f for term in formula.terms_of(call.parameter) for f in term]
+    shared += [
+        f for other in formula.smooths if other.parameter == call.parameter and not other.by for f in other.arguments
+    ]
+    if not set(variables_of(call.arguments)) & set(variables_of(shared)):
+        inside = ", ".join(argument.as_typed for argument in call.arguments)
+        raise InputError(
+            f"{by.label} is ordered, so as in mgcv {call.name} has no curve for its first level, and the others are "
+            f"differences from that. Add + s({inside}) for the first level's curve. Or for a curve of its own in "
+            f"each level, write by=C({by.as_typed})."
+        )
 
 
 def _learnt(
@@ -131,21 +171,34 @@ def _learnt(
     points, by_size, centred, where = _points(call, encoder, frame), 1.0, True, ""
     if call.by and level is not None:
         levels = encoder.codings[call.by.label].levels or ()
-        own = level_codes(call.by.label, encoder.evaluator.value(call.by, frame), levels) == level
+        own = encoder.value(call.by, frame) == level
         points, counts, where = points[own], counts[own], f" where {call.by.label} is {levels[level]!r}"
     elif call.by:  # A varying coefficient has a level of its own, unless the formula already gives it one.
         by_size = float(np.sqrt(np.average(encoder.evaluator.numbers(call.by, frame) ** 2, weights=counts))) or 1.0
         centred = (call.by,) in formula.terms_of(call.parameter)
 
-    reduced = points % call.period if call.period else points
-    distinct = np.unique(reduced)[:, None] if points.shape[1] == 1 else np.unique(reduced, axis=0)
+    distinct, counts = _distinct(points % call.period if call.period else points, counts)
     flat = points.shape[1] == 2 and len(distinct) > 2 and np.linalg.matrix_rank(distinct - distinct.mean(axis=0)) < 2
     if len(distinct) < points.shape[1] + 2 or flat:
         cause = "its points lie on one line" if flat else f"it has only {len(distinct)} distinct values"
         raise InputError(f"{call.name} cannot bend, since {cause}{where}. Use a plain term instead.")
-    sample = slice(None, None, 1 + len(points) // MOST_ROWS)
-    basis = ThinPlate.on(distinct, min(call.k, len(distinct)), call.period).standardised(
-        points[sample], counts[sample], centred
-    )
+    basis = ThinPlate.on(distinct, min(call.k, len(distinct)), call.period)
+    basis = basis.standardised(*_representative(distinct, counts), centred)
     extent = np.array([points.min(axis=0), points.max(axis=0)])
     return Smooth(call, encoder, level, basis, extent, by_size, len(distinct) > call.k)
+
+
+def _distinct(points: Array, counts: Array) -> tuple[Array, Array]:
+    """The distinct points in sorted order, and the count at each. What follows cannot depend on the order of rows."""
+    order = np.lexsort(points.T[::-1])
+    points = points[order]
+    firsts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
+    return points[firsts], np.add.reduceat(counts[order], firsts)
+
+
+def _representative(distinct: Array, counts: Array) -> tuple[Array, Array]:
+    """The points and their counts, or a sample of them. It is random, since a stride can fall in with a grid."""
+    if len(distinct) <= MOST_POINTS:
+        return distinct, counts
+    drawn = np.random.default_rng(0).multinomial(MOST_POINTS, counts / counts.sum())
+    return distinct[drawn > 0], drawn[drawn > 0]

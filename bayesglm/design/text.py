@@ -1,7 +1,7 @@
 """Text columns that are not what they seem: numbers or dates read as text, and labels typed two ways."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing, warn
+from .expression import Expression
 from .labels import Spelt, is_rounded
+from .spelling import case_twins
 
 _NUMBER = re.compile(r"[-+−(]?\s*[$€£¥]?\s*[-+−]?[.,]?\d[\d\s.,'’_]*(?:[eE][-+]?\d+)?\s*[%$€£¥)-]?")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*([^\d\s]{1,8})")
@@ -84,17 +86,15 @@ def refuse_text(label: str, values: pd.Categorical) -> NoReturn:
     raise InputError(disguise(label, values) or f"{label} holds labels ({shown}), where numbers are needed.")
 
 
-def near_duplicates(levels: Iterable[Any]) -> list[str]:
-    """The labels that differ from another only in case or outer spaces."""
-    spellings = defaultdict(list)
-    for level in levels:
-        if isinstance(level, str):
-            spellings[level.strip().casefold()].append(level)
-    return [level for group in spellings.values() if len(group) > 1 for level in group]
-
-
-def tidy_advice(label: str) -> str:
-    return f"If they are the same, use data[{label!r}].str.strip().str.lower()."
+def refuse_case_twins(factor: Expression, labels: Iterable[Any]) -> None:
+    """'Yes' beside 'yes' is a slip, and 'Aa' beside 'AA' is not. Only the user can tell, and says so with C()."""
+    if factor.function != "C" and (twins := case_twins(labels)):
+        column = f"data[{factor.variables[0]!r}]"
+        remedy = f"with {column} = {column}.str.lower()" if factor.is_column else "with str.lower()"
+        raise InputError(
+            f"{factor.label} has labels that differ only in case: {listing(twins, 8)}. If they are the same, tidy them "
+            f"{remedy}. To keep them apart, write C({factor.as_typed})."
+        )
 
 
 def warn_of_mixed_kinds(label: str, levels: Iterable[Any]) -> None:
@@ -113,7 +113,5 @@ def warn_of_odd_labels(label: str, levels: Iterable[Any]) -> None:
             f"{label} has labels too long for floating point ({listing(rounded, 3)}), so distinct ones may have "
             "merged. Read the column as text or integers, with dtype='Int64' if some are missing."
         )
-    if alike := near_duplicates(levels):
-        warn(f"{label} has labels that differ only in case or spaces: {listing(alike, 8)}. {tidy_advice(label)}")
     if blank := [v for v in levels if isinstance(v, str) and v.strip().casefold() in _MISSING]:
         warn(f"{label} has {listing(blank)} as a level. If that means missing, read it with na_values=.")

@@ -80,5 +80,20 @@ def _radial(points: Array, knots: Array) -> Array:
 
 
 def _spread_out(points: Array, count: int) -> Array:
-    """Evenly spaced by rank, in the order of the first variable."""
-    return points[np.unique(np.linspace(0, len(points) - 1, min(count, len(points))).round().astype(int))]
+    """Knots that are dense where the distinct points are. Along a line they are evenly spaced by rank."""
+    if len(points) <= count:
+        return points
+    if points.shape[1] == 1:
+        return np.sort(points, axis=0)[np.linspace(0, len(points) - 1, count).round().astype(int)]
+    return np.array(_centres_of_cells(points, count))
+
+
+def _centres_of_cells(points: Array, count: int) -> list[Array]:
+    """Cut the points across their longer side, and each part again, into cells that hold equal numbers of them."""
+    if count == 1:
+        return [points.mean(axis=0)]
+    shorter, longer = np.argsort(np.ptp(points, axis=0))
+    points = points[np.lexsort((points[:, shorter], points[:, longer]))]
+    first_count = count // 2
+    cut = len(points) * first_count // count
+    return _centres_of_cells(points[:cut], first_count) + _centres_of_cells(points[cut:], count - first_count)

@@ -96,7 +96,7 @@ def _orthonormal(x: Array, centres: list[float], norms: list[float]) -> list[Arr
 def apply_poly(x: Array, state: State) -> Basis:
     if "raw" in state:
         _check_size("degree", state["raw"])
-        return _numbered(x[:, None] ** np.arange(1, state["raw"] + 1), first=0)
+        return _numbered(x[:, None] ** np.arange(1, state["raw"] + 1))
     return _numbered(np.column_stack(_orthonormal(x, state["centres"], state["norms"])[1:]))
 
 

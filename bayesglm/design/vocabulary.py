@@ -1,4 +1,4 @@
-"""The allow-list: every function, operator and constant that a formula may use."""
+"""The allow-list: every function, operator and constant that a formula may use, beside transforms and contrasts."""
 
 import ast
 import re
@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from formulaic.transforms import contrasts
 from scipy import special
 
 from .transforms import TRANSFORMS
@@ -29,20 +28,6 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
 FUNCTIONS |= {f"np.{name}": entry for name, entry in FUNCTIONS.items() if hasattr(np, name)}
 
 CONSTANTS = {"np.pi": np.pi, "np.e": np.e}
-
-CONTRASTS: dict[str, Callable[..., contrasts.Contrasts]] = {
-    "contr.treatment": contrasts.TreatmentContrasts,
-    "contr.SAS": contrasts.SASContrasts,
-    "contr.sum": contrasts.SumContrasts,
-    "contr.helmert": contrasts.HelmertContrasts,
-    "contr.diff": contrasts.DiffContrasts,
-    "contr.poly": contrasts.PolyContrasts,
-    "Treatment": lambda reference=contrasts.UNSET: contrasts.TreatmentContrasts(reference),
-    "Sum": contrasts.SumContrasts,
-    "Helmert": contrasts.HelmertContrasts,
-    "Diff": contrasts.DiffContrasts,
-    "Poly": contrasts.PolyContrasts,
-}
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,

@@ -13,10 +13,10 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.moments import Moments
-from ..design.encoder import categorical_options
 from ..design.expression import Column, Expression, column, function_name
 from ..design.formula import variables_of
 from ..design.regression import Regression
+from ..design.spelling import as_spelt, position_of, relabelled
 from ..design.survey import Labels, labels_in, merged_levels
 from ..errors import InputError, check_choice, listing, suggestion
 from .scenarios import AsGiven, Scenario, Set, Shifted, Slope
@@ -51,10 +51,33 @@ class Change:
 def _coded_levels(regression: Regression, name: str) -> list[Any] | None:
     for factor in regression.formula.factors:
         plain = factor.is_column or (factor.function == "C" and isinstance(factor.tree.args[0], Column))  # type: ignore[attr-defined]
-        if plain and factor.variables == (name,) and (levels := regression.encoder.codings[factor.label].levels):
-            base = getattr(categorical_options(factor)[0], "base", None)
-            return sorted(levels, key=lambda level: level != base)
+        coding = regression.encoder.codings[factor.label]
+        if plain and factor.variables == (name,) and coding.levels and not coding.flag:
+            base = coding.levels[coding.base or 0]
+            return [base, *(level for level in coding.levels if level != base)]
     return None
+
+
+def as_the_model_spells(regression: Regression, frame: pd.DataFrame) -> pd.DataFrame:
+    """With one spelling for each label: the model's if it has one, and otherwise the tidy one."""
+    as_typed = () if regression.evaluator.tidies_labels else regression.predictors
+    frame = frame.copy(deep=False)
+    for name in [name for name, dtype in frame.dtypes.items() if dtype == "category" and name not in as_typed]:
+        values, known = frame[name].array, _known_labels(regression, str(name))
+        if not known.issuperset(labels := values.categories.tolist()):
+            frame[name] = relabelled(values, as_spelt(labels, known))
+    return frame
+
+
+def _known_labels(regression: Regression, name: str) -> set[Any]:
+    known = set(_coded_levels(regression, name) or ())
+    if regression.response.expression.variables == (name,):
+        known.update(regression.response.classes)
+    for group in regression.groups:
+        for place, factor in enumerate(group.bars[0].by):
+            if factor.variables == (name,):
+                known.update(level[place] for level in group.levels)
+    return known
 
 
 def levels_of(regression: Regression, frame: pd.DataFrame, name: str) -> list[Any] | None:
@@ -237,7 +260,7 @@ def _between_quartiles(
 def _chosen_change(name: str, change: Any, levels: list[Any] | None) -> Change:
     label, is_pair = column(name).label, isinstance(change, tuple | list | np.ndarray) and len(change) == 2
     if levels:
-        if not is_pair or not all(value in levels for value in change):
+        if not is_pair or any(position_of(value, levels) is None for value in change):
             raise InputError(
                 f"change= takes two levels of {name}, from and to, not {change!r}. Its levels are {listing(levels)}."
             )

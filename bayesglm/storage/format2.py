@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..compute.arrays import Array
-from ..design.expression import Reader
+from ..design.encoder import categorical_options
+from ..design.expression import Expression, Reader
 from ..design.formula import Formula
 from .format2_terms import Format2Parser
 from .formula import describe_formula
@@ -13,7 +14,14 @@ def upgraded(model: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Any]:
     """The description of the model as format 3 has it. Any arrays that it newly names are added to `arrays`."""
     model = _with_every_key(model)
     formula = _formula(model)
-    return model | describe_formula(formula)
+    codings = {factor.label: _coding(factor, model["codings"][factor.label]) for factor in formula.factors}
+    return model | describe_formula(formula) | {"codings": codings, "tidies_labels": False}
+
+
+def _coding(factor: Expression, saved: dict[str, Any]) -> dict[str, Any]:
+    """The 3 of `contr.treatment(3)` was always a level. No factor had an order, and a boolean was a number."""
+    base = categorical_options(factor).contrasts.labelled_base(saved["levels"]) if saved["levels"] else None
+    return saved | {"base": base, "ordered": False, "flag": False}
 
 
 def _with_every_key(model: dict[str, Any]) -> dict[str, Any]:

@@ -63,6 +63,7 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
         "classes": regression.response.classes,
         "reference": regression.response.reference,
         "states": regression.evaluator.states,
+        "tidies_labels": regression.evaluator.tidies_labels,
         "codings": {label: asdict(coding) for label, coding in regression.encoder.codings.items()},
         "levels": [group.levels for group in regression.groups],
     }
@@ -92,10 +93,11 @@ def read_regression(
         family = ProportionalHazards(baseline=Baseline.restored(baseline))
     family = with_known_parameter(wrapped(family, formula, weighting), extra_priors)
     codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
-    encoder = checked_encoder(formula.terms, codings, Evaluator(functions, saved["states"]), rows=2**62, held=0)
+    evaluator = Evaluator(functions, saved["states"], saved["tidies_labels"])
+    encoder = checked_encoder(formula.terms, codings, evaluator, rows=2**62, held=0)
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
     pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
-    groups = tuple(group_of(bars, list(map(tuple, levels)), codings, encoder.evaluator) for bars, levels in pairs)
+    groups = tuple(group_of(bars, list(map(tuple, levels)), codings, evaluator) for bars, levels in pairs)
     smooths = tuple(Smooth.restored(formula, encoder, smooth) for smooth in saved["smooths"])
     regression = Regression(
         formula, family, encoder, response, *roles, groups, weighting=weighting, smooths=smooths, cohort=cohort
@@ -106,8 +108,8 @@ def read_regression(
     return regression
 
 
-def _read_coding(levels: Any, fields: Any, spans_intercept: bool, gaps: Any) -> Coding:
-    return Coding(levels and tuple(levels), fields and tuple(fields), spans_intercept, tuple(gaps))
+def _read_coding(levels: Any, fields: Any, gaps: Any, **plain: Any) -> Coding:
+    return Coding(levels and tuple(levels), fields and tuple(fields), gaps=tuple(gaps), **plain)
 
 
 def _packed(value: Any, name: str, arrays: dict[str, Array]) -> Any:

@@ -145,14 +145,6 @@ def test_numbers_can_be_declared_labels():
     assert_ols(bg.Model("y ~ m", data.astype({"m": "category"})), "y ~ C(m)", DATA)
 
 
-def test_labels_typed_two_ways():
-    data = DATA.assign(g=["Yes", "yes ", "no"] * 40)
-    with pytest.warns(bg.DataWarning, match="'Yes', 'yes '"):
-        bg.Model("y ~ g", data)
-    with pytest.raises(bg.InputError, match="'Yes', 'yes '"):
-        bg.Model("g ~ x", data, family="bernoulli")
-
-
 NUMBERS = ["Int64", "UInt8", "Float32", "int16[pyarrow]", "float32", "float16", "int8", "uint8", object, "Sparse[int]"]
 SMALL = DATA.assign(m=DATA.m * 15, b=DATA.x > 0)
 

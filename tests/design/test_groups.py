@@ -66,7 +66,6 @@ def test_priors_by_group_and_term_and_their_defaults():
     [
         ("y ~ (1 | g)", {"g": np.arange(60)}, "one row"),
         ("y ~ x + (x | g)", {"x": 2000 + np.arange(60) % 7}, "Centre it"),
-        ("y ~ (1 | g)", {"g": ["a", "A ", "b"] * 20}, "case or spaces"),
         ("y ~ (1 | g)", {"g": ["a", None, "b"] * 20}, "Dropped 20"),
     ],
 )

@@ -86,7 +86,7 @@ def test_mixed_labels_that_read_differently_are_their_text():
     fit = bg.Model("y ~ 0 + g", data).fit(seed=1)
     assert list(fit.summary().index[:3]) == ["g[1]", "g[a]", "g[b]"]
     assert list(fit.effects().index) == ["g[T.a]", "g[T.b]"]
-    assert_allclose(bg.Model("y ~ 0 + I(g == 'a')", data).mle().coef, MEANS[1])
+    assert_allclose(bg.Model("y ~ 0 + I(g == 'a')", data).mle().coef.iloc[1], MEANS[1])
 
 
 def test_joined_labels_of_a_group_differ():

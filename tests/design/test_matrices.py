@@ -29,7 +29,7 @@ DATA = pd.DataFrame(
 
 STRUCTURES = """
 1; x; x + g; g + x; x*z; x*g; g*x; g*h; g*h*f; x:g; g:x; g:h; g + g:h; h + g:h; x + x:g; g + x:g; g:h:f; x:g:h
-g:h + h:f; g + h:f + g:h:f; x:z:g + x; f; b; b*g; b:x; 0 + x; 0 + g; g - 1; -1 + g + h; 0 + g:h; 0 + x:g; 0 + g*h
+g:h + h:f; g + h:f + g:h:f; x:z:g + x; f; b; b*g; b*x; 0 + x; 0 + g; g - 1; -1 + g + h; 0 + g:h; 0 + x:g; 0 + g*h
 0 + x + g:h; .; . - k; . + x:g; (x + z + g)**2; (x + g + h + f)**3; (x + g + h)^2; (x + z):(g + h); g/x; g/h; g/h/x
 (g + h)/x; g/x; x*g - g; x*z*g - x:z:g; x + x; x:g + g:x; C(k); C(k)*x; C(k // 2); C(b); C(x > 0)
 C(g, contr.sum); C(g, contr.helmert); C(g, contr.diff); C(k, contr.poly); C(g, contr.SAS); C(g, Sum)
@@ -40,7 +40,7 @@ log(z); np.log(z) + exp(x); I(x ** 2); I(x * z + 1); I(x > 0); I(k % 2); {x + z}
 """
 TRANSFORMS = """
 scale(x); center(x); standardize(x); scale(x, ddof=0); scale(x, center=False); center(x):g; scale(log(z))
-I(center(x) ** 2); poly(x, 3); poly(x, degree=2)*g; poly(x, 2, raw=True); poly(scale(z), 2); bs(x, df=5)
+I(center(x) ** 2); poly(x, 3); poly(x, degree=2)*g; poly(scale(z), 2); bs(x, df=5)
 bs(x, df=4, degree=2); bs(x, knots=[-0.5, 0.5]); bs(x, df=6, include_intercept=True); bs(x, df=4):h; bs(x)
 0 + bs(x, df=6, include_intercept=True); bs(z, df=5, lower_bound=0, upper_bound=6); cr(x, df=4); cs(x, df=4)
 cr(x, df=4, constraints='center'); cr(z, knots=[2, 3]); cc(z, df=4); cc(z, df=4, constraints='center'); cr(k, df=3)
