@@ -11,6 +11,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..errors import InputError, listing, rows_named, suggestion, warn
 from ..families import Family
+from .codings import Labels, in_asked_order, labels_in, merged_levels
 from .encoder import categorical_options, level_codes
 from .evaluation import Evaluator
 from .expression import Expression, column
@@ -18,7 +19,6 @@ from .frames import ordered_categories, select
 from .labels import plain
 from .outcome import Classes, kind_of_outcome
 from .spelling import one_of_each, position_of
-from .survey import Labels, in_asked_order, labels_in, merged_levels
 from .text import disguise, refuse_case_twins
 from .transforms import Basis
 

@@ -180,9 +180,9 @@ class _Algebra:
         self._last = self._ahead.popleft()
         return self._last
 
-    def _take(self, *operators: str) -> Symbol | None:
+    def _take(self, *operators: str) -> str | None:
         """The next symbol, if it is one of these."""
-        return self._next() if self._ahead and self._ahead[0] in operators else None
+        return str(self._next()) if self._ahead and self._ahead[0] in operators else None
 
     def _no_operator(self) -> SyntaxError:
         return SyntaxError(

@@ -13,11 +13,11 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.moments import Moments
+from ..design.codings import Labels, labels_in, merged_levels
 from ..design.expression import Column, Expression, column, function_name
 from ..design.formula import variables_of
 from ..design.regression import Regression
 from ..design.spelling import as_spelt, position_of, relabelled
-from ..design.survey import Labels, labels_in, merged_levels
 from ..errors import InputError, check_choice, listing, suggestion
 from .scenarios import AsGiven, Scenario, Set, Shifted, Slope
 from .slopes import slopes

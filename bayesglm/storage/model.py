@@ -15,8 +15,8 @@ from ..design.evaluation import Evaluator
 from ..design.groups import bars_by_group, group_of
 from ..design.regression import Regression
 from ..design.response import Response
+from ..design.sizes import checked_encoder
 from ..design.smooths import Smooth
-from ..design.survey import checked_encoder
 from ..design.weighting import Weighting
 from ..errors import InputError
 from ..families import FAMILIES, Family, resolve_family
