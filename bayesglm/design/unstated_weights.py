@@ -15,9 +15,11 @@ from .weighting import MEANINGS
 
 MOST_CELLS = 10**6  # A longer frame is not searched for repeated rows, since that would gather a Dask frame's rows.
 NEARLY_COMPLETE = 0.75  # the share of all combinations of its columns that a full table has
+WELL_FILLED = 0.25  # the same share, for a table that leaves out its empty cells
+RECURRING = 2 / 3  # the most distinct values that a classification has for each row; a measurement has nearly one
 LEAST_TIES = 7  # If a sample would have so many pairs of equal rows, the chance that it has none is under 1 in 1,000.
 MOST_REPEATS = 50  # of a cell, over the columns that the model leaves out; beyond that, a balanced sample is likelier
-WIDEST_SPACING = 3  # between the whole numbers of a one-way table, on average; measurements lie further apart
+WIDEST_SPACING = 3  # between the numbers of a one-way table, on average, in steps of the least gap
 
 
 def refuse_unless_counts(
@@ -42,21 +44,25 @@ def _is_a_table(cells: pd.DataFrame, formula: Formula, has_other_columns: bool) 
     if cells.columns.empty:
         return False
     repeats = cells.groupby(list(cells), observed=True).size()
-    complete = len(repeats) >= NEARLY_COMPLETE * math.prod(cells.nunique().tolist())
+    sizes = cells.nunique().tolist()
+    filled = len(repeats) / math.prod(sizes)
     if repeats.max() > 1:
+        complete = filled >= NEARLY_COMPLETE
         return complete and has_other_columns and repeats.min() == repeats.max() <= MOST_REPEATS
     varying = [name for name in cells if cells[name].nunique() > 1]
     if len(varying) < 2:
         return all(_is_a_classification(cells[name]) for name in varying)
-    return _classifies_by_response(cells, formula) and (complete or _ties_expected(cells) >= LEAST_TIES)
+    well_filled = filled >= WELL_FILLED and max(sizes) <= RECURRING * len(cells)
+    return _classifies_by_response(cells, formula) and (well_filled or _ties_expected(cells) >= LEAST_TIES)
 
 
 def _is_a_classification(values: pd.Series) -> bool:
-    """Of distinct values: whether they are labels or neighbouring whole numbers, and not measurements."""
+    """Of distinct values: whether they are labels or numbers on an even grid, and not measurements."""
     if values.dtype.kind not in "iuf":
         return True
-    numbers = values.to_numpy(float)
-    return bool(np.all(numbers % 1 == 0) and np.ptp(numbers) <= WIDEST_SPACING * len(numbers))
+    gaps = np.diff(np.sort(values.to_numpy(float)))
+    steps = gaps / gaps.min()
+    return bool(np.allclose(steps, steps.round()) and steps.mean() <= WIDEST_SPACING)
 
 
 def _classifies_by_response(cells: pd.DataFrame, formula: Formula) -> bool:

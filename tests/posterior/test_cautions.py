@@ -18,7 +18,7 @@ def test_wider_priors_free_a_coefficient_that_the_default_held_back():
 
 
 @pytest.mark.parametrize(
-    "formula", ["Surv(time, status == 2) ~ sex:log(time)", "Surv(age, end, status == 2) ~ sex:end"]
+    "formula", ["Surv(time, status == 2) ~ sex:log(time)", "Surv(age, end, status == 2) ~ sex:log(end)"]
 )
 def test_predictors_that_give_the_outcome_away_are_refused(formula):
     with pytest.raises(bg.InputError, match="part of the outcome"):
