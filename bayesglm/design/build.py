@@ -17,11 +17,12 @@ from ..families.copying import changed
 from ..families.partial import Partial
 from ..families.precise import Precise
 from ..families.varying import Varying
+from .codings import learn_codings
 from .cohort import Cohort
 from .evaluation import Evaluator
 from .expression import UnknownColumn
 from .formula import Formula
-from .frames import column_names, detached, missing_column, select
+from .frames import column_names, detached, missing_column, select, with_one_spelling
 from .groups import learn_groups
 from .lifetimes import for_these_times
 from .parsing import parse_for
@@ -29,8 +30,8 @@ from .recording import check_family, opened
 from .regression import Design, Functions, Regression, read_trials, used_columns
 from .response import check_order, learn_response, warn_of_ignored_order
 from .sample_design import learn_design
+from .sizes import checked_encoder
 from .smooths import learn_smooths
-from .survey import checked_encoder, learn_codings
 from .unstated_weights import refuse_unless_counts
 from .weighting import Weighting
 
@@ -80,7 +81,10 @@ def build_design(
     if formula.offsets and family.predictor_per_class:
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
     names, evaluator = used_columns(formula, *roles), Evaluator(functions)
-    selected = checked_blocks(data, names).derive(lambda part: [opened(formula, select(part, names))])
+    unreported = [*weighting.columns, *cohort.columns]
+    selected = checked_blocks(data, names).derive(
+        lambda part: [opened(formula, with_one_spelling(select(part, names), unreported))]
+    )
     if selected.in_memory:
         selected = selected.derive(lambda frame: [detached(frame)])
     if formula.bars or formula.smooths:

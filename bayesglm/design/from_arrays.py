@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from ..errors import InputError, listing
 from .columns import for_pandas
@@ -41,6 +42,8 @@ def as_table(
     columns = pd.DataFrame({name: for_pandas(getattr(values, "array", values)) for name, values in vectors.items()})
     frame = pd.concat([frame.set_axis(names, axis=1), columns.set_axis(frame.index)], axis=1)
 
+    if not intercept:  # In a formula without one, a boolean would be a factor, and have two coefficients.
+        frame = frame.astype({name: "Int64" for name in names if infer_dtype(frame[name]) == "boolean"})
     factors = [column(name) for name in names]
     offsets = (column("offset"),) if "offset" in vectors else ()
     spelt_out = len(names) <= 20 and not any("`" in name for name in names)

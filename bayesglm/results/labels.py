@@ -15,7 +15,7 @@ from ..compute.partitions import Partitions
 from ..design.axis import Axis
 from ..design.build import complete_rows, only
 from ..design.formula import Formula
-from ..design.frames import select
+from ..design.frames import select, with_one_spelling
 from ..design.labels import as_coords
 from ..design.recording import opened
 from ..errors import InputError, rows_named, suggestion
@@ -104,7 +104,7 @@ def column_beside(frame: pd.DataFrame, given: Any, argument: str) -> pd.Series:
     values = select(pd.DataFrame({argument: pd.Series(given).array}), [argument])[argument].set_axis(frame.index)
     if values.hasnans:
         raise InputError(f"{argument}= is missing in {rows_named(frame.index[values.isna()])}.")
-    return values.rename(getattr(given, "name", None))
+    return with_one_spelling(values.to_frame())[argument].rename(getattr(given, "name", None))
 
 
 def most_probable(probabilities: pd.DataFrame) -> pd.Series:

@@ -20,7 +20,7 @@ from ..design.expression import column
 from ..design.frames import column_names, select
 from ..design.regression import Design, Regression
 from ..errors import InputError, listing, rows_named, suggestion, warn
-from .changes import Extent
+from .changes import Extent, as_the_model_spells
 from .fitted import Fitted
 from .labels import NewRows
 from .sampled_rows import SampledRows, Source, is_a_sample
@@ -138,7 +138,7 @@ class Population:
 
     def counted(self, rows: NewRows) -> pd.DataFrame:
         counted = self.counts(rows.frame) > 0
-        frame = rows.frame if counted.all() else rows.frame[counted]
+        frame = as_the_model_spells(self.regression, rows.frame if counted.all() else rows.frame[counted])
         for name in set(self.at) - set(frame):
             frame = _with_setting(frame, name, self.at[name][0])
         return frame

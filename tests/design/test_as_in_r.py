@@ -169,3 +169,8 @@ def test_a_response_is_against_the_level_that_it_puts_first(response):
 def test_a_column_is_kept_apart_from_a_parameter_of_its_name():
     data = pd.DataFrame({"y": DATA.y, "nu": DATA.x})
     assert list(bg.Model("y ~ nu", data, family="student_t").priors) == ["Intercept", "`nu`", "sigma", "nu"]
+
+
+def test_a_matrix_keeps_one_coefficient_for_each_column():
+    coef = bg.Model.from_arrays(DATA[["b", "x"]], DATA.y, intercept=False).mle().coef
+    assert_allclose(coef, np.linalg.lstsq(DATA[["b", "x"]].to_numpy(float), DATA.y)[0])
