@@ -21,10 +21,12 @@ from .results.fitted import Fitted, parameters
 from .results.groups import group_effects
 from .results.labels import NewRows, for_rows, most_probable
 from .results.loo import Loo, loo
+from .results.moments import with_existing_moments, with_notice
 from .results.population import Population, names_in
 from .results.r_squared import r_squared
+from .results.ratios import ratios
 from .results.smooths import smooths
-from .results.summary import contrasts, summarise, warn_unless_ratios
+from .results.summary import contrasts, summarise
 from .results.survival import RECURRING_SUBJECTS, subjects_seem_to_recur
 from .samplers.sample import generator
 from .storage import file
@@ -84,8 +86,10 @@ class Fit:
         deviation of their columns.
         """
         if exponentiate:
-            warn_unless_ratios(self._regression)
-        return summarise(*parameters(self._description, self._posterior, exponentiate, standardize), prob)
+            ratios(self._regression)  # which refuses where there are none
+        draws, index = parameters(self._description, self._posterior, exponentiate, standardize)
+        table, count = summarise(draws, index, prob), self._description.layout.n_common
+        return with_existing_moments(table, draws, [exponentiate and j < count for j in range(len(index))])
 
     @numerics()
     def contrast(self, weights: Mapping[Any, Any], *, prob: float = 0.95) -> pd.DataFrame:
@@ -142,7 +146,12 @@ class Fit:
         rng = generator(seed)
         fitted, names = self._predicting(kind, groups, rng, parameter, times)
         frames = self._frames(new, names)
-        return for_rows(frames, names, lambda rows, rng: prediction.predict(fitted, rows, kind, prob, rng), rng)
+
+        def of_rows(rows: NewRows, rng: Any) -> pd.DataFrame:
+            table = prediction.predict(fitted, rows, kind, prob, rng)
+            return with_notice(table, "the median in bg.summarize(fit.predict_draws(...))")
+
+        return for_rows(frames, names, of_rows, rng)
 
     @numerics()
     def predict_draws(

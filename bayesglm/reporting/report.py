@@ -92,7 +92,7 @@ def render(
         pictures=pictures,
         spreads={term.name: words.spread(term, common, posterior) for term in group_terms(spec.description)},
         form=form,
-        r2=None if form == "survival" else r_squared(fitted, frame, 0.95),
+        r2=None if form == "survival" else _r_squared(fitted, frame),
         misfits=statistics[unlikely(statistics)],
         suggestions=suggestions(regression, statistics),
         priors=printing.prior_lines(spec.layout),
@@ -101,6 +101,13 @@ def render(
         footnote=footnote,
         check=check(spec, idata),
     )
+
+
+def _r_squared(fitted: Fitted, frame: pd.DataFrame) -> pd.Series | None:
+    try:
+        return r_squared(fitted, frame, 0.95)
+    except InputError:  # The outcome may have no variance to account for.
+        return None
 
 
 def _label(label: Any) -> str:

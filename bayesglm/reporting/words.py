@@ -10,6 +10,7 @@ from ..compute.arrays import Array
 from ..design.formula import term_label
 from ..design.outcome import OfLifetimes
 from ..design.regression import Regression
+from ..results import ratios
 from ..results.changes import Change
 from ..terms.common import Common
 from ..terms.group import GroupTerm
@@ -18,6 +19,7 @@ from .shapes import Curve, direction
 ENDS = (0.5, 0.025, 0.975)  # the estimate, and then its range
 MOST_LEVELS = 1.96  # standard deviations, within which 95% of a group's levels lie
 VERBS = {1: "rises", -1: "falls", 0: "shows no clear change"}
+IN_WHAT = {"means": "", "sigma": "", "shape": "", "nu": "", "hazards": " in the hazard"}  # after "a factor of 2"
 LOGS = ("log", "np.log")
 
 
@@ -160,12 +162,11 @@ def _spread_of(term: GroupTerm, j: int, common: Common, posterior: xr.Dataset) -
     scale, suffixes = "" if link == "identity" else f" on the {link} scale", regression.axis.suffixes
     sds = term.read_sds(posterior)[..., j].reshape(-1, len(suffixes)).T
 
-    in_what = (
-        " in the odds" if link == "logit" else " in the hazard" * (regression.family.name == "proportional_hazards")
-    )
+    ratio = ratios.ratio_of(regression, group.parameter)
+    in_what = IN_WHAT.get(str(ratio), f" in the {ratio}")
 
     def size(sd: Array, which: str) -> str:
-        if column != "Intercept" or link not in ("log", "logit"):
+        if column != "Intercept" or link not in ("log", "logit") or isinstance(ratio, ratios.NoRatio):
             return _estimate(sd, scale + which)
         centre, lower, upper = _factors(np.exp(sd))
         return f"a factor of about {centre}{in_what}{which} (95% range {lower} to {upper})"

@@ -12,6 +12,7 @@ from ..compute.arrays import Array
 from ..design.axis import Axis
 from ..design.labels import as_coords
 from ..errors import InputError, listing
+from .moments import with_existing_moments, with_notice
 from .summary import describe
 
 
@@ -24,6 +25,7 @@ class Answer:
     names: list[str]  # of the parts of a label
     axis: Axis
     orders: dict[str, list[Any]] = field(default_factory=dict)  # of a part's labels, if not as they first occur
+    unbounded: bool = False  # whether the values may have tails too heavy for a mean
 
     def table(self, prob: float) -> pd.DataFrame:
         if len(self.names) > 1:
@@ -32,7 +34,10 @@ class Answer:
             index = pd.Index([label for (label,) in self.labels], name=self.names[0], tupleize_cols=False)
         else:
             index = pd.Index(["all"])
-        return describe(self.values, self.axis.crossed(index), prob)
+        table = with_existing_moments(
+            describe(self.values, self.axis.crossed(index), prob), self.values, self.unbounded
+        )
+        return with_notice(table, "the median")
 
     def draws(self) -> xr.DataArray:
         """A combination of labels that no row has is NaN."""

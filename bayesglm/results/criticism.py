@@ -11,6 +11,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..posterior.specification import Specification
 from .fitted import Fitted, parameters
+from .moments import with_existing_moments
 from .replicates import density, fills_in_copies, replicates, to_simulate, unsimulated_extreme
 from .summary import describe
 from .survival import event_statistics
@@ -54,7 +55,8 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
 
 def _against_simulations(names: list[str], values: Array, prob: float) -> pd.DataFrame:
     """The first row of `values` is of the data."""
-    table = describe(values[1:], pd.Index(names, name="statistic"), prob)[["mean", "lower", "upper"]]
+    table = describe(values[1:], pd.Index(names, name="statistic"), prob)
+    table = with_existing_moments(table, values[1:], True)[["mean", "lower", "upper"]]
     table.insert(0, "observed", values[0])
     return table.assign(p=((values[1:] > values[0]) + 0.5 * (values[1:] == values[0])).mean(axis=0))
 
@@ -79,7 +81,8 @@ def _power_sums(fitted: Fitted, piece: Block, eta: Array, y: Array, origin: floa
     if (w > 1).any() and fills_in_copies(fitted.regression) and not fitted.regression.response.classes:
         centre = piece.trials * family.mean(eta, fitted.aux)[0] - origin
         variance = family.outcome_variance(eta, fitted.aux, piece.trials)[0]
-        sums[:, 1:] = powers[:, 1:] @ np.sqrt(w) + np.array([centre, centre**2 + variance]) @ (w - np.sqrt(w))
+        filled = powers[:, 1:] @ np.sqrt(w) + np.array([centre, centre**2 + variance]) @ (w - np.sqrt(w))
+        sums[:, 1:] = np.where(np.isfinite(variance).all(axis=1), filled, sums[:, 1:])  # Heavy tails have no such rule.
     return sums
 
 

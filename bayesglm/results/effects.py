@@ -13,6 +13,7 @@ from .answer import Answer
 from .changes import Change, Extent, Question
 from .estimable import Gap, moved, probes
 from .fitted import Fitted
+from .moments import may_lack_moments, refuse_missing_mean
 from .population import Population, Sums
 from .prediction import warn_of_extrapolation
 from .sampling_error import with_sampling_error
@@ -30,6 +31,7 @@ class Asked:
 def means(fitted: Fitted, population: Population) -> Answer:
     if both := [name for name in population.by if name in population.at]:
         raise InputError(f"{listing(both)} is in both by= and at=. Keep by= to split the rows, or at= to set them all.")
+    refuse_missing_mean(fitted, population.frames)
     found = population.sums(fitted, [], lambda _: [AsGiven()])
     population.warn_of_gaps(found)
     unknown = not_estimable(fitted, population, found, [(AsGiven(),)])
@@ -157,6 +159,6 @@ def _answer(
     for j, column in enumerate(population.by):
         occurring = {key[j] for key in keys}
         orders[column] = [level for level in found.extents[column].levels or sorted(occurring) if level in occurring]
-    return Answer(
-        name, values.reshape(fitted.count, len(labels), axis.size), fitted.chains, labels, names, axis, orders
-    )
+    values = values.reshape(fitted.count, len(labels), axis.size)
+    unbounded = name in ("ratio", "odds_ratio") or may_lack_moments(fitted.regression)
+    return Answer(name, values, fitted.chains, labels, names, axis, orders, unbounded)

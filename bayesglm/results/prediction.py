@@ -19,6 +19,7 @@ from ..errors import InputError, check_choice, rows_named, warn
 from ..families.lifetime import KINDS as LIFETIME_KINDS
 from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
+from . import moments
 from .fitted import Fitted
 from .labels import NewRows
 from .smooths import warn_outside_smooths
@@ -89,7 +90,7 @@ def _predicted(
 
 def predict(fitted: Fitted, rows: NewRows, kind: str, prob: float, rng: np.random.Generator) -> pd.DataFrame:
     """The mean, sd and interval of each row's prediction. Responses are summarised by class, as their means are."""
-    regression, ends = fitted.regression, tails(prob)
+    regression, ends = fitted.regression, (*tails(prob), *moments.CENTRAL)
     warn_outside_smooths(fitted.regression, rows.frame)
     if kind != "linear":
         warn_of_extrapolation(fitted, rows.frame)
@@ -100,7 +101,7 @@ def predict(fitted: Fitted, rows: NewRows, kind: str, prob: float, rng: np.rando
         return by_row(values, ends, discrete=False)
 
     table = np.concatenate(_predicted(fitted, rows.frame, kind, rng, describe))
-    return rows.table(table, BY_ROW, _axis_of(regression, kind))
+    return rows.table(moments.of_predictions(fitted, rows.frame, kind, table), BY_ROW, _axis_of(regression, kind))
 
 
 def _axis_of(regression: Regression, kind: str) -> Axis:

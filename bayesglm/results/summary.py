@@ -8,12 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..design.regression import Regression
-from ..errors import InputError, suggestion, warn
+from ..errors import InputError, suggestion
 from ..samplers.diagnostics import diagnose, mean_error
-
-RATIO_LINKS = ("log", "logit", "softmax", "cloglog")  # whose exponents are ratios of means, odds, odds and hazards
-RATIO_RESPONSES = ("log", "np.log", "log1p", "np.log1p", "logit")  # which do the same under the identity link
 
 
 def tails(prob: Any) -> tuple[float, float]:
@@ -36,22 +32,10 @@ def summarise(draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
     return describe(draws, index, prob).assign(mcse=mean_error(draws), **vars(diagnose(draws)))
 
 
-def warn_unless_ratios(regression: Regression) -> None:
-    """Warn if the exponent of a coefficient is not a ratio of anything."""
-    family, link = regression.family, regression.family.link.name
-    logged = family.name.endswith("lognormal") or regression.response.expression.function in RATIO_RESPONSES
-    logged |= regression.weighting.kind == "se"  # Published estimates are often the logs of ratios.
-    if link not in RATIO_LINKS and not (link == "identity" and logged):
-        warn(
-            f"Under the {link} link the exponent of a coefficient is not an odds ratio or a rate ratio. Leave out "
-            "exponentiate=True and use effects(), or fit with a logit or log link."
-        )
-
-
 BY_ROW = ["mean", "sd", "lower", "upper"]
 
 
-def by_row(draws: Array, ends: tuple[float, float], discrete: bool = False) -> Array:
+def by_row(draws: Array, ends: tuple[float, ...], discrete: bool = False) -> Array:
     """From draws (categories, draws, rows) to (rows, categories, BY_ROW). Discrete ends are values that occur."""
     ordered = np.sort(np.ascontiguousarray(draws.transpose(2, 0, 1), float))  # faster than np.quantile's selection
     count = ordered.shape[-1]

@@ -52,13 +52,6 @@ def test_a_model_prints_its_priors_and_cannot_be_changed():
         model.formula = "y ~ 1"
 
 
-@pytest.mark.parametrize(("family", "link"), [("bernoulli", "probit"), ("gaussian", "identity"), ("gamma", "inverse")])
-def test_an_exponent_that_is_no_ratio_gets_a_warning(family, link):
-    data, options = simulate(family, link)
-    with pytest.warns(bg.DataWarning, match=f"Under the {link} link"):
-        bg.Model("y ~ x", data, **options).fit(seed=1).summary(exponentiate=True)
-
-
 def test_a_logged_response_gives_ratios():
     data, _ = simulate("lognormal", "identity")
     for model in (bg.Model("log(y) ~ x", data), bg.Model("y ~ x", data, family="lognormal")):
