@@ -134,8 +134,8 @@ def test_an_effect_that_fades_is_found_and_named(fades, tmp_path):
     assert ("The effect of x seems to change with time" in (tmp_path / "report.html").read_text()) == fades
 
 
-def test_the_outcomes_time_as_a_predictor_gets_a_warning():
-    with pytest.warns(bg.DataWarning, match="'time', which is part of the outcome"):
+def test_the_outcomes_time_as_a_predictor_is_refused():
+    with pytest.raises(bg.InputError, match="'time', which is part of the outcome"):
         bg.Model("Surv(time, dead) ~ age + age:log(time)", LUNG, family="weibull")
     bg.Model("Surv(age, age + time / 365, dead) ~ age", LUNG, family="weibull")
 
