@@ -25,6 +25,7 @@ from .results.moments import with_existing_moments, with_notice
 from .results.population import Population, names_in
 from .results.r_squared import r_squared
 from .results.ratios import ratios
+from .results.sampled_rows import Source
 from .results.smooths import smooths
 from .results.summary import contrasts, summarise
 from .results.survival import RECURRING_SUBJECTS, subjects_seem_to_recur
@@ -200,7 +201,10 @@ class Fit:
     def _population(self, fitted: Fitted, rows: Any, by: Names, at: Any, weights: Any, role: str) -> Population:
         if rows is None and self._holds_rows and subjects_seem_to_recur(self._regression, self._frame):
             warn(f"{RECURRING_SUBJECTS} Pass one row for each subject as {role}=.")
-        return Population.of(fitted.regression, self._spec.design if rows is None else rows, by, at, weights, role)
+        source = Source(self._description, self._spec_or_none, self._posterior)
+        return Population.of(
+            fitted.regression, self._spec.design if rows is None else rows, by, at, weights, role, source
+        )
 
     def _averaged(self, kind: str, times: Any, parameter: str | None) -> Fitted:
         check_choice("kind", kind, ("mean", *LIFETIME_KINDS))

@@ -11,11 +11,16 @@ from ..compute.arrays import Array
 from ..design.formula import Term, variables_of
 from ..design.regression import Regression
 from ..results.changes import Change, Question
-from ..results.effects import chosen_changes
+from ..results.effects import chosen_changes, not_estimable
+from ..results.estimable import Gap
 from ..results.fitted import Fitted
-from ..results.population import Population
+from ..results.population import Population, Sums
+from ..results.sampled_rows import Source
+from ..results.sampling_error import with_sampling_error
 from . import words
 from .shapes import Curve, curve_along
+
+MOST_CELLS = 12  # within which a comparison is given, where the data cannot give it on average
 
 
 @dataclass(frozen=True)
@@ -36,30 +41,62 @@ class Finding:
     comparisons: list[Comparison]
     partners: list[str]  # the variables that it interacts with
     groups: list[str]  # by which its effect varies
+    gap: str = ""  # why some of its comparisons cannot be averaged over all the rows
 
     @property
     def strength(self) -> float:
         """The clearest of its differences, in standard deviations."""
         sizes = (abs(np.median(c.difference)) / (c.difference.std() or np.inf) for c in self.comparisons)
-        return float(max(sizes))
+        return float(max(sizes, default=0))
 
 
-def findings(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator) -> list[Finding]:
+def findings(
+    fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator, source: Source | None = None
+) -> list[Finding]:
     regression = fitted.regression
-    population, question = Population.of(regression, frame, None, None, None, "data"), Question.of(regression)
+    population, question = Population.of(regression, frame, None, None, None, "data", source), Question.of(regression)
     curves = {name: curve_along(fitted, frame, name, rng) for name in question.variables}
     usual = chosen_changes(fitted, population, question)
     changes = {
         name: _stretches(name, curve) if curve else [_stepped(regression, c) for c in usual if c.variable == name]
         for name, curve in curves.items()
     }
-    scenarios = [scenario for own in changes.values() for change in own for scenario in change.scenarios]
+    every = [change for own in changes.values() for change in own]
+    sums, unknown = _worked_out(fitted, population, every)
+    lacking = [change for change, gaps in zip(every, unknown, strict=True) if gaps.any()]
+
+    def finding(name: str) -> Finding:
+        known = [change for change in changes[name] if change not in lacking]
+        others = [change for change in changes[name] if change in lacking]
+        comparisons = [c for change in known for c in _comparisons(population, sums, change)]
+        found = _finding(regression, name, comparisons, None if others else curves[name])
+        return _within_cells(fitted, population, found, others) if others else found
+
+    return [finding(name) for name in changes if changes[name]]
+
+
+def _worked_out(fitted: Fitted, population: Population, changes: list[Change]) -> tuple[Sums, Array]:
+    """The sums, and whether each change rests on the prior in each group."""
+    scenarios = [scenario for change in changes for scenario in change.scenarios]
     sums = population.sums(fitted, [], lambda _: scenarios)
+    unknown = not_estimable(fitted, population, sums, [change.scenarios for change in changes])
+    return with_sampling_error(fitted, population, sums, scenarios), unknown[:, 0]
 
-    def averages(change: Change) -> Array:
-        return np.array([population.averages(sums, scenario)[:, 0, 0].T for scenario in change.scenarios])
 
-    return [_finding(regression, own, list(map(averages, own)), curves[name]) for name, own in changes.items() if own]
+def _within_cells(fitted: Fitted, population: Population, found: Finding, changes: list[Change]) -> Finding:
+    """Add what can be said of changes whose average needs an empty cell: their effects where the cells have rows."""
+    gap = Gap.of(fitted, population, changes[0].scenarios, (), ())
+    found = replace(found, gap=f"{gap.cause} So the comparisons that would need it are left out.")
+    by = [name for name in gap.labels if name != found.variable]
+    within = replace(population, by=by)
+    if not (gap.interaction and by) or len(within.sums(fitted, [], lambda _: []).weights) > MOST_CELLS:
+        return found
+    (sums, unknown), comparisons = _worked_out(fitted, within, changes), list(found.comparisons)
+    for j, group in np.argwhere(~unknown):
+        cell = zip(by, within.ordered_groups(sums)[group], strict=True)
+        where = " and ".join(f"{name} is {words.value(level)}" for name, level in cell)
+        comparisons += _comparisons(within, sums, changes[j], group, f", where {where}")
+    return replace(found, comparisons=comparisons)
 
 
 def _stretches(name: str, curve: Curve) -> list[Change]:
@@ -73,18 +110,26 @@ def _stepped(regression: Regression, change: Change) -> Change:
     return replace(change, step=words.step_of(change))
 
 
-def _finding(regression: Regression, changes: list[Change], averages: list[Array], curve: Curve | None) -> Finding:
-    """Each change's `averages` are shaped (its scenarios, the outcome's axis, draws)."""
-    name, outcome = changes[0].variable, regression.outcome
+def _comparisons(
+    population: Population, sums: Sums, change: Change, group: int = 0, where: str = ""
+) -> list[Comparison]:
+    """One for each of the outcome's means."""
+    regression, outcome = population.regression, population.regression.outcome
     categories = outcome.axis.coords.get("category", [None])
+    averages = np.array([population.averages(sums, scenario)[:, 0, group].T for scenario in change.scenarios])
     comparisons = []
-    for change, both in zip(changes, averages, strict=True):
-        for category, title, own in zip(categories, outcome.titles, both.swapaxes(0, 1), strict=True):
-            difference = own[0] * words.step_of(change) if len(own) == 1 else own[1] - own[0]
-            difference = difference * (100 if outcome.is_probability else 1)
-            ratio = words.ratio_of(regression, difference, own)
-            sentence = words.sentence(regression, category, difference, ratio)
-            comparisons.append(Comparison(words.comparison(change), title, sentence, difference, ratio))
+    for category, title, own in zip(categories, outcome.titles, averages.swapaxes(0, 1), strict=True):
+        difference = own[0] * words.step_of(change) if len(own) == 1 else own[1] - own[0]
+        difference = difference * (100 if outcome.is_probability else 1)
+        ratio = words.ratio_of(regression, difference, own)
+        sentence = words.sentence(regression, category, difference, ratio)
+        comparisons.append(Comparison(words.comparison(change) + where, title, sentence, difference, ratio))
+    return comparisons
+
+
+def _finding(regression: Regression, name: str, comparisons: list[Comparison], curve: Curve | None) -> Finding:
+    outcome = regression.outcome
+    categories = outcome.axis.coords.get("category", [None])
     shapes = []
     if curve:
         for place, category in enumerate(categories):

@@ -12,6 +12,7 @@ from ..design.formula import variables_of
 from ..design.regression import Regression
 from ..errors import InputError, suggestion
 from ..results.changes import has_steps, levels_of
+from ..results.estimable import rows_not_estimable
 from ..results.fitted import Fitted
 from ..results.labels import NewRows
 from ..results.prediction import predict
@@ -95,21 +96,27 @@ def plot_prediction(
             axes.set_xlim(-0.6, len(ticks) - 0.4)
 
     entries: dict[Any, Any] = {"censored": crosses} if censored.any() else {}
-    highest_band = -np.inf
+    highest_band, has_gaps = -np.inf, False
     for number, value in enumerate(curves):
         new = NewRows.of(rows if by is None else with_value(rows, by, value), regression.predictors)
         place = grid + (0.4 * (number + 0.5) / len(curves) - 0.2 if ticks else 0)
         mean = predict(fitted, new, "mean", prob, rng).to_numpy().reshape(len(grid), count, -1)
+        unknown = rows_not_estimable(fitted, new.frame)
+        mean = np.where(unknown[:, None, None], np.nan, mean)
+        has_gaps |= bool(unknown.any())
         highest_band = np.fmax.reduce(mean[..., 3], axis=None, initial=highest_band)
         for j, axes in enumerate(grid_axes):
             line = _band(axes, place, mean[:, j], f"C{number}", bool(ticks), 0.35)
         entries[f"mean, {prob:.0%}" if by is None else _curve_label(value, curves)] = line
         if by is None and not ticks and not outcome.is_probability and not regression.weighting.sets_precision:
             table = predict(fitted, new, "response", prob, rng)
+            table.loc[unknown] = np.nan
             band = axes.fill_between(grid, table["lower"], table["upper"], color="C0", alpha=0.12, linewidth=0)
             entries[f"a new observation, {prob:.0%}"] = band
             highest_band = np.fmax.reduce(table["upper"].to_numpy(), initial=highest_band)
     notes = _held_fixed(whole, regression, {x, by})
+    if has_gaps:
+        notes.append("Nothing is drawn where the data are silent")
     if not outcome.is_probability and (hidden := _crop_long_tail(grid_axes[0], block.y, highest_band)):
         notes.append(f"Points above the plot: {hidden:,}")
     note = text(". ".join(notes))

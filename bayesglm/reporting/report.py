@@ -22,6 +22,7 @@ from ..results.fitted import Fitted, parameters
 from ..results.groups import group_terms
 from ..results.r_squared import r_squared
 from ..results.residual_checks import QQ, Scores
+from ..results.sampled_rows import Source
 from ..results.summary import summarise
 from ..results.survival import RECURRING_SUBJECTS, horizon, subjects_seem_to_recur
 from ..samplers.sample import cautions_about
@@ -51,7 +52,7 @@ def render(
     if subjects_seem_to_recur(regression, frame):
         notes.append(f"The effects below are averages over rows. {RECURRING_SUBJECTS}")
     try:
-        found = findings(explained, frame, rng)
+        found = findings(explained, frame, rng, Source(spec.description, spec, posterior))
     except InputError as error:  # a bounded link can leave an effect undefined
         found = []
         notes.append(f"Effects are not shown. {error}")
