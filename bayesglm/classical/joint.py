@@ -24,6 +24,7 @@ TOLERANCE = 1e-10  # the Newton decrement: a hundred-thousandth of a standard er
 LEVEL = 1e-7  # A direction has less information than this, per squared unit of a link, only if the climb ran off in it.
 NO_SHARE = 1e-3  # A coordinate with less than this share of such a direction is in it only because the climb stopped.
 EXACT = np.log(1e-14)  # the log of a dispersion, beside its first guess, that only an exact fit gives
+ROUNDING = np.log(1e-26)  # the same, where a climb may seem to end because the residuals are only rounding
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,12 @@ def joint_estimate(likelihood: Likelihood, layout: Layout, null: NullFit, start:
     directions, shares, _ = np.linalg.svd(level[:size], full_matrices=False)
     unbounded, level_theta = directions[:, shares > NO_SHARE], np.linalg.norm(level[size:], axis=1) > NO_SHARE
     slack = likelihood.slack(gamma) if family.bounded else np.inf
-    collapsed = bool((theta - first_theta) @ layout.dispersion_powers[: len(theta)] < EXACT)
+    # Gross outliers also leave a Student t's sigma far below its first guess, but at a true maximum.
+    fall = (theta - first_theta) @ layout.dispersion_powers[: len(theta)]
+    exact = bool(fall < EXACT) and _fits_every_row(likelihood, gamma, null.sd)
+    collapsed = exact or bool(fall < (ROUNDING if found.converged else EXACT))
+    if collapsed:  # The other directions only seem level beside the vast information in the rows that are fitted.
+        unbounded = unbounded[:, :0]
     return JointEstimate(
         likelihood,
         layout,
@@ -80,8 +86,8 @@ def joint_estimate(likelihood: Likelihood, layout: Layout, null: NullFit, start:
         deviance=np.nan,
         pearson=np.nan,
         converged=found.converged and not unbounded.size and not collapsed,
-        boundary=not found.converged and slack < LEVEL * null.link_scale,
-        exact=collapsed and _fits_every_row(likelihood, gamma, null.sd),
+        boundary=(collapsed and not exact) or (not found.converged and slack < LEVEL * null.link_scale),
+        exact=exact,
         unlimited_shape=bool(level_theta.any()),
         joint_spread=per_row[:, None] * vectors[:, values >= LEVEL] / np.sqrt(values[values >= LEVEL]),
         level_theta=level_theta,

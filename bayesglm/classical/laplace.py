@@ -125,6 +125,8 @@ class LaplaceMarginal(Marginal):
             # eta is shaped (predictors, draws, rows), and the two sides of a difference take the place of draws.
             steps = PREDICTOR_STEP * np.repeat(family.predictor_units(unit)[:, None], len(block), axis=1)
             steps[0] = np.minimum(steps[0], PREDICTOR_STEP * likelihood.gaps(eta)[0, 0])
+            if family.outliers_make_modes:  # They can make the link's scale vast beside the other rows' spread.
+                steps[0] = np.fmin(steps[0], PREDICTOR_STEP * likelihood.irls_weights(block, eta, aux)[0, 0, 0] ** -0.5)
             axes = np.eye(len(eta))[:, :, None, None]
             in_eta = [slopes(eta + axis * sides * step, aux, step) for axis, step in zip(axes, steps, strict=True)]
             score_in_eta, determinant_in_eta = (np.array(part) for part in zip(*in_eta, strict=True))

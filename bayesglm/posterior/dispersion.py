@@ -66,9 +66,18 @@ def _overdispersion(spec: Specification) -> Iterator[str]:
     # Counts of 0 and 1 cannot be overdispersed: their mean fixes their variance.
     if above_one and statistic > OVERDISPERSION_ERRORS * np.sqrt(variance + SPARSE_VARIANCE):
         yield (
-            f"The counts are overdispersed: the Pearson dispersion is {dispersion:.3g}, "
-            f"where family={family.name!r} assumes 1, so intervals are too narrow. {family.overdispersion_remedy}"
-        ) + _of_many_zeros(spec)
+            (
+                f"The counts are overdispersed: the Pearson dispersion is {dispersion:.3g}, "
+                f"where family={family.name!r} assumes 1, so intervals are too narrow. {family.overdispersion_remedy}"
+            )
+            + _of_many_zeros(spec)
+            + _of_the_link(spec)
+        )
+
+
+def _of_the_link(spec: Specification) -> str:
+    """The families that allow more variance have no link that leaves the mean's range."""
+    return " Leave out link= with another family." if spec.regression.family.bounded else ""
 
 
 def _of_many_zeros(spec: Specification) -> str:
@@ -137,5 +146,6 @@ def _contradicted_shape(spec: Specification, shape: Any) -> Iterator[str]:
         yield (
             f"The residuals contradict the shape that family={family.name!r} fits to them: robust (sandwich) standard "
             f"errors are up to {np.sqrt(ratio[suspect].max()):.1f} times the model's for {listing(terms, 10)}, so "
-            "intervals are too narrow. Look for outliers, or try a family with a longer tail, such as 'lognormal'."
+            "intervals are too narrow. Look for outliers, or try a family with a longer tail, such as "
+            "family='lognormal' with no link=."
         )

@@ -15,14 +15,17 @@ def unlikely(statistics: pd.DataFrame) -> pd.Series:
 
 
 def for_outliers(regression: Regression) -> str:
-    return " Try family='student_t', which allows for outliers." if regression.family.name == "gaussian" else ""
+    """Student's t has only the identity link, and does not take known standard errors."""
+    family = regression.family
+    suits = family.name == "gaussian" and family.link.name == "identity" and regression.weighting.kind != "se"
+    return " Try family='student_t', which allows for outliers." if suits else ""
 
 
 def for_unequal_spread(regression: Regression, column: str | None) -> str:
     constants = [p.name for p in regression.family.extra_parameters if p.name in ("sigma", "shape")]
-    if not constants:
-        return ""
     columns = [factor.as_typed for factor in regression.formula.factors if column is None or column in factor.variables]
+    if not constants or not columns or regression.weighting.kind == "se":
+        return ""
     return f" Try a second formula, such as '{constants[0]} ~ {' + '.join(columns)}'."
 
 
@@ -32,7 +35,7 @@ def suggestions(regression: Regression, statistics: pd.DataFrame) -> list[str]:
     if family.name in WITH_MORE_ZEROS and statistics["p"].get("share of zeros", 1) < RARELY:
         found.append(
             f"There are more zeros than the model allows. Try family='zero_inflated_{family.name}' or "
-            f"'hurdle_{family.name}'."
+            f"'hurdle_{family.name}'{'' if family.link.name == 'log' else ', with no link='}."
         )
     if changing := [name.removeprefix(TREND) for name in statistics.index[unlikely(statistics)] if TREND in name]:
         found.append(

@@ -88,7 +88,7 @@ def warn_unless_healthy(result: Run, difficulty: str) -> None:
     if not faults:
         return
     if result.doubt:
-        remedy = "Use sampler='auto', narrower or lighter-tailed priors, or a link that covers the mean's range."
+        remedy = "Leave out any sampler=; or use narrower or lighter-tailed priors, or a link that covers the range."
     else:
         remedy = "Ask for more draws, or leave draws= out; if that fails, use narrower priors or fewer terms."
     complaint = f"The {result.sampler} sampler's draws may be unreliable: {'; '.join(faults)}."

@@ -16,6 +16,7 @@ from ..posterior.search import regions
 from ..posterior.shrunk import ShrunkPosterior
 from ..posterior.specification import Specification
 from ..posterior.survey import DesignMap
+from ..posterior.ties import refuse_ties
 from ..priors import Flat
 from ..terms.base import Variables
 from .choice import METHODS, Choice
@@ -38,6 +39,7 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
     if method == "nuts":
         spec.design.rows.gather("NUTS", "Use sampler='auto'.")
     rng = generator(seed)
+    refuse_ties(spec)
     variables, result = (
         _shrunk(spec, draws, chains, rng, method)
         if spec.layout.shrinkage
