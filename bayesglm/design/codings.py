@@ -18,7 +18,7 @@ from .frames import declared_categories, ordered_categories
 from .labels import as_categorical, plain
 from .margins import refuse_false_margins, without_margins
 from .spelling import alphabetical, one_of_each, position_of
-from .text import FEW_LABELS, disguise, refuse_case_twins, warn_of_odd_labels
+from .text import FEW_LABELS, check_odd_labels, disguise, refuse_case_twins
 from .transforms import Basis
 
 
@@ -129,7 +129,7 @@ def _of_labels(factor: Expression, blocks: Sequence[_Text], ordered: bool) -> Co
     if len(levels) < 2:
         raise InputError(f"{factor.label} has only one level, {listing(levels)}, in the rows used. Remove it.")
     refuse_case_twins(factor, levels)
-    warn_of_odd_labels(factor.variables[0], levels)
+    check_odd_labels(factor.variables[0], levels)
     base = categorical_options(factor).contrasts.base(factor.label, levels)
     return Coding(tuple(map(plain, levels)), spans_intercept=True, base=base, ordered=ordered)
 

@@ -9,7 +9,7 @@ from pandas.api import types
 from ..errors import InputError, listing
 from .labels import EXACT, spelt
 from .spelling import alphabetical
-from .text import date_advice
+from .text import date_advice, duration_advice
 
 LARGEST = 1e140  # so that a sum of squares cannot overflow
 
@@ -67,7 +67,7 @@ def typed(values: pd.Series, name: str) -> pd.Series:
         values = values.where(values.notna(), None)  # NaT or pd.NA among numbers would make them "mixed"
     kind = types.infer_dtype(values, skipna=True)
     if kind in _DATES:
-        advice = "Use .dt.total_seconds() or .dt.days." if "timedelta" in kind else date_advice(name)
+        advice = duration_advice(name) if "timedelta" in kind else date_advice(name)
         raise InputError(f"{name} holds dates or durations, and a model needs a number. {advice}")
     if kind == "boolean":
         return values.astype("boolean" if values.hasnans else bool)

@@ -35,6 +35,12 @@ class Coding:
     ordered: bool = False  # whether it is a column whose levels the user has put in an order
     flag: bool = False  # whether it is a boolean, whose one contrast has no level in its name
 
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> "Coding":
+        """A file has lists in place of tuples."""
+        fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in saved.items()}
+        return cls(**fields)
+
     def width(self, reduced: bool) -> int:
         return len(self.levels or self.fields or [None]) - (reduced and self.spans_intercept)
 

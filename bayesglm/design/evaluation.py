@@ -14,7 +14,7 @@ from pandas.api.types import is_string_dtype
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
-from ..errors import InputError, listing, rows_named, warn
+from ..errors import InputError, listing, rows_named
 from .columns import LARGEST, narrowed, typed
 from .expression import Column, Expression, function_name, literal, options, with_tree
 from .labels import EXACT, as_compared
@@ -23,6 +23,7 @@ from .text import refuse_case_twins, refuse_text
 from .transforms import TRANSFORMS, Basis, OutsideRange, State
 from .vocabulary import CONSTANTS, FUNCTIONS, OPERATORS
 
+ROUNDING = 1e-6  # of a column's largest value; enough for a function that works in single precision
 _EXACT_OPERATORS = ast.Add | ast.Sub | ast.Mult | ast.FloorDiv | ast.Mod | ast.USub | ast.UAdd | ast.cmpop
 
 type Value = Array | pd.Categorical | Basis
@@ -53,7 +54,7 @@ class Evaluator:
                 self.states[ast.unparse(node)] = self._learn(node, frames, weights)
         for node in reversed(nodes):
             if function_name(node) in self.functions:
-                self._warn_unless_row_by_row(node, frames)
+                self._refuse_unless_row_by_row(node, frames)
 
     def _learn(self, node: ast.Call, frames: Blocks[pd.DataFrame], weights: str | None) -> State:
         def sample(frame: pd.DataFrame) -> list[tuple[Array, Array]]:
@@ -70,19 +71,16 @@ class Evaluator:
         except (TypeError, ValueError) as error:
             raise InputError(f"In {ast.unparse(node)}: {error}") from None
 
-    def _warn_unless_row_by_row(self, node: ast.Call, frames: Blocks[pd.DataFrame]) -> None:
+    def _refuse_unless_row_by_row(self, node: ast.Call, frames: Blocks[pd.DataFrame]) -> None:
         def agrees(frame: pd.DataFrame) -> bool:
-            half = len(frame) // 2
-            whole, part = (self._walk(node, rows) for rows in (frame, frame.iloc[half:]))
-            if isinstance(whole, pd.Categorical):
-                return list(whole[half:]) == list(part)
-            whole, part = (getattr(value, "columns", value) for value in (whole, part))
-            return np.allclose(whole[half:], part, rtol=1e-9, atol=0, equal_nan=True)
+            whole, middle = self._walk(node, frame), len(frame) // 2
+            halves = [slice(0, middle), slice(middle, None)] if middle else []
+            return all(_same_rows(whole, rows, self._walk(node, frame.iloc[rows])) for rows in halves)
 
         if not all(frames.map(agrees)):
-            warn(
-                f"{ast.unparse(node)} gives a row a value that depends on the other rows, so predictions on "
-                "new data will be wrong. Compute it as a column first, or use center() or scale()."
+            raise InputError(
+                f"{ast.unparse(node)} gives a row a value that depends on the other rows, so predictions and effects "
+                "would be wrong. Compute it as a column first, or use center() or scale()."
             )
 
     def _walk(self, node: ast.expr, frame: pd.DataFrame) -> Any:
@@ -181,6 +179,18 @@ class Evaluator:
         if values.isna().any():
             raise InputError(f"{label} is missing in {rows_named(frame.index[values.isna().to_numpy()])}.")
         return values.array if isinstance(values.dtype, pd.CategoricalDtype) else values.to_numpy()
+
+
+def _same_rows(whole: Value, rows: slice, part: Value) -> bool:
+    """Whether some rows of a function's value are what it gives for those rows alone."""
+    if isinstance(whole, pd.Categorical):
+        return list(whole[rows]) == list(np.asarray(part, object))
+    all_rows, alone = (np.asarray(getattr(value, "columns", value), float) for value in (whole, part))
+    if all_rows[rows].shape != alone.shape:
+        return False
+    # A matrix product may round differently for fewer rows, and by more than a value that is nearly zero.
+    tolerance = ROUNDING * np.abs(all_rows).max(axis=0, initial=0, where=np.isfinite(all_rows))
+    return bool(np.isclose(all_rows[rows], alone, rtol=0, atol=tolerance, equal_nan=True).all())
 
 
 def _refuse_match_but_for_case(pair: tuple[ast.expr, ast.expr], left: pd.Categorical, right: pd.Categorical) -> None:

@@ -18,7 +18,7 @@ from .evaluation import Evaluator
 from .formula import Bar, Formula, Term, term_label
 from .labels import as_categorical, as_known, kept_apart, plain, quoted
 from .spelling import case_twins, in_one_spelling
-from .text import refuse_case_twins, warn_of_odd_labels
+from .text import check_odd_labels, refuse_case_twins
 from .transforms import Basis
 
 MOST_TERMS = 30  # that vary by one group
@@ -164,6 +164,6 @@ def learn_groups(
             raise InputError(f"The group {term_label(bars[0].by)} has only one level in the rows used. Remove it.")
         for factor, labels in zip(bars[0].by, zip(*levels, strict=True), strict=True):
             refuse_case_twins(factor, dict.fromkeys(labels))
-            warn_of_odd_labels(factor.variables[0], dict.fromkeys(labels))
+            check_odd_labels(factor.variables[0], dict.fromkeys(labels))
         groups.append(group_of(bars, [tuple(map(plain, level)) for level in levels], codings, evaluator))
     return tuple(groups)

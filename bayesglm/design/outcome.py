@@ -17,7 +17,7 @@ from ..compute.arrays import Array
 from ..errors import InputError, listing
 from ..families import Family
 from .axis import Axis, CategoryAxis
-from .text import warn_of_mixed_kinds, warn_of_odd_labels
+from .text import check_odd_labels, warn_of_mixed_kinds
 
 MOST_CLASSES = 200  # A response with more distinct values is surely a measurement or an identifier.
 
@@ -193,7 +193,7 @@ class SeveralClasses(Classes):
                 f"The response {label} has {len(classes):,} distinct values ({listing(classes)}), and looks like "
                 f"a measurement or an identifier. Classes are up to {MOST_CLASSES} labels or whole numbers."
             )
-        warn_of_odd_labels(label, classes)
+        check_odd_labels(label, classes)
         return classes
 
     @property

@@ -1,4 +1,4 @@
-"""Text columns that are not what they seem: numbers or dates read as text, and labels typed two ways."""
+"""Text columns that are not what they seem: numbers or dates read as text, and labels that look like slips."""
 
 import re
 from collections import Counter
@@ -20,6 +20,7 @@ _MISSING = ("", "?", "n/a", "#n/a", "nan", "null")
 _NO_VALUE = (*_MISSING, "na", "n.a.", "nd", "n.d.", "missing", "unknown", "inf", "-inf")
 _BAND = re.compile(r"\d+\s*(?:\+|(?:-|–|to)\s*\d+|(?:or|and) \w+)|(?:[<>]=?|[≤≥]|over|under|\w+ than)\s*\d+")
 _EXAMINED = 2000  # distinct values
+_CROWDED = 100  # floats. Where two long labels are this near each other, others are likely to have met.
 FEW_LABELS = 20  # A column with more distinct numbers is a measurement, whatever else it holds.
 
 
@@ -72,7 +73,14 @@ def _is_scale(label: str, texts: Iterable[str], counts: Iterable[int]) -> bool:
 
 
 def date_advice(label: str) -> str:
-    return f"Turn it into a number, such as days: (pd.to_datetime(data[{label!r}]) - start).dt.days."
+    return (
+        f"Turn it into a number, such as days: times = pd.to_datetime(data[{label!r}].astype(str)), and then "
+        "(times - times.min()).dt.total_seconds() / 86400."
+    )
+
+
+def duration_advice(label: str) -> str:
+    return f"Turn it into a number, such as days: pd.to_timedelta(data[{label!r}]).dt.total_seconds() / 86400."
 
 
 def refuse_text(label: str, values: pd.Categorical) -> NoReturn:
@@ -105,13 +113,14 @@ def warn_of_mixed_kinds(label: str, levels: Iterable[Any]) -> None:
         )
 
 
-def warn_of_odd_labels(label: str, levels: Iterable[Any]) -> None:
+def check_odd_labels(label: str, levels: Iterable[Any]) -> None:
     levels = list(levels)
     warn_of_mixed_kinds(label, levels)
-    if rounded := list(filter(is_rounded, levels)):
-        warn(
-            f"{label} has labels too long for floating point ({listing(rounded, 3)}), so distinct ones may have "
-            "merged. Read the column as text or integers, with dtype='Int64' if some are missing."
-        )
+    if rounded := sorted(filter(is_rounded, levels)):
+        problem = f"{label} has labels too long for floating point ({listing(rounded, 3)}), so distinct ones"
+        remedy = "Read the column as text or integers, with dtype='Int64' if some are missing."
+        if (np.diff(rounded) <= _CROWDED * np.spacing(np.abs(rounded[1:]))).any():
+            raise InputError(f"{problem} that are this close will have merged. {remedy}")
+        warn(f"{problem} may have merged. {remedy}")
     if blank := [v for v in levels if isinstance(v, str) and v.strip().casefold() in _MISSING]:
         warn(f"{label} has {listing(blank)} as a level. If that means missing, read it with na_values=.")

@@ -70,7 +70,7 @@ REPLACEMENTS = {
     "ns": "cr(x, df=4, constraints='center')",
     **dict.fromkeys(["te", "ti", "t2"], "s(scale(a), scale(b)) for a surface over columns with different units"),
     **dict.fromkeys(["strata", "frailty"], "C(g) or (1 | g), which move the baseline's level but not its shape"),
-    "tt": "x * C(period), on rows that are split into periods, for an effect that changes with time",
+    "tt": "x * C(period), with rows that are split into periods and subject=, for an effect that changes with time",
     "ifelse": "where(condition, a, b)",
     "ln": "log(x)",
     "mean": "center(x) for x - x.mean()",

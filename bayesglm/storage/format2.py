@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..compute.arrays import Array
-from ..design.encoder import categorical_options
+from ..design.encoder import Coding, categorical_options
+from ..design.evaluation import Evaluator
 from ..design.expression import Expression, Reader
 from ..design.formula import Formula
+from ..design.sizes import checked_encoder
 from .format2_terms import Format2Parser
 from .formula import describe_formula
 
@@ -15,6 +19,8 @@ def upgraded(model: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Any]:
     model = _with_every_key(model)
     formula = _formula(model)
     codings = {factor.label: _coding(factor, model["codings"][factor.label]) for factor in formula.factors}
+    if model["kind"] == "glm":
+        arrays["prior_only"] = _empty_products(model, formula, codings, arrays)
     return model | describe_formula(formula) | {"codings": codings, "tidies_labels": False}
 
 
@@ -22,6 +28,21 @@ def _coding(factor: Expression, saved: dict[str, Any]) -> dict[str, Any]:
     """The 3 of `contr.treatment(3)` was always a level. No factor had an order, and a boolean was a number."""
     base = categorical_options(factor).contrasts.labelled_base(saved["levels"]) if saved["levels"] else None
     return saved | {"base": base, "ordered": False, "flag": False}
+
+
+def _empty_products(
+    model: dict[str, Any], formula: Formula, codings: dict[str, Any], arrays: dict[str, Array]
+) -> Array:
+    """The directions that only the priors speak for, as far as the file shows: products of columns that never vary."""
+    known = {label: Coding.restored(coding) for label, coding in codings.items()}
+    each = [formula.terms, *(terms for _, terms in formula.others)]
+    encoders = [checked_encoder(terms, known, Evaluator({}), rows=2**62, held=0) for terms in each]
+    columns = [column for encoder in encoders for column in encoder.columns]
+    columns = columns[1:] if model["ordinal"] else columns  # Cutpoints take the intercept's place.
+    is_product = np.array([len(column.term) > 1 for column in columns], bool)
+    has_default_prior = arrays[model["common"]["default"]["array"]].astype(bool)
+    empty = np.flatnonzero(is_product & has_default_prior & (arrays["sds"] == 0))
+    return np.equal.outer(np.arange(len(columns)), empty).astype(float)
 
 
 def _with_every_key(model: dict[str, Any]) -> dict[str, Any]:

@@ -25,7 +25,6 @@ from ..families.copying import changed
 from ..families.links import LINKS
 from ..families.ordinal import Ordinal
 from ..families.proportional_hazards import ProportionalHazards
-from ..posterior.prior_only import empty_products
 from ..priors import Prior
 from ..terms import PENALISED
 from ..terms.common import Common
@@ -92,7 +91,7 @@ def read_regression(
     if baseline := saved["baseline"]:
         family = ProportionalHazards(baseline=Baseline.restored(baseline))
     family = with_known_parameter(wrapped(family, formula, weighting), extra_priors)
-    codings = {label: _read_coding(**fields) for label, fields in saved["codings"].items()}
+    codings = {label: Coding.restored(fields) for label, fields in saved["codings"].items()}
     evaluator = Evaluator(functions, saved["states"], saved["tidies_labels"])
     encoder = checked_encoder(formula.terms, codings, evaluator, rows=2**62, held=0)
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
@@ -106,10 +105,6 @@ def read_regression(
         family, centre = changed(family, anchor=ordinal["anchor"]), np.array(ordinal["centre"], float)
         return replace(regression, family=family, centre=centre, offset_centre=ordinal["offset"])
     return regression
-
-
-def _read_coding(levels: Any, fields: Any, gaps: Any, **plain: Any) -> Coding:
-    return Coding(levels and tuple(levels), fields and tuple(fields), gaps=tuple(gaps), **plain)
 
 
 def _packed(value: Any, name: str, arrays: dict[str, Array]) -> Any:
@@ -174,6 +169,5 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
         Cutpoints(common, **unpacked(cutpoints)) if cutpoints else None,
         Shrinkage(common, **unpacked(model["shrinkage"])) if model["shrinkage"] else None,
     )
-    sds = saved.arrays["sds"]
-    prior_only = saved.arrays["prior_only"] if "prior_only" in saved.arrays else empty_products(common, sds)
+    sds, prior_only = saved.arrays["sds"], saved.arrays["prior_only"]
     return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], sds, prior_only)

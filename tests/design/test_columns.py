@@ -182,7 +182,7 @@ DAYS = pd.Series(pd.date_range("2020-01-01", periods=N))
 )
 @pytest.mark.parametrize("table", [pd.DataFrame, dict])
 def test_dates_and_durations_are_refused(values, table):
-    with pytest.raises(bg.InputError, match=r"x holds dates.*\.dt\.days"):
+    with pytest.raises(bg.InputError, match=r"x holds dates.*total_seconds"):
         bg.Model("y ~ x", table({"y": DATA.y, "x": values}))
 
 

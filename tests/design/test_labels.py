@@ -65,8 +65,10 @@ def test_long_labels_that_floats_have_rounded_are_not_trusted():
     fit = bg.Model("y ~ C(id)", {"y": Y, "id": 2**53 + CODES}).fit(seed=1)
     with pytest.raises(bg.InputError, match="lost the last digits"):
         fit.predict({"id": [float(2**53 + 1)]})
-    with pytest.warns(bg.DataWarning, match="may have merged"):
+    with pytest.raises(bg.InputError, match="will have merged"):
         bg.Model("y ~ C(id)", {"y": Y, "id": (2**53 + CODES).astype(float)})
+    with pytest.warns(bg.DataWarning, match="may have merged"):
+        bg.Model("y ~ C(id)", {"y": Y, "id": 1e17 * (1 + CODES)})
 
 
 @pytest.mark.parametrize("dtype", [object, "category"])

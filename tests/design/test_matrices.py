@@ -96,9 +96,14 @@ def test_own_functions_give_columns_bases_and_labels():
     assert_allclose(ours, np.column_stack([(DATA.z - 2).clip(lower=0), np.sin(x), np.cos(x), x <= 0, x > 0]))
 
 
-def test_a_function_that_looks_at_other_rows_is_reported():
-    with pytest.warns(bg.DataWarning, match="depends on the other rows"):
-        bg.Model("y ~ demean(x)", DATA, functions={"demean": lambda x: x - x.mean()})
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: x - x.mean(), lambda x: np.append(x[1:], 0), lambda x: pd.qcut(x, 3, labels=list("abc"))],
+    ids=["demeaned", "next", "tertiles"],
+)
+def test_a_function_that_looks_at_other_rows_is_refused(function):
+    with pytest.raises(bg.InputError, match="depends on the other rows"):
+        bg.Model("y ~ f(x)", DATA, functions={"f": function})
 
 
 @pytest.mark.parametrize(

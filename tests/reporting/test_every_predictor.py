@@ -18,6 +18,7 @@ KINDS = {
     "whole numbers as labels": ("C(v)", [4, 6, 8]),
     "fractions as labels": ("C(v, contr.treatment(1.5))", [0.5, 1.5, 2.5]),
     "boolean": ("v", [False, True]),
+    "boolean as a factor": ("x:v - x", [False, True]),
     "boolean as labels": ("C(v)", [False, True]),
     "zero and one": ("v", [0, 1]),
     "two-valued text": ("v", ["no", "yes"]),

@@ -33,6 +33,14 @@ def test_an_old_fit_keeps_its_spellings_apart_in_averages_and_learns_to_match_ne
     assert_frame_equal(fit.predict(rows().assign(drink="coffee ")), fit.predict(rows().assign(drink="coffee")))
 
 
+def test_an_old_fit_knows_its_empty_cell_without_its_rows(tmp_path):
+    bg.load(FIXTURES / "format2_empty_cell.nc").save(tmp_path / "again.nc", data=False)
+    fit = bg.load(tmp_path / "again.nc")
+    assert len(fit.means(rows(), at={"grade": "low", "flag": True})) == 1
+    with pytest.raises(bg.InputError, match="prior"):
+        fit.means(rows(), at={"grade": "high", "flag": True})
+
+
 def test_an_old_base_is_still_the_baseline_of_effects():
     assert bg.load(FIXTURES / "format2_contrasts.nc").effects("k").index.tolist() == ["k[T.1]", "k[T.2]"]
 
