@@ -26,7 +26,7 @@ from ..compute.blocks import Block, Blocks, joined
 from ..errors import InputError
 from ..families.gaussian import Gaussian
 from ..families.student_t import StudentT
-from ..terms.constant import Constant
+from ..terms.constant import Constant, Known
 from .specification import Specification
 
 MOST_ROWS = 2000  # that are looked at, which give the share of ties to about 1%
@@ -127,10 +127,10 @@ def _constant(spec: Specification, name: str) -> Constant | None:
 
 
 def _tails(spec: Specification) -> Tails:
+    if nu := _constant(spec, "nu"):
+        return Tails(nu.parameter.value(np.exp(LOG_NUS)), nu.prior.log_density(LOG_NUS))
     for extra in spec.layout.extras:
-        if extra.parameter.name == "nu" and isinstance(extra, Constant):
-            return Tails(extra.parameter.value(np.exp(LOG_NUS)), extra.prior.log_density(LOG_NUS))
-        if extra.parameter.name == "nu":
+        if isinstance(extra, Known) and extra.parameter.name == "nu":
             return Tails(np.array([extra.prior.value]), np.zeros(1))
     return Tails(np.exp(LOG_NUS), np.zeros(len(LOG_NUS)))  # With a formula, nu may be anything.
 
