@@ -11,7 +11,7 @@ from .compute.blocks import Blocks
 from .compute.threads import numerics
 from .design.build import checked_blocks
 from .design.outcome import Outcome
-from .errors import InputError, check_choice, warn
+from .errors import InputError, check_choice
 from .families.lifetime import KINDS as LIFETIME_KINDS
 from .posterior.specification import Specification
 from .results import criticism, effects, export, prediction, printing, refits, residuals
@@ -22,13 +22,15 @@ from .results.groups import group_effects
 from .results.labels import NewRows, for_rows, most_probable
 from .results.loo import Loo, loo
 from .results.moments import with_existing_moments, with_notice
+from .results.paths import Paths, needs_paths
+from .results.people import population_of
 from .results.population import Population, names_in
 from .results.r_squared import r_squared
 from .results.ratios import ratios
 from .results.sampled_rows import Source
 from .results.smooths import smooths
+from .results.subjects import once_each, refuse_changing_predictors, require_subjects
 from .results.summary import contrasts, summarise
-from .results.survival import RECURRING_SUBJECTS, subjects_seem_to_recur
 from .samplers.sample import generator
 from .storage import file
 from .storage.model import describe_model
@@ -143,9 +145,12 @@ class Fit:
         A level of a group that the model has not seen is drawn from the population of levels. `groups=False` sets
         all group effects to zero. `parameter` puts one parameter, such as "zero" or "mu", in the place of the mean.
         Of times to an event, `kind` may also be "median", or "survival", "hazard" or "rmst" at some `times`.
+        If predictors change within subjects, `new` gives each subject's path as start-stop rows.
         """
         rng = generator(seed)
         fitted, names = self._predicting(kind, groups, rng, parameter, times)
+        if needs_paths(self._regression, kind, parameter):
+            return Paths.of(fitted.regression, new, names, "new").predict(fitted, prob)
         frames = self._frames(new, names)
 
         def of_rows(rows: NewRows, rng: Any) -> pd.DataFrame:
@@ -168,6 +173,8 @@ class Fit:
         """The draws behind `predict`, by chain, draw and row."""
         rng = generator(seed)
         fitted, names = self._predicting(kind, groups, rng, parameter, times)
+        if needs_paths(self._regression, kind, parameter):
+            return Paths.of(fitted.regression, new, names, "new").predict_draws(fitted, kind)
         (frame,) = self._frames(new, names).gather("predict_draws()", "Use predict(), or pass a pandas frame.")
         return prediction.predict_draws(fitted, NewRows.of(frame, names), kind, rng)
 
@@ -199,10 +206,8 @@ class Fit:
     # Averages, and comparisons between them.
 
     def _population(self, fitted: Fitted, rows: Any, by: Names, at: Any, weights: Any, role: str) -> Population:
-        if rows is None and self._holds_rows and subjects_seem_to_recur(self._regression, self._frame):
-            warn(f"{RECURRING_SUBJECTS} Pass one row for each subject as {role}=.")
         source = Source(self._description, self._spec_or_none, self._posterior)
-        return Population.of(
+        return population_of(
             fitted.regression, self._spec.design if rows is None else rows, by, at, weights, role, source
         )
 
@@ -308,7 +313,9 @@ class Fit:
     @numerics()
     def r2(self, *, prob: float = 0.95) -> pd.Series:
         """Bayesian R²: the share of the outcome's variance that the model's means explain."""
-        return r_squared(self._fitted, self._frame, prob)
+        require_subjects(self._regression, "r2()")
+        refuse_changing_predictors(self._regression, "r2()")
+        return r_squared(self._fitted, once_each(self._regression, self._frame), prob)
 
     # Criticism.
 
@@ -325,7 +332,7 @@ class Fit:
 
     @numerics()
     def loo(self, *, refit: bool = False, seed: Any = 0) -> Loo:
-        """Leave-one-out cross-validation, by Pareto-smoothed importance sampling.
+        """Leave-one-out cross-validation, by Pareto-smoothed importance sampling. A subject is left out whole.
 
         With `refit`, the model is fitted again without each row for which that is unreliable. `seed` is for those fits.
         """

@@ -1,31 +1,44 @@
 """Opening a saved fit."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
+
+import numpy as np
 
 from .compute.blocks import Blocks
 from .compute.threads import numerics
-from .design.regression import Design
+from .design.cohort import Cohort
+from .design.lifetimes import learn_cohort
+from .design.regression import Design, Regression
 from .errors import InputError
 from .fit import Fit
 from .generative.description import read_classifier
 from .generative.fit import fit_of
 from .posterior.specification import specify
+from .results.labels import column_beside
 from .storage import file
 from .storage.model import read_model
 
 
 @numerics()
-def load(path: file.PathLike, *, functions: Any = None, family: Any = None, link: Any = None) -> Any:
+def load(
+    path: file.PathLike, *, functions: Any = None, family: Any = None, link: Any = None, subject: Any = None
+) -> Any:
     """Open a fit that `save` wrote. No code in the file is run.
 
-    A file holds only the names of your own `functions`, `family` or `link`, so give them again here.
+    A file holds only the names of your own `functions`, `family` or `link`, so give them again here. `subject`
+    is for a fit of start-stop rows that was made without one: the column's values, such as `data["id"]`, or False.
     """
     try:
         saved = file.read(path)
         if saved.model["kind"] != "glm":
             return fit_of(read_classifier(saved, functions), saved.frame, saved.idata)
         description = read_model(saved, functions, family, link)
+        regression = description.regression
+        lacks_first_entry = "entry" in regression.formula.observed and regression.cohort.first_entry is None
+        if lacks_first_entry or subject is not None:
+            saved = _with_cohort(saved, regression, subject)
+            description = read_model(saved, functions, family, link)
     except InputError:
         raise
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
@@ -36,3 +49,22 @@ def load(path: file.PathLike, *, functions: Any = None, family: Any = None, link
         spec = specify(design, description.layout)
         description = replace(description, prior_only=spec.description.prior_only)  # which an older file lacks
     return Fit(description, spec, saved.idata)
+
+
+def _with_cohort(saved: file.Saved, regression: Regression, subject: Any) -> file.Saved:
+    """With the subjects given, and with the first entry, which format 2 did not keep. Neither moves the posterior."""
+    frame, cohort = saved.frame, regression.cohort
+    if subject is False:
+        cohort = Cohort(False, cohort.first_entry)
+    elif subject is not None:
+        if frame is None:
+            raise InputError("This fit was saved without its rows, so they can have no subjects. Fit the model again.")
+        values = column_beside(frame, subject, "subject")
+        name = values.name if isinstance(values.name, str) else "subject"
+        while name in frame and not np.array_equal(frame[name], values):
+            name += "_"
+        frame, cohort = frame.assign(**{name: values}), Cohort(name)
+    if frame is not None:
+        cohort = learn_cohort(replace(regression, cohort=cohort), Blocks([frame]))
+    baseline = saved.model.get("baseline") and saved.model["baseline"] | {"start": cohort.first_entry or 0.0}
+    return replace(saved, model=saved.model | {"cohort": asdict(cohort), "baseline": baseline}, frame=frame)

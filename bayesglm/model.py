@@ -1,7 +1,7 @@
 """A model before it is fitted."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import xarray as xr
 
@@ -49,6 +49,8 @@ class Model:
         cluster: The column of a survey's primary sampling units.
         strata: The column of its strata.
         se: The column of each row's known standard error, as in a meta-analysis.
+        subject: After `Surv(start, stop, event)`, the column that says which rows are one person's, or False if each
+            row is a person. Averages and cross-validation need it.
         reference: The baseline level of a response of labels; by default the first.
         center: Whether `prior_intercept` is at the means of the columns, or else at zero.
         prior: One prior for all the mean's slopes, or a dict by term, in the data's units; or `Ridge()` or
@@ -85,9 +87,12 @@ class Model:
         cluster: str | None = None,
         strata: str | None = None,
         se: str | None = None,
+        subject: str | Literal[False] | None = None,
     ) -> None:
         weighting = Weighting.asked(weights, weight_kind, se, cluster, strata)
-        design = build_design(formula, data, resolve_family(family, link), trials, weighting, reference, functions)
+        design = build_design(
+            formula, data, resolve_family(family, link), trials, weighting, reference, functions, subject=subject
+        )
         self._spec = specify(design, Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
         for caution in design_cautions(self._spec):
             warn(caution)

@@ -2,10 +2,19 @@
 
 from dataclasses import dataclass
 
+from ..errors import InputError
+
 
 @dataclass(frozen=True)
 class Cohort:
     subject: str | bool | None = None  # the column that names each row's person; False if each row is one
+    first_entry: float | None = None  # None without delayed entry, and in a file of format 2 that has no rows
+    changing: tuple[str, ...] = ()  # the predictors that change within some subject
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.subject, str | None) or self.subject is False):
+            raise InputError("subject= names a column, as in subject='id', or is False if each row is one person.")
+        object.__setattr__(self, "changing", tuple(self.changing))  # A file has a list.
 
     @property
     def columns(self) -> list[str]:

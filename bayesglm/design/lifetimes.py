@@ -2,28 +2,68 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.record import Record
+from ..errors import InputError, listing
 from ..families.proportional_hazards import ProportionalHazards
-from .recording import learn_baseline, refuse_unless_some_are_seen
+from ..families.ties import ROUNDING
+from .baselines import learn_baseline
+from .cohort import Cohort
+from .recording import refuse_unless_some_are_seen
 from .regression import Regression
 
 
 def for_these_times(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression:
-    """The regression, with a baseline hazard if it needs one. A censored response must have rows that were seen."""
-    needs_baseline = isinstance(regression.family, ProportionalHazards)
-    if not regression.formula.observed.partial and not needs_baseline:
+    """The regression, with its cohort, and a baseline hazard if it needs one. Some responses must have been seen."""
+    if regression.formula.observed.partial:
+        refuse_unless_some_are_seen(regression.formula, frames.derive(lambda frame: [_record(regression, frame)]))
+    regression = replace(regression, cohort=learn_cohort(regression, frames))
+    if not isinstance(regression.family, ProportionalHazards):
         return regression
+    return replace(regression, family=ProportionalHazards(baseline=learn_baseline(regression, frames)))
 
-    def read(frame: pd.DataFrame) -> list[tuple[Array, Record, Array]]:
-        y, record = regression.recorded(frame, True, regression.trials_in(frame))
-        return [(y, record or Record.exact(y), regression.weights_in(frame))]
 
-    records = frames.derive(read)
-    refuse_unless_some_are_seen(regression.formula, records)
-    if not needs_baseline:
-        return regression
-    return replace(regression, family=ProportionalHazards(baseline=learn_baseline(records)))
+def _record(regression: Regression, frame: pd.DataFrame) -> Record:
+    y, record = regression.recorded(frame, True, regression.trials_in(frame))
+    return record or Record.exact(y)
+
+
+def learn_cohort(regression: Regression, frames: Blocks[pd.DataFrame]) -> Cohort:
+    subject, observed = regression.cohort.subject, regression.formula.observed
+    if "entry" not in observed:
+        if isinstance(subject, str):
+            raise InputError(
+                f"subject= says which rows of Surv(start, stop, event) are one person's, and this response is not "
+                f"of that form. For other rows that share a {subject}, use (1 | {subject}), or kfold(by=)."
+            )
+        return regression.cohort
+    first_entry = float(min(frames.map(lambda frame: regression.evaluator.numbers(observed["entry"], frame).min())))
+    if not isinstance(subject, str):
+        return Cohort(subject, first_entry)
+
+    def narrow(frame: pd.DataFrame) -> pd.DataFrame:
+        """A number stands for each value of a predictor, and the predictors are named by their places."""
+        values = (pd.util.hash_pandas_object(frame[name], index=False).to_numpy() for name in regression.predictors)
+        record = _record(regression, frame)
+        own = {"subject": frame[subject].to_numpy(), "entry": record.least, "exit": record.lower}
+        return pd.DataFrame(own | {"copies": regression.weights_in(frame)} | dict(enumerate(values)))
+
+    rows = pd.concat(list(frames.map(narrow)), ignore_index=True).sort_values("exit")
+    by_subject = rows.groupby("subject", sort=False)
+    if (overlapping := rows["entry"] < by_subject["exit"].shift() * (1 - ROUNDING)).any():
+        raise InputError(
+            f"A person is at risk once at a time, but the rows of {subject} "
+            f"{listing(pd.unique(rows['subject'][overlapping]))} overlap. Correct their times, or name another column."
+        )
+    if regression.weighting.sampling and regression.weighting.cluster is None and rows["subject"].duplicated().any():
+        raise InputError(f"A subject's rows were sampled together, so the survey's design needs cluster={subject!r}.")
+    varies = by_subject.nunique() > 1
+    if varies["copies"].any() and not regression.weighting.sampling:
+        raise InputError(
+            f"A frequency counts copies of a whole subject, but {regression.weights} differs between the rows of "
+            f"{subject} {listing(varies.index[varies['copies']])}. Give all of a subject's rows the same weight."
+        )
+    return Cohort(subject, first_entry, tuple(p for j, p in enumerate(regression.predictors) if np.any(varies[j])))

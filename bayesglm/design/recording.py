@@ -1,6 +1,6 @@
 """From the parts of a response such as `Surv(time, event)` to each row's `Record`, with every part checked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from ..compute.blocks import Blocks
 from ..compute.record import Record
 from ..errors import InputError, listing, rows_named
 from ..families import Family
-from ..families.baseline import Baseline
 from .evaluation import Evaluator
 from .expression import Expression
 from .formula import Formula
@@ -27,11 +26,27 @@ def check_family(formula: Formula, family: Family) -> None:
             f"Surv() needs a family of times above zero, and {family.name!r} is none. Use family='weibull', "
             "'proportional_hazards', 'lognormal', or 'gamma' with link='log'."
         )
+    if "event" in observed:
+        _refuse_outcome_as_predictor(formula)
     has_atom = family.has_extra_zeros and not family.discrete
     if observed.partial and (family.most_classes or has_atom or not family.has_cdf):
         raise InputError(
             f"The {family.name} family cannot be censored or truncated. That needs a count or a continuous response, "
             "and a family with a cdf method."
+        )
+
+
+def _refuse_outcome_as_predictor(formula: Formula) -> None:
+    """Some of its columns may be known from the start, as age is in Surv(I(age_at_exit - age), dead)."""
+    at_entry = formula.observed["entry"].variables if "entry" in formula.observed else ()
+    for part in (formula.response, formula.observed["event"]):
+        shared = [name for name in part.variables if name not in at_entry]
+        if not shared or not set(shared) <= set(formula.predictors):
+            continue
+        raise InputError(
+            f"The predictors use {listing(shared)}, which is part of the outcome and is not known while a row is at "
+            "risk. That biases the effects, and can reverse them. For an effect that changes with time, split the "
+            "follow-up into periods, as Surv(start, stop, event) ~ x * C(period) with subject=."
         )
 
 
@@ -160,27 +175,9 @@ def _events(expression: Expression, evaluator: Evaluator, frame: pd.DataFrame) -
     )
 
 
-def learn_baseline(records: Blocks[tuple[Array, Record, Array]]) -> Baseline:
-    """From each frame's responses, record and weights. At its level, a constant hazard gives the events seen."""
-
-    def events(part: tuple[Array, Record, Array]) -> tuple[Array, Array, float]:
-        y, record, weights = part
-        occurred, ends = np.isfinite(record.upper), np.array([y, *record[2:6]])
-        return y[occurred], weights[occurred], ends[np.isfinite(ends)].max()
-
-    times, weights, lasts = zip(*records.map(events), strict=True)
-    baseline = Baseline.placed(np.concatenate(times), np.concatenate(weights), float(max(lasts)))
-
-    def expected(part: tuple[Array, Record, Array]) -> float:
-        y, record, weights = part
-        return float(weights @ (y - np.maximum(record.least, 0)))
-
-    return replace(baseline, level=float(np.concatenate(weights).sum() / records.sum(expected)))
-
-
-def refuse_unless_some_are_seen(formula: Formula, records: Blocks[tuple[Array, Record, Array]]) -> None:
+def refuse_unless_some_are_seen(formula: Formula, records: Blocks[Record]) -> None:
     """If every response is only known to be beyond its bound, the data say nothing of how far beyond."""
-    bounded = records.sum(lambda part: np.isfinite([part[1].upper, part[1].lower]).sum(axis=1), threaded=False)
+    bounded = records.sum(lambda record: np.isfinite([record.upper, record.lower]).sum(axis=1), threaded=False)
     if bounded.all():
         return
     if "event" in formula.observed:

@@ -13,6 +13,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks, Rows
 from ..compute.caches import PickledWithoutCaches
 from ..compute.record import Record
+from ..errors import InputError
 from ..families import Family
 from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
@@ -89,7 +90,7 @@ class Regression:
         """What arranges, labels and words the results on the response's scale."""
         if isinstance(self.family, OneParameter):
             return (Probability if self.family.is_probability else Outcome)(self.family.shown)
-        if isinstance(self.family, Lifetime):
+        if isinstance(self.family, Lifetime) and self.family.kind != "mean":
             of_times = Survival if self.family.kind == "survival" else OfLifetimes
             return of_times(self.response.expression.label, kind=self.family.kind, times=tuple(self.family.times))
         response, kind = self.response, kind_of_outcome(self.family)
@@ -111,6 +112,16 @@ class Regression:
         return used_columns(
             self.formula, *self.trial_columns, self.weights, *self.weighting.columns, *self.cohort.columns
         )
+
+    @property
+    def first_entry(self) -> float:
+        """The time to which every summary of times to an event takes survival as given."""
+        if "entry" in self.formula.observed and self.cohort.first_entry is None:
+            raise InputError(
+                "Survival is given the first entry, and this fit was saved with neither that time nor its rows. Fit "
+                "the model again. summary() and predict(kind='linear') still work."
+            )
+        return self.cohort.first_entry or 0.0
 
     def trials_in(self, frame: pd.DataFrame) -> Array:
         """Ones if the frame lacks them, as are the next."""

@@ -17,6 +17,7 @@ from .base import LOG_STEP, Family
 from .parameter import in_rows
 from .partial_pymc import partly_observed
 from .precise import Precise
+from .proportional_hazards import ProportionalHazards, ties_of
 from .tails import elements, log_between, random_between
 from .wrapper import Wrapper
 
@@ -83,10 +84,10 @@ class Partial(Wrapper):
         """If times are censored only from the right, every row has a cumulative hazard, and an event a hazard too."""
         record, w = block.given, block.weights
         events = ~record.censored
-        if not (
-            self.base.has_cumulative_hazard and np.isposinf([record.most, np.where(events, np.inf, record.upper)]).all()
-        ):
+        if not (self.base.has_cumulative_hazard and _is_followed(record)):
             return super().log_likelihood(block, eta, aux)
+        if isinstance(self.base, ProportionalHazards):
+            return self.base.followed_log_likelihood(block, eta, aux)
         total = (
             self.base.log_hazard(block.y, eta, aux)[0] @ (w * events)
             - self.base.cumulative_hazard(block.y, eta, aux)[0] @ w
@@ -127,6 +128,8 @@ class Partial(Wrapper):
         if_exact = self.base.information(eta, aux, self._for_base(trials))
         if not isinstance(trials, Record):
             return if_exact
+        if isinstance(self.base, ProportionalHazards) and _is_followed(trials):
+            return np.fmax(self.base.followed_information(trials, eta, aux), LEAST_INFORMATION * if_exact)
         step = CURVATURE_STEP * self._unit(eta, aux, self._for_base(trials))
         below, here, above = (self.log_density(trials.lower, eta + k * step, aux, trials) for k in (-1, 0, 1))
         observed = np.fmax((2 * here - below - above) / step**2, LEAST_INFORMATION * if_exact)
@@ -142,7 +145,8 @@ class Partial(Wrapper):
     def cdf_below(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         if not isinstance(trials, Record):
             return self.base.cdf_below(y, eta, aux, trials)
-        return 1 - self._share(np.maximum(trials.lower, trials.least), trials.most, eta, aux, trials)
+        lower = np.where(trials.censored, trials.lower, ties_of(self).around(trials.lower)[0])
+        return 1 - self._share(np.maximum(lower, trials.least), trials.most, eta, aux, trials)
 
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         if not isinstance(trials, Record):
@@ -180,6 +184,11 @@ class Partial(Wrapper):
             eta, aux, given if isinstance(given, Record) else given.astype(np.int64)
         )
         return partly_observed(distribution, list(arguments), trials, self.discrete), arguments
+
+
+def _is_followed(record: Record) -> bool:
+    """Whether the only censoring is from the right, and the only truncation from the left."""
+    return bool(np.isposinf(record.most).all() and np.isposinf(record.upper[record.censored]).all())
 
 
 def _each_moved(aux: Any, step: float) -> list[Any]:

@@ -1,26 +1,34 @@
-"""Times to an event whose hazard is exp(η) times a smooth baseline that all rows share. So exp(β) is a hazard ratio.
+"""Times to an event whose hazard is exp(η) times a baseline that all rows share. So exp(β) is a hazard ratio.
 
 The intercept sets the baseline's level. The family's extra parameters set its shape: their logs are the coefficients of
-`baseline.py`, so that all are 1 if the hazard is constant.
+`baseline.py`, so that all are 1 if the hazard is constant. An event at a tied time has a probability, 1 − exp(−Δ) given
+survival so far, where Δ is the hazard of the period that ends there. Any other has a density.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import exprel
 
 from ..compute.arrays import Array
+from ..compute.blocks import Block
+from ..compute.record import Record
 from ..errors import InputError
 from ..priors.distributions import LogNormal, Positive
-from .base import Summary
+from .base import Family, Summary
 from .baseline import Baseline
 from .general import CustomDistribution
 from .links import Link, Log
 from .parameter import Parameter
+from .ties import Ties
 from .weibull import HazardFamily, tails_of_hazard
 
-TREND_WIDTH, BEND_WIDTH = 2.0, 0.5  # of the default priors for the log hazard's rise with log time, and for its bends
 STEP = 1e-5  # of central differences in the linear predictor
+LEAST_CUMULATIVE = 1e-100  # PyMC takes its log, and it is zero before the first tied time.
+MOST_NODES = 400  # of a mean. Thousands of tied times give more, and neighbours are then merged.
 
 
 class ProportionalHazards(HazardFamily):
@@ -45,6 +53,11 @@ class ProportionalHazards(HazardFamily):
     def without_known(self) -> "ProportionalHazards":
         return ProportionalHazards()
 
+    def given_survival_to(self, time: float) -> "ProportionalHazards":
+        return ProportionalHazards(
+            baseline=replace(self.baseline, start=self.baseline.ties.reached(np.array(time)).item())
+        )
+
     def in_support(self, y: Array, trials: Any = 1) -> Array:
         return y > 0
 
@@ -56,7 +69,7 @@ class ProportionalHazards(HazardFamily):
         return tuple(Parameter(f"baseline_{j + 1}") for j in range(count))
 
     def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
-        return LogNormal(0, TREND_WIDTH if parameter == self.extra_parameters[0] else BEND_WIDTH)
+        return LogNormal(0, self.baseline.prior_widths[self.extra_parameters.index(parameter)])
 
     def first_guess(self, summary: Summary) -> Array:
         return np.ones(len(self.extra_parameters))
@@ -67,7 +80,8 @@ class ProportionalHazards(HazardFamily):
 
     def _heights(self, aux: Any) -> Array:
         """With the narrow splines along a new last axis."""
-        return self.baseline.heights(np.log(np.stack(aux, axis=-1)))
+        values = np.stack(aux if isinstance(aux, tuple) else [aux], axis=-1)
+        return self.baseline.heights(np.log(values[..., : len(self.baseline.shapes)]))  # With no parameters, aux is 1.
 
     def _summed(self, splines: Array, aux: Any) -> Array:
         heights = self._heights(aux)
@@ -82,28 +96,50 @@ class ProportionalHazards(HazardFamily):
 
     # The likelihood.
 
+    def hazard(self, y: Array, eta: Array, aux: Any) -> Array:
+        """A rate. That of a tied time is spread over the period before it."""
+        return np.exp(eta) * self._summed(self.baseline.hazards(y), aux)
+
     def log_hazard(self, y: Array, eta: Array, aux: Any) -> Array:
-        return eta + np.log(self._summed(self.baseline.hazards(y), aux))
+        """The log density less the log of survival, which at a tied time is log(exp(Δ) − 1)."""
+        log_hazard = eta + np.log(self._summed(self.baseline.of_events(y), aux))
+        if not self.baseline.ties:
+            return log_hazard
+        at_once = np.exp(log_hazard)
+        return np.where(self.baseline.ties.hold(y), at_once + np.log(-np.expm1(-at_once)), log_hazard)
+
+    def _at_once(self, y: Array, eta: Array, aux: Any) -> Array:
+        """Δ, which is zero at a time that is not tied."""
+        start, end = self.baseline.ties.around(y)
+        return np.exp(eta) * self._summed(self.baseline.integrals(end) - self.baseline.integrals(start), aux)
+
+    def _hazard_score(self, y: Array, eta: Array, aux: Any) -> Any:
+        """The slope of `log_hazard` in the linear predictor."""
+        return 1 / exprel(-self._at_once(y, eta, aux)) if self.baseline.ties else 1
+
+    def _as_recorded(self, y: Array) -> Array:
+        """A new event within a period would have been recorded at its end."""
+        return self.baseline.ties.around(y)[1] if self.baseline.ties else y
 
     def cumulative_hazard(self, y: Array, eta: Array, aux: Any) -> Array:
         return np.exp(eta) * self._summed(self.baseline.cumulative(y), aux)
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        return self.log_hazard(y, eta, aux) - self.cumulative_hazard(y, eta, aux)
+        return self.log_hazard(y, eta, aux) - self.cumulative_hazard(self._as_recorded(y), eta, aux)
 
     def log_tails(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> tuple[Array, Array]:
         return tails_of_hazard(eta + np.log(self._summed(self.baseline.cumulative(y), aux)))
 
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        return 1 + self.survival_score(y, eta, aux)
+        return self._hazard_score(y, eta, aux) + self.survival_score(self._as_recorded(y), eta, aux)
 
     def survival_score(self, y: Array, eta: Array, aux: Any) -> Array:
         return -self.cumulative_hazard(y, eta, aux)
 
     def parameter_scores(self, y: Array, eta: Array, aux: Any, trials: Any = 1) -> tuple[Array, ...]:
-        hazards = self.baseline.hazards(y)
-        shares = self._slopes(hazards, aux) / self._summed(hazards, aux)
-        return tuple((shares + self.survival_parameter_scores(y, eta, aux))[:, None])
+        hazards = self.baseline.of_events(y)
+        shares = self._slopes(hazards, aux) / self._summed(hazards, aux) * self._hazard_score(y, eta, aux)
+        return tuple((shares + self.survival_parameter_scores(self._as_recorded(y), eta, aux))[:, None])
 
     def survival_parameter_scores(self, y: Array, eta: Array, aux: Any) -> Array:
         return -np.exp(eta) * self._slopes(self.baseline.cumulative(y), aux)
@@ -111,31 +147,59 @@ class ProportionalHazards(HazardFamily):
     def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.ones_like(eta)
 
+    # Short cuts for rows that are followed from an entry, and are censored only from the right.
+
+    def _expected(self, record: Record, eta: Array, aux: Any) -> Array:
+        """Each row's cumulative hazard while it is at risk."""
+        return np.exp(eta) * self._summed(self.baseline.between(record.least, record.lower), aux)
+
+    def followed_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
+        events = ~block.given.censored
+        of_events = self.log_hazard(block.y[events], eta[..., events], aux)[0] @ block.weights[events]
+        return of_events - self._expected(block.given, eta, aux)[0] @ block.weights
+
+    def followed_information(self, record: Record, eta: Array, aux: Any) -> Array:
+        """The observed information in the linear predictor."""
+        expected = self._expected(record, eta, aux)
+        if not self.baseline.ties:
+            return expected
+        at_once = self._at_once(record.lower, eta, aux)
+        return expected - np.where(record.censored, 0, (1 - 1 / exprel(at_once)) / exprel(-at_once))
+
     # Predictions.
 
-    def _moment(self, power: int, time: float, eta: Array, aux: Any) -> Array:
-        """E[min(Y, time)^power], for the first power, or for the second with no limit on the time."""
+    def _moments(self, power: int, times: Sequence[float], eta: Array, aux: Any) -> Array:
+        """E[min(Y, time)^power] along the first axis: for the first power, or the second with no limit on the time."""
         risk, last, heights, total = np.exp(eta), self.baseline.last, self._heights(aux), np.zeros(eta.shape)
-        nodes, weights = self.baseline.quadrature(time)
-        for node, weight, splines in zip(nodes, weights, self.baseline.cumulative(nodes), strict=True):
-            total += weight * power * node ** (power - 1) * np.exp(risk * -(heights @ splines))
-        if time <= last:
-            return total
-        rate, reached = risk * heights[..., -1], np.exp(-self.cumulative_hazard(np.array([last]), eta, aux))
-        return total + reached / rate * (-np.expm1(-rate * (time - last)) if power == 1 else 2 * (last + 1 / rate))
+        found = {0.0: total.copy()}
+        for since, time in pairwise(sorted({0.0, *times})):
+            nodes, weights = self.baseline.quadrature(since, time)
+            weights, splines = weights * power * nodes ** (power - 1), self.baseline.cumulative(nodes)
+            for weight, at_node in zip(*_merged(weights, splines), strict=True):
+                total += weight * np.exp(risk * -(heights @ at_node))
+            found[time] = total.copy()
+            if time > last:
+                rate, reached = risk * heights[..., -1], np.exp(-self.cumulative_hazard(np.array([last]), eta, aux))
+                found[time] += (
+                    reached / rate * (-np.expm1(-rate * (time - last)) if power == 1 else 2 * (last + 1 / rate))
+                )
+        return np.concatenate([found[time] for time in times])
+
+    def restricted_means(self, times: Sequence[float], eta: Array, aux: Any) -> Array:
+        return self._moments(1, times, eta, aux)
 
     def restricted_mean(self, time: float, eta: Array, aux: Any) -> Array:
-        return self._moment(1, time, eta, aux)
+        return self._moments(1, [time], eta, aux)
 
     def mean(self, eta: Array, aux: Any = None) -> Array:
-        return self._moment(1, np.inf, eta, aux)
+        return self._moments(1, [np.inf], eta, aux)
 
     def mean_derivative(self, eta: Array, aux: Any = None) -> Callable[[Array], Array]:
         slope = (self.mean(eta + STEP, aux) - self.mean(eta - STEP, aux)) / (2 * STEP)
         return lambda change: slope * change
 
     def outcome_variance(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        return self._moment(2, np.inf, eta, aux) - self.mean(eta, aux) ** 2
+        return self._moments(2, [np.inf], eta, aux) - self.mean(eta, aux) ** 2
 
     def variance(self, mu: Array, aux: Any = None) -> Array:
         return self.outcome_variance(np.log(mu), aux)
@@ -146,27 +210,55 @@ class ProportionalHazards(HazardFamily):
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return -np.expm1(-self.cumulative_hazard(y, eta, aux))
 
+    def cdf_below(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        return self.cdf(self.baseline.ties.around(y)[0], eta, aux)
+
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return self.baseline.inverse(rng.exponential(np.exp(-eta)), self._heights(aux))
 
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm
 
+        baseline, ties = self.baseline, self.baseline.ties
+
         def hazards(y: Any, eta: Any, *weights: Any) -> list[Any]:
-            """The hazard, and the cumulative hazard."""
-            pairs = zip(weights, self.baseline.shape_matrix, strict=True)
-            heights = self.baseline.level * pm.math.exp(sum(w.log()[..., None] * shape for w, shape in pairs))
-            return [eta.exp() * (heights * splines).sum(axis=-1) for splines in self.baseline.pymc(y)]
+            """The hazard, and its integral."""
+            pairs = zip(weights, baseline.shape_matrix, strict=True)
+            heights = pm.math.exp(sum(w.log()[..., None] * shape for w, shape in pairs)) * np.array(baseline.level)
+            return [eta.exp() * (heights * splines).sum(axis=-1) for splines in baseline.pymc(y)]
 
-        def logp(*arguments: Any) -> Any:
-            hazard, cumulative = hazards(*arguments)
-            return pm.math.log(hazard) - cumulative
+        def logp(y: Any, *arguments: Any) -> Any:
+            if not ties:
+                hazard, cumulative = hazards(y, *arguments)
+                return pm.math.log(hazard) - cumulative
+            start, end = ties.pymc_around(y)
+            (hazard, before), (_, after) = hazards(start, *arguments), hazards(end, *arguments)
+            at_once = pm.math.where(start < end, after - before, 1)  # The 1 is unused, and keeps the gradient finite.
+            return pm.math.where(start < end, pm.math.log1mexp(-at_once), pm.math.log(hazard)) - before
 
-        def logcdf(*arguments: Any) -> Any:
-            return pm.math.log1mexp(-hazards(*arguments)[1])
+        def logcdf(y: Any, *arguments: Any) -> Any:
+            cumulative = hazards(ties.pymc_reached(y) if ties else y, *arguments)[1]
+            return pm.math.log1mexp(-pm.math.maximum(cumulative, LEAST_CUMULATIVE))
 
         def random(rng: np.random.Generator, eta: Array, *weights: Array) -> Array:
-            return self.random(rng, eta, weights)
+            return self.random(rng, eta, weights or np.ones(eta.shape))
 
-        weights = {parameter.name: value for parameter, value in zip(self.extra_parameters, aux, strict=True)}
+        values = aux if isinstance(aux, tuple) else [aux] * len(self.extra_parameters)
+        weights = {parameter.name: value for parameter, value in zip(self.extra_parameters, values, strict=True)}
         return CustomDistribution(logp, random, False, logcdf), {"eta": eta} | weights
+
+
+def _merged(weights: Array, splines: Array) -> tuple[Array, Array]:
+    """Fewer nodes for a mean. Those between two tied times have the same cumulative hazard, and are one."""
+    if not len(weights):
+        return weights, splines
+    firsts = np.flatnonzero(np.diff(splines, axis=0, prepend=-1).any(axis=1))
+    firsts = firsts[:: len(firsts) // MOST_NODES + 1]
+    totals = np.add.reduceat(weights, firsts)
+    return totals, np.add.reduceat(weights[:, None] * splines, firsts) / np.where(totals > 0, totals, 1)[:, None]
+
+
+def ties_of(family: Family) -> Ties:
+    """The times at which a family's events have probabilities, and not densities."""
+    distribution = family.distribution
+    return distribution.baseline.ties if isinstance(distribution, ProportionalHazards) else Ties()

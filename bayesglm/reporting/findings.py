@@ -14,9 +14,11 @@ from ..results.changes import Change, Question
 from ..results.effects import chosen_changes, not_estimable
 from ..results.estimable import Gap
 from ..results.fitted import Fitted
+from ..results.people import population_of
 from ..results.population import Population, Sums
 from ..results.sampled_rows import Source
 from ..results.sampling_error import with_sampling_error
+from ..results.subjects import refuse_changing_predictors
 from . import words
 from .shapes import Curve, curve_along
 
@@ -54,7 +56,8 @@ def findings(
     fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator, source: Source | None = None
 ) -> list[Finding]:
     regression = fitted.regression
-    population, question = Population.of(regression, frame, None, None, None, "data", source), Question.of(regression)
+    refuse_changing_predictors(regression, "An average over the data")
+    population, question = population_of(regression, frame, None, None, None, "data", source), Question.of(regression)
     curves = {name: curve_along(fitted, frame, name, rng) for name in question.variables}
     usual = chosen_changes(fitted, population, question)
     changes = {

@@ -17,6 +17,7 @@ from ..results.fitted import Fitted
 from ..results.labels import NewRows
 from ..results.prediction import predict
 from ..results.scenarios import with_value
+from ..results.subjects import refuse_changing_predictors
 from ..results.weighting import cases, quantile
 from .style import GREY, MOST_CURVES, MOST_POINTS, fitting_labels, legend, panels, text
 
@@ -57,6 +58,7 @@ def plot_prediction(
 ) -> Figure:
     """The mean against `x`, with a curve for each value of `by` and a panel for each place on the outcome's axis."""
     whole = fitted.regression
+    refuse_changing_predictors(whole, "plot_prediction()")
     for option, name in (("x", x), ("by", x if by is None else by)):
         if not isinstance(name, str):
             raise InputError(f"{option}= takes the name of one predictor, not a {type(name).__name__}.")
@@ -100,7 +102,7 @@ def plot_prediction(
     for number, value in enumerate(curves):
         new = NewRows.of(rows if by is None else with_value(rows, by, value), regression.predictors)
         place = grid + (0.4 * (number + 0.5) / len(curves) - 0.2 if ticks else 0)
-        mean = predict(fitted, new, "mean", prob, rng).to_numpy().reshape(len(grid), count, -1)
+        mean = predict(fitted.of_kind("mean", None), new, "mean", prob, rng).to_numpy().reshape(len(grid), count, -1)
         unknown = rows_not_estimable(fitted, new.frame)
         mean = np.where(unknown[:, None, None], np.nan, mean)
         has_gaps |= bool(unknown.any())

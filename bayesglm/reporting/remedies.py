@@ -40,7 +40,8 @@ def suggestions(regression: Regression, statistics: pd.DataFrame) -> list[str]:
     if changing := [name.removeprefix(TREND) for name in statistics.index[unlikely(statistics)] if TREND in name]:
         found.append(
             f"The effect of {' and of '.join(changing)} seems to change with time, and the model gives it one ratio "
-            "throughout. Split the follow-up into periods, as start-stop rows, and let it interact with the period."
+            "throughout. Split the follow-up into periods, as start-stop rows with subject=, and let it interact "
+            "with the period."
         )
     if family.predictor_per_class and len(classes) > 2 and not any(isinstance(level, str) for level in classes):
         found.append("The classes are numbers. If they have an order, family='ordinal' needs far fewer coefficients.")

@@ -24,7 +24,7 @@ from ..results.r_squared import r_squared
 from ..results.residual_checks import QQ, Scores
 from ..results.sampled_rows import Source
 from ..results.summary import summarise
-from ..results.survival import RECURRING_SUBJECTS, horizon, subjects_seem_to_recur
+from ..results.survival import horizon
 from ..samplers.sample import cautions_about
 from . import words
 from .findings import Comparison, findings
@@ -49,11 +49,9 @@ def render(
     form, explained = form_of(regression), fitted
     if form == "survival":  # A mean time would rest on what happens after the study, so it is restricted to the study.
         explained = fitted.of_kind("rmst", [horizon(fitted, frame)])
-    if subjects_seem_to_recur(regression, frame):
-        notes.append(f"The effects below are averages over rows. {RECURRING_SUBJECTS}")
     try:
         found = findings(explained, frame, rng, Source(spec.description, spec, posterior))
-    except InputError as error:  # a bounded link can leave an effect undefined
+    except InputError as error:  # A bounded link can leave an effect undefined, and so can start-stop rows.
         found = []
         notes.append(f"Effects are not shown. {error}")
     comparisons = [comparison for finding in found for comparison in finding.comparisons][:MOST_EFFECTS_DRAWN]
@@ -78,11 +76,12 @@ def render(
         }
     statistics = pd.DataFrame({"p": []}) if form == "residuals" else predictive_check(fitted, frame, 0.95, rng)
     summary, footnote = printing.readable(summarise(*parameters(spec.description, posterior), 0.95))
+    given = f", among those who reach {regression.first_entry:g}," if regression.first_entry else ""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"number": words.number, "label": _label}
     return environment.get_template("report.html").render(
         title=title or f"What goes with {regression.response.expression.label}",
-        outcome=explained.regression.outcome.phrase(),
+        outcome=explained.regression.outcome.phrase() + given,
         predictors=regression.predictors,
         description=spec.description,
         facts=printing.facts(spec.description),

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..results.fitted import Fitted
 from ..results.labels import column_beside
 from ..results.summary import tails
-from ..results.survival import FollowUp, exposure
+from ..results.survival import FollowUp, survival_of_those_at_risk
 from .style import GREY, INK, MOST_CURVES, legend, panels, text
 
 PERIODS = 60  # enough for a curve to look smooth
@@ -37,18 +37,21 @@ def plot_survival(fitted: Fitted, frame: pd.DataFrame, by: Any, prob: float, ax:
         own, colour = frame[codes == code], f"C{code}"
         groups.append(rows := FollowUp.of(regression.block(own)))
         edges = np.unique(
-            [*np.linspace(0, rows.exit.max(), PERIODS), *np.quantile(rows.exit, np.linspace(0, 1, PERIODS))]
+            [
+                *np.linspace(rows.entry.min(), rows.exit.max(), PERIODS),
+                *np.quantile(rows.exit, np.linspace(0, 1, PERIODS)),
+            ]
         )
-        events, time_at_risk = exposure(fitted.thinned(DRAWS), own, edges)
-        hazards = np.divide(events, time_at_risk, out=np.zeros(events.shape), where=time_at_risk > 0)
-        survival = np.exp(-np.cumsum(np.pad(hazards * np.diff(edges), [(0, 0), (1, 0)]), axis=1))
+        edges, survival = survival_of_those_at_risk(fitted.thinned(DRAWS), own, edges)
         lower, upper, median = np.quantile(survival, [*ends, 0.5], axis=0)
         axes.fill_between(edges, lower, upper, color=colour, alpha=0.2, linewidth=0)
         entries[f"model, {prob:.0%}" if by is None else level] = axes.plot(edges, median, color=colour)[0]
         axes.step(*rows.kaplan_meier(), where="post", color=INK if by is None else colour, linewidth=0.8)
     entries["Kaplan-Meier"] = axes.step([], [], color=INK if by is None else GREY, linewidth=0.8)[0]
     axes.set(xlabel=text(regression.response.expression.label), ylabel="chance of survival", ylim=(0, 1.02))
-    axes.set_xlim(0, max(rows.exit.max() for rows in groups))
+    if first_entry := regression.first_entry:
+        axes.set_ylabel(f"chance of survival from {first_entry:g}")
+    axes.set_xlim(first_entry, max(rows.exit.max() for rows in groups))
     _numbers_at_risk(axes, groups, list(levels))
     legend(figure, entries, None if by is None else labels.name, ax)
     return figure
@@ -56,14 +59,15 @@ def plot_survival(fitted: Fitted, frame: pd.DataFrame, by: Any, prob: float, ax:
 
 def _numbers_at_risk(axes: Axes, groups: list[FollowUp], levels: list[Any]) -> None:
     """Under the axis's label, a row for each curve."""
-    ticks = np.array([tick for tick in axes.get_xticks() if 0 <= tick <= axes.get_xlim()[1]])
+    left, right = axes.get_xlim()
+    ticks = np.array([tick for tick in axes.get_xticks() if left <= tick <= right])
 
     def write(words: str, time: float, line: int, shift: float = 0, **style: Any) -> None:
         place: Any = {"xycoords": axes.get_xaxis_transform(), "xytext": (shift, -LINE * (3.5 + line))}
         axes.annotate(words, (time, 0), **place, textcoords="offset points", fontsize="small", **style)
 
-    write("At risk", 0, 0, -1.5 * LINE, ha="right")
+    write("At risk", left, 0, -1.5 * LINE, ha="right")
     for code, (rows, level) in enumerate(zip(groups, levels, strict=True)):
-        write(text(level), 0, code + 1, -1.5 * LINE, ha="right", color=f"C{code}")
+        write(text(level), left, code + 1, -1.5 * LINE, ha="right", color=f"C{code}")
         for time, count in zip(ticks, rows.at_risk(ticks), strict=True):
             write(f"{abs(count):,.0f}", time, code + 1, ha="center", color=f"C{code}")

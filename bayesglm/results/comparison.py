@@ -16,6 +16,7 @@ REMEDIES = {
     "responses": "To compare log(y) with y, use family='lognormal' in place of log(y).",
     "trials": "Fit both to the same table, with the same trials=.",
     "weights": "Fit both with the same weights=.",
+    "censored responses": "Give both the same events, entries and bounds.",
 }
 
 
@@ -34,6 +35,7 @@ def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
     rows: list[tuple[float, ...]] = []
     for name, result in results.items():
         order = _pairing(best, result, listing([best_name, name]))
+        _refuse_unlike_measures(best, result, order, listing([best_name, name]))
         gaps = result.pointwise["elpd"].to_numpy()[order] - best.pointwise["elpd"].to_numpy()
         difference = best._total_and_error(gaps)
         if not _same_folds(best, result, order):
@@ -42,10 +44,20 @@ def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
                 "some of their difference. Use loo() for both, or kfold() with the same k, by and seed."
             )
         rows.append((len(rows), result.elpd, result.se, result.p, *difference, len(result.influential)))
-    if len({result._discrete for result in results.values()}) > 1:
-        warn("Some of these fits give probabilities and others densities, so the comparison is only rough.")
     columns = ["rank", "elpd", "se", "p", "elpd_diff", "dse", "influential"]
     return pd.DataFrame(rows, pd.Index(list(results), name="model", tupleize_cols=False), columns)
+
+
+def _refuse_unlike_measures(ours: Loo, theirs: Loo, order: Array, names: str) -> None:
+    """A density changes with the response's units and a probability does not, so units would pick the winner."""
+    differs = ours._observed["densities"].to_numpy() != theirs._observed["densities"].to_numpy()[order]
+    if differs.any():
+        raise InputError(
+            f"Of the fits {names}, one gives a probability and the other a density in "
+            f"{rows_named(ours._observed.index[differs])}, so the response's units would pick the winner. Compare like "
+            "with like. For zeros, give a continuous family censored(y, lower=0). For whole numbers, give it "
+            "interval(I(y - 0.5), I(y + 0.5)). For tied times, give both fits the periods, as interval(lower, upper)."
+        )
 
 
 def named_loo(name: Any, fit: Any) -> Loo:

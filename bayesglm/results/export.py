@@ -11,10 +11,12 @@ from ..design.labels import EXACT
 from ..posterior.specification import Specification
 from ..samplers.sample import draws_dataset
 from .fitted import Fitted
+from .loo import of_subjects
 from .prediction import check_fits_in_memory, raw_draws
 from .prior import prior_draws
 from .replicates import copies, refuse_unless_simulable, replicates
-from .weighting import refuse_sampling_weights
+from .subjects import Subjects, require_subjects
+from .weighting import frequencies, refuse_sampling_weights
 
 
 def to_arviz(
@@ -32,6 +34,9 @@ def to_arviz(
         return tree
     refuse_sampling_weights(spec.regression, "ArviZ's criticism")
     check_fits_in_memory(spec.basis.total_weight * (log_likelihood + predictive), fitted.count)
+    if log_likelihood:
+        require_subjects(spec.regression, "ArviZ's cross-validation")
+        tree["log_likelihood"] = _log_likelihood(fitted, frame)
     fitted, frame = copies(fitted, frame)
     rows = {"row": np.arange(len(frame))}
 
@@ -44,9 +49,6 @@ def to_arviz(
     if log_likelihood or prior:
         log_prior = spec.layout.stated_log_prior(idata["posterior"].to_dataset())
         tree["log_prior"] = draws_dataset({"priors": ((), log_prior)}, {})
-    if log_likelihood:
-        parts = fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta), response=True)
-        tree["log_likelihood"] = by_row(np.hstack(list(parts)), fitted.chains)
 
     def like_the_data(fitted: Fitted) -> Array:
         if not spec.regression.formula.observed.partial:
@@ -64,6 +66,17 @@ def to_arviz(
     if spec.regression.family.discrete:
         _as_integers(tree)
     return tree
+
+
+def _log_likelihood(fitted: Fitted, frame: pd.DataFrame) -> xr.Dataset:
+    """By subject if the model has subjects, so that ArviZ leaves each out whole."""
+    regression = fitted.regression
+    counts = frequencies(regression, frame)[Subjects.of(regression, frame).first_rows].astype(int)
+    values = np.repeat(np.hstack(list(of_subjects(fitted, frame, np.asarray))), counts, axis=1)
+    dim = "subject" if regression.cohort.columns else "row"
+    return draws_dataset(
+        {"y": ((dim,), values.reshape(fitted.chains, -1, counts.sum()))}, {dim: np.arange(counts.sum())}
+    )
 
 
 def _as_integers(tree: xr.DataTree) -> None:

@@ -21,6 +21,10 @@ from ..terms.description import Description
 from ..terms.effects import Effects, GroupEffects
 
 PIECE = 2**18  # rows × draws worked on at once
+LEAST_HEIGHT, WIDE = (
+    8,
+    200,
+)  # Fewer rows than the first are not worth a call, unless each has more values than the second.
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,8 @@ class Fitted:
     @property
     def height(self) -> int:
         """The rows in a piece."""
-        return max(PIECE // (self.count * max(self.regression.family.predictors, self.regression.outcome.axis.size)), 8)
+        width = max(self.regression.family.predictors, self.regression.outcome.axis.size)
+        return max(PIECE // (self.count * width), LEAST_HEIGHT if width <= WIDE else 1)
 
     def thinned(self, count: int) -> "Fitted":
         return self.only(np.unique(np.linspace(0, self.count - 1, min(count, self.count)).astype(int)))
@@ -86,10 +91,13 @@ class Fitted:
         """The fit whose "mean" is what was asked for, if that is a parameter or a summary of times to an event."""
         if parameter is not None and kind not in ("linear", "mean"):
             raise InputError(f"kind={kind!r} comes from all the parameters. Leave out parameter=, or use kind='mean'.")
-        if kind in LIFETIME_KINDS:
-            return replace(
-                self, regression=replace(self.regression, family=Lifetime(self.regression.family, kind, times))
-            )
+        regression = self.regression
+        is_mean_time = (
+            kind == "mean" and parameter is None and times is None and regression.family.distribution.is_lifetime
+        )
+        if kind in LIFETIME_KINDS or (is_mean_time and regression.first_entry):
+            family = Lifetime(regression.family, kind, times, regression.first_entry)
+            return replace(self, regression=replace(regression, family=family))
         if times is not None:
             raise InputError(f"times= is for kind='survival', 'hazard' or 'rmst', and not {kind!r}.")
         return self.of_parameter(parameter)

@@ -1,6 +1,7 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling."""
 
 import html
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,13 @@ import pandas as pd
 from scipy.special import exprel, logsumexp
 
 from ..compute.arrays import Array
+from ..compute.record import Record
+from ..compute.threads import parallel_map
 from ..errors import InputError, rows_named, warn
+from ..families.proportional_hazards import ties_of
 from ..samplers.diagnostics import pareto_tail, tail_size
 from .fitted import Fitted
+from .subjects import Subjects, require_subjects
 from .weighting import refuse_sampling_weights
 
 LEAST_RATIO = 1e-290  # beside the greatest; millions of its reciprocals still have a finite sum
@@ -64,21 +69,21 @@ class Loo:
 
     `pointwise` has them by row, for one copy of a weighted row, with Pareto k. `influential` holds the index
     labels of the rows whose k is too high for the estimate to be trusted. A row that is left out exactly, by a refit,
-    a fold or a generative classifier's closed form, has NaN for its k.
+    a fold or a generative classifier's closed form, has NaN for its k. With `subject=`, a subject stands for a row.
     """
 
     def __init__(
         self,
         values: Array,
         observed: pd.DataFrame,
-        discrete: bool,
         predictors: pd.DataFrame | None = None,
         *,
         draws: int | None = None,
         refits: int = 0,
         folds: Folds | None = None,
+        discrete: bool = True,
     ) -> None:
-        self._observed, self._discrete, self._refits, self._folds = observed, discrete, refits, folds
+        self._observed, self._refits, self._folds = observed, refits, folds
         self._predictors = observed[[]] if predictors is None else predictors  # by which `compare` knows the rows
         self.pointwise = pd.DataFrame(values, observed.index, ["elpd", "p", "pareto_k"])
         self.elpd, self.se = self._total_and_error(values[:, 0])
@@ -122,29 +127,75 @@ class Loo:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
 
-def observations(responses: Array, trials: Any, weights: Array, index: pd.Index) -> pd.DataFrame:
-    """What two fits must share to be compared."""
-    return pd.DataFrame({"responses": responses, "trials": trials, "weights": weights}, index)
+def observations(
+    responses: Array, trials: Any, weights: Array, index: pd.Index, densities: Any = 0, censoring: Any = ""
+) -> pd.DataFrame:
+    """What two fits must share to be compared. `densities` counts those in a likelihood, which have units."""
+    columns = {"responses": responses, "trials": trials, "weights": weights}
+    return pd.DataFrame(columns | {"censored responses": censoring, "densities": densities}, index)
 
 
-def observed_in(fitted: Fitted, frame: pd.DataFrame) -> tuple[pd.DataFrame, bool, pd.DataFrame]:
-    """What a `Loo` must know of the rows: their observations, whether those are discrete, and their predictors."""
-    regression = fitted.regression
+def observed_in(fitted: Fitted, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """What a `Loo` must know of the rows, or of the subjects: their observations, and their predictors."""
+    regression, family = fitted.regression, fitted.regression.family
     parts = fitted.thinned(1).map(frame, lambda piece, *_: np.array([piece.y, piece.trials, piece.weights]), True)
     y, trials, weights = np.hstack(list(parts))
-    observed = observations(regression.outcome.labels(y), trials, weights, frame.index)
-    if regression.formula.observed.partial:  # A censored row has a probability, where an exact one has a density.
-        record = regression.block(frame).given
-        observed["responses"] = [
-            y if low == high else (low, high) for y, low, high in zip(y, record.lower, record.upper, strict=True)
-        ]
-    return observed, regression.family.discrete, frame[list(regression.predictors)]
+    has_chance = family.discrete | (family.has_extra_zeros & (y == 0)) | ties_of(family).hold(y)
+    if not regression.formula.observed.partial:
+        observed = observations(regression.outcome.labels(y), trials, weights, frame.index, 1 * ~has_chance)
+        return observed, frame[list(regression.predictors)]
+
+    record, subjects = regression.block(frame).given, Subjects.of(regression, frame)
+    if "entry" not in regression.formula.observed:  # Truncation is then part of the model, and not of what was seen.
+        record = record._replace(least=np.full(len(y), -np.inf))
+    has_chance = has_chance | record.censored
+    # A range of width one around a whole number says just what a count does.
+    is_count = (y % 1 == 0) & (record.lower == y - 0.5) & (record.upper == y + 0.5)
+    record = record._replace(lower=np.where(is_count, y, record.lower), upper=np.where(is_count, y, record.upper))
+    order = np.lexsort((y, subjects.codes))
+    lasts = order[np.diff(subjects.codes[order], append=len(subjects)) > 0]
+    densities = np.bincount(subjects.codes, ~has_chance).astype(int)
+    censoring = _histories(record.rows(order), subjects.codes[order])
+    observed = observations(y[lasts], trials[lasts], weights[lasts], subjects.labels, densities, censoring)
+    steady = [name for name in regression.predictors if name not in regression.cohort.changing]
+    return observed, frame[steady].iloc[lasts]
+
+
+def _histories(record: Record, codes: Array) -> list[str]:
+    """What was seen of each subject, in words that are the same however its time was split into rows.
+
+    They are empty for one exact response. Censoring from below at zero is recorded as a zero, as a hurdle's is.
+    """
+    goes_on = np.append((np.diff(codes) == 0) & (record.least[1:] == record.lower[:-1]), False) & record.censored
+    entered = np.isfinite(record.least) & ~np.roll(goes_on, 1)
+    is_last = np.diff(codes, append=-1) != 0
+    is_plain = is_last & (~record.censored | (np.isneginf(record.lower) & (record.upper == 0)))
+    words = [""] * (codes[-1] + 1)
+    for row in np.flatnonzero(entered):
+        words[codes[row]] += f"from {record.least[row]} "
+    for row in np.flatnonzero(~goes_on & ~is_plain):
+        words[codes[row]] += f"{record.lower[row]} to {record.upper[row]} "
+    return words
+
+
+def of_subjects(fitted: Fitted, frame: pd.DataFrame, function: Callable[[Array], Array]) -> Iterator[Array]:
+    """The function of the log likelihoods of some subjects at a time, which are shaped (draws, subjects)."""
+    regression = fitted.regression
+    if not regression.cohort.columns:
+        return fitted.map(frame, lambda piece, eta, _: function(fitted.log_likelihood(piece, eta)), response=True)
+    block = regression.block(frame)
+
+    def of_batch(batch: tuple[Array, Array]) -> Array:
+        rows, begins = batch
+        return function(np.add.reduceat(fitted.log_likelihood(block[rows], fitted.predictor(block[rows])), begins, 1))
+
+    return parallel_map(of_batch, Subjects.of(regression, frame).batches(fitted.height))
 
 
 def importance_sampled(fitted: Fitted, frame: pd.DataFrame) -> Array:
     refuse_sampling_weights(fitted.regression, "loo()")
-    parts = fitted.map(frame, lambda piece, eta, _: smoothed_loo(fitted.log_likelihood(piece, eta)), response=True)
-    return np.vstack(list(parts))
+    require_subjects(fitted.regression, "loo()")
+    return np.vstack(list(of_subjects(fitted, frame, smoothed_loo)))
 
 
 def loo(fitted: Fitted, frame: pd.DataFrame) -> Loo:

@@ -11,7 +11,8 @@ from scipy.special import logsumexp
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..compute.limits import free_memory
+from ..compute.limits import check_memory, free_memory
+from ..compute.record import Record
 from ..design.axis import Axis
 from ..design.outcome import Classes
 from ..design.regression import Regression
@@ -28,6 +29,7 @@ from .weighting import uncounted
 
 MOST_SURVIVING = {"median": 0.5, "mean": 0.01}  # at the last observed time, for each to be known from the data
 EXTRAPOLATION_DRAWS = 40  # The most extreme of these is near the end of a 95% interval.
+TABLE_COPIES = 3  # that are held at once: its pieces, the whole, and its index
 SURELY_FITS = 1e8  # bytes; for fewer, the system is not asked how much memory is free
 
 
@@ -61,6 +63,15 @@ def means(fitted: Fitted, eta: Array) -> Array:
     return regression.outcome.arranged(regression.family.mean(eta, fitted.aux))
 
 
+def _responses(fitted: Fitted, piece: Block, eta: Array, rng: np.random.Generator) -> Array:
+    """A new time to an event comes after the first entry."""
+    family, first_entry = fitted.regression.family, fitted.regression.first_entry
+    if not first_entry:
+        return family.random(rng, eta, fitted.aux, piece.given)
+    record = Record.exact(piece.y) if piece.record is None else piece.given
+    return family.random_as_recorded(rng, eta, fitted.aux, record._replace(least=np.full(len(piece), first_entry)))
+
+
 def _predicted(
     fitted: Fitted, frame: pd.DataFrame, kind: str, rng: Any, reduce: Callable[[Array], Array]
 ) -> list[Array]:
@@ -76,7 +87,7 @@ def _predicted(
             return reduce(fitted.linear(eta)), outside
         if family.bounded and (outside := ~family.in_range(eta).all(axis=(0, 1))).any():
             eta = np.where(outside, 1 if np.isfinite(family.bounds[0]) else -1, eta)  # a stand-in, blanked below
-        values = family.random(rng, eta, fitted.aux, piece.given) if kind == "response" else means(fitted, eta)
+        values = _responses(fitted, piece, eta, rng) if kind == "response" else means(fitted, eta)
         return reduce(np.where(outside, np.nan, values) if outside.any() else values), outside
 
     parts, outside = zip(*unweighted.map(frame, of_piece, rng=rng), strict=True)
@@ -91,6 +102,8 @@ def _predicted(
 def predict(fitted: Fitted, rows: NewRows, kind: str, prob: float, rng: np.random.Generator) -> pd.DataFrame:
     """The mean, sd and interval of each row's prediction. Responses are summarised by class, as their means are."""
     regression, ends = fitted.regression, (*tails(prob), *moments.CENTRAL)
+    cells = len(rows.index) * _axis_of(regression, kind).size * len(BY_ROW)
+    check_memory(TABLE_COPIES * 8 * cells, "This table", "Give fewer rows or times=, or a Dask frame.")
     warn_outside_smooths(fitted.regression, rows.frame)
     if kind != "linear":
         warn_of_extrapolation(fitted, rows.frame)

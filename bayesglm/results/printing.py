@@ -5,6 +5,7 @@ import html
 import pandas as pd
 import xarray as xr
 
+from ..families.proportional_hazards import ties_of
 from ..terms.description import Description
 from ..terms.layout import Layout
 
@@ -30,6 +31,14 @@ def facts(description: Description) -> dict[str, str]:
     if regression.smooths:
         lines["Smooths"] = ", ".join(f"{smooth.name} ({smooth.width} columns)" for smooth in regression.smooths)
     lines["Rows"] = rows
+    cohort = regression.cohort
+    if cohort.columns:
+        changing = f", within which {', '.join(cohort.changing)} can change" if cohort.changing else ""
+        lines["Subjects"] = f"by {cohort.subject}{changing}"
+    if cohort.first_entry:
+        lines["Survival"] = f"given survival to the first entry, at {cohort.first_entry:g}"
+    if ties := ties_of(regression.family):
+        lines["Ties"] = f"the curve steps at {len(ties):,} {'times' if len(ties) > 1 else 'time'} that events share"
     if regression.weighting.column:
         lines["Errors" if regression.weighting.kind == "se" else "Weights"] = regression.weighting.described(
             total_weight

@@ -2,6 +2,7 @@
 
 A refit is the same model on fewer rows. It keeps the fit's priors, knots, scalings and levels, even those that were
 set from all the rows. So a level whose rows are all held out keeps its effect, which then follows its prior.
+A subject with several rows stands for one row throughout.
 """
 
 import warnings
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
@@ -20,8 +22,8 @@ from ..posterior.specification import Specification, specify
 from ..samplers.sample import sample
 from .fitted import Fitted
 from .labels import column_beside
-from .loo import Folds, Loo, importance_sampled, observed_in, pareto_limit
-from .prediction import log_densities
+from .loo import Folds, Loo, importance_sampled, observed_in, of_subjects, pareto_limit
+from .subjects import Subjects, require_subjects
 from .weighting import frequencies, refuse_sampling_weights, reweighted
 
 MOST_DEALT = 10**9  # NumPy's limit on the copies that can be dealt into folds of equal size
@@ -32,20 +34,23 @@ def refitted_loo(spec: Specification, fitted: Fitted, frame: pd.DataFrame, rng: 
     values = importance_sampled(fitted, frame)
     rows = np.flatnonzero(values[:, 2] > pareto_limit(fitted.count))
     if len(rows):
-        one_copy_each = (np.arange(len(frame)) == row for row in rows)
+        one_copy_each = (np.arange(len(values)) == row for row in rows)
         elpd = _held_out_densities(spec, frame, one_copy_each, len(rows), rng)[rows]
-        values[rows] = _exact(elpd, fitted, frame.iloc[rows])
+        values[rows] = _exact(elpd, fitted, frame[np.isin(Subjects.of(fitted.regression, frame).codes, rows)])
     return Loo(values, *observed_in(fitted, frame), draws=fitted.count, refits=len(rows))
 
 
 def kfold(spec: Specification, fitted: Fitted, frame: pd.DataFrame, k: int, by: Any, rng: np.random.Generator) -> Loo:
     check_count("k", k, 2)
     refuse_sampling_weights(fitted.regression, "kfold()")
-    weights = frequencies(fitted.regression, frame).astype(np.int64)
-    levels = None if by is None else _levels(frame, by)
+    if by is None:
+        require_subjects(fitted.regression, "kfold()")
+    subjects = Subjects.of(fitted.regression, frame)
+    weights = frequencies(fitted.regression, frame).astype(np.int64)[subjects.first_rows]
+    levels = None if by is None else _levels(subjects.shared(column_beside(frame, by, "by"), "by"))
     if levels is None:
         if k > weights.sum():
-            raise InputError(f"k={k} folds need at least as many rows, and there are {weights.sum():,}.")
+            raise InputError(f"k={k} folds need at least as many rows or subjects, and there are {weights.sum():,}.")
         folds = Folds(k, int(rng.integers(2**63)))
     else:
         folds = Folds(min(k, int(levels.max()) + 1), int(rng.integers(2**63)), levels)
@@ -53,9 +58,9 @@ def kfold(spec: Specification, fitted: Fitted, frame: pd.DataFrame, k: int, by: 
     return Loo(_exact(elpd, fitted, frame), *observed_in(fitted, frame), folds=folds)
 
 
-def _levels(frame: pd.DataFrame, by: Any) -> Array:
+def _levels(values: pd.Series) -> Array:
     """Levels are numbered as they first occur, so that a column gives the same folds by name or by value."""
-    levels, labels = pd.factorize(column_beside(frame, by, "by"))
+    levels, labels = pd.factorize(values)
     if len(labels) < 2:
         raise InputError("by= has only one level in the rows used, so holding it out would leave nothing to fit.")
     return levels
@@ -77,24 +82,31 @@ def _dealt(folds: Folds, weights: Array) -> Iterator[Array]:
         yield held
 
 
+def _log_densities(fitted: Fitted, frame: pd.DataFrame) -> Array:
+    """The log of each subject's posterior predictive density."""
+    parts = of_subjects(fitted, frame, lambda log_likelihood: logsumexp(log_likelihood, axis=0))
+    return np.concatenate(list(parts)) - np.log(fitted.count)
+
+
 def _exact(elpd: Array, fitted: Fitted, frame: pd.DataFrame) -> Array:
     """A `Loo`'s values for rows that were really held out, which have no Pareto k."""
-    return np.column_stack([elpd, log_densities(fitted, frame) - elpd, np.full(len(elpd), np.nan)])
+    return np.column_stack([elpd, _log_densities(fitted, frame) - elpd, np.full(len(elpd), np.nan)])
 
 
 def _held_out_densities(
     spec: Specification, frame: pd.DataFrame, folds: Iterable[Array], count: int, rng: np.random.Generator
 ) -> Array:
     """Each row's log predictive density under the refit that held it out, summed over the copies that were."""
-    totals, from_priors, doubts = np.zeros(len(frame)), np.zeros(len(frame), bool), []
+    subjects = Subjects.of(spec.regression, frame)
+    totals, from_priors, doubts = np.zeros(len(subjects)), np.zeros(len(frame), bool), []
     for held in Bar(folds, total=count, **bar_options("refits")):
-        rows = np.flatnonzero(held)
+        rows = np.flatnonzero(held[subjects.codes])
         try:
-            smaller = _without(spec, frame, held)
+            smaller = _without(spec, frame, held[subjects.codes])
             refit, doubt = _quietly_fitted(smaller, rng)
         except InputError as error:
             raise InputError(f"The model cannot be fitted without {rows_named(frame.index[rows])}. {error}") from None
-        totals[rows] += held[rows] * log_densities(refit, frame.iloc[rows])
+        totals[held > 0] += held[held > 0] * _log_densities(refit, frame.iloc[rows])
         from_priors[rows] |= smaller.basis.rank < spec.basis.rank
         doubts += doubt[:1]
     if from_priors.any():

@@ -1,28 +1,27 @@
 """What the data alone say of survival, and the model's version of the same, among the same rows at risk."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.special import exprel
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..design.regression import Regression
+from ..families.proportional_hazards import ties_of
 from ..families.tails import log_survival
 from .fitted import Fitted
 from .replicates import REPLICATES
+from .subjects import Subjects
 from .weighting import quantile
 
 PERIODS = 4  # of follow-up, each with about as many events
 WELL_OBSERVED = 0.9  # Few rows are followed past this quantile of the times.
 TREND = "correlation of event time with "
-RECURRING_SUBJECTS = (
-    "Many rows begin where another ends. If a subject has several, it counts that many times in this average, which "
-    "favours those who survive."
-)
+MOST_STEPS_DRAWN = 100  # Any more tied times than this are too close for their steps to show.
+JUST_BEFORE = 1 - 1e-9
 
 
 @dataclass(frozen=True)
@@ -39,57 +38,75 @@ class FollowUp:
         return cls(np.maximum(block.given.least, 0), block.y, ~block.given.censored, block.weights)
 
     def at_risk(self, times: Array) -> Array:
-        """The weight at risk just before each time; at zero, just after it."""
+        """The weight at risk just before each time; at the first entry, just after it."""
 
         def passed(ends: Array) -> Array:
             order = np.argsort(ends)
             return np.append(0, np.cumsum(self.weights[order]))[
-                np.searchsorted(ends[order], np.maximum(times, np.finfo(float).tiny))
+                np.searchsorted(ends[order], np.where(times == self.entry.min(), np.nextafter(times, np.inf), times))
             ]
 
         return passed(self.entry) - passed(self.exit)
 
     def kaplan_meier(self) -> tuple[Array, Array]:
-        """The times at which the curve steps, from zero to the last exit, and its height from each on."""
+        """The times at which the curve steps, from the first entry to the last exit, and its height from each on."""
         times, place = np.unique(self.exit, return_inverse=True)
         hazards = np.bincount(place, self.weights * self.event) / self.at_risk(times)
-        return np.append(0, times), np.append(1, np.cumprod(np.maximum(1 - hazards, 0)))
+        return np.append(self.entry.min(), times), np.append(1, np.cumprod(np.maximum(1 - hazards, 0)))
 
 
 def horizon(fitted: Fitted, frame: pd.DataFrame) -> float:
     """A round time up to which survival is well observed."""
-    rows = FollowUp.of(fitted.regression.block(frame))
-    time = quantile(rows.exit, rows.weights, WELL_OBSERVED)
-    step = 10 ** (np.floor(np.log10(time)) - 1)
-    return float(f"{time // step * step:.2g}")
-
-
-def subjects_seem_to_recur(regression: Regression, frame: pd.DataFrame) -> bool:
-    """Whether most rows that enter late begin where a censored one ends, as start-stop rows do."""
-    if "entry" not in regression.formula.observed:
-        return False
+    regression, start = fitted.regression, fitted.regression.first_entry
     rows = FollowUp.of(regression.block(frame))
-    starts, stops = Counter(rows.entry[rows.entry > 0]), Counter(rows.exit[~rows.event])
-    return (starts & stops).total() > starts.total() / 2
+    lasts = pd.Series(rows.exit).groupby(Subjects.of(regression, frame).codes).idxmax().to_numpy()
+    time = quantile(rows.exit[lasts], rows.weights[lasts], WELL_OBSERVED)
+    step = 10 ** (np.floor(np.log10(time - start)) - 1)
+    return min(float(f"{np.floor(time / step + 1e-9) * step:.12g}"), float(time))
 
 
-def _in_each_period(fitted: Fitted, piece: Block, eta: Array, edges: Array) -> tuple[Array, Array]:
-    """Each row's expected events while at risk, shaped (periods, draws, rows); and its time at risk."""
+def _in_each_period(fitted: Fitted, piece: Block, eta: Array, edges: Array) -> Array:
+    """Each row's expected events while at risk, shaped (periods, draws, rows)."""
     rows, (family, eta, aux) = FollowUp.of(piece), fitted.regression.family.unwrapped(eta, fitted.aux)
     times = np.clip(edges[:, None], rows.entry, rows.exit)
     so_far = [-log_survival(family, until, eta, aux, 1)[0] for until in times]
-    return np.diff(so_far, axis=0), np.diff(times, axis=0)
+    if ties := ties_of(family):
+        # A tied event came at some time in its period. This is the part of the period's hazard that it escaped.
+        start, end = ties.around(rows.exit)
+        at_once = (log_survival(family, start, eta, aux, 1) - log_survival(family, end, eta, aux, 1))[0]
+        escaped = rows.event * (at_once - 1 + 1 / exprel(at_once))
+        so_far = [total - escaped * (until >= rows.exit) for total, until in zip(so_far, times, strict=True)]
+    return np.diff(so_far, axis=0)
 
 
-def exposure(fitted: Fitted, frame: pd.DataFrame, edges: Array) -> tuple[Array, Array]:
-    """In each period between the edges: the events that each draw expects of those at risk, and their time at risk."""
+def expected_events(fitted: Fitted, frame: pd.DataFrame, edges: Array) -> Array:
+    """In each period between the edges, the events that each draw expects of those at risk."""
+    parts = fitted.map(
+        frame, lambda piece, eta, _: (_in_each_period(fitted, piece, eta, edges) @ piece.weights).T, True
+    )
+    return sum(parts, np.zeros(()))
+
+
+def survival_of_those_at_risk(fitted: Fitted, frame: pd.DataFrame, edges: Array) -> tuple[Array, Array]:
+    """The model's version of Kaplan and Meier's curve: the edges, with any tied times, and each draw's heights."""
+    ties = ties_of(fitted.regression.family)
+    tied = np.array(ties.ends if len(ties) <= MOST_STEPS_DRAWN else ())
+    tied = tied[(tied > edges[0]) & (tied <= edges[-1])]
+    edges = np.unique([*edges, *tied, *(JUST_BEFORE * tied)])
+    is_step = np.isin(edges[1:], tied)[:, None, None]
 
     def of_piece(piece: Block, eta: Array, _: object) -> Array:
-        events, time_at_risk = _in_each_period(fitted, piece, eta, edges)
-        return np.vstack([(events @ piece.weights).T, time_at_risk @ piece.weights])
+        rows, (family, eta, aux) = FollowUp.of(piece), fitted.regression.family.unwrapped(eta, fitted.aux)
+        times = np.clip(edges[:, None], rows.entry, rows.exit)
+        hazards = np.diff([-log_survival(family, until, eta, aux, 1)[0] for until in times], axis=0)
+        events = np.where(is_step, -np.expm1(-hazards), hazards)
+        return np.vstack([(events @ piece.weights).T, np.diff(times, axis=0) @ piece.weights])
 
     sums = sum(fitted.map(frame, of_piece, response=True), np.zeros(()))
-    return sums[:-1], sums[-1]
+    events, at_risk = sums[:-1], sums[-1] / np.diff(edges)
+    shares = np.divide(events, at_risk, out=np.zeros(events.shape), where=at_risk > 0)
+    passing = np.where(is_step.ravel(), np.maximum(1 - shares, 0), np.exp(-shares))
+    return edges, np.cumprod(np.pad(passing, [(0, 0), (1, 0)], constant_values=1), axis=1)
 
 
 def event_statistics(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator) -> tuple[list[str], Array]:
@@ -100,11 +117,11 @@ def event_statistics(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generat
     block, few = fitted.regression.block(frame), fitted.thinned(REPLICATES)
     rows = FollowUp.of(block)
     times, weights = rows.exit[rows.event], rows.weights[rows.event]
-    edges = np.unique([0, *quantile(times, weights, np.arange(1, PERIODS) / PERIODS), rows.exit.max()])
+    edges = np.unique([rows.entry.min(), *quantile(times, weights, np.arange(1, PERIODS) / PERIODS), rows.exit.max()])
     periods = np.searchsorted(edges, times) - 1
     # Under sampling weights a simulated event counts for a typical event's weight.
     unit = weights @ weights / weights.sum() if fitted.regression.weighting.sampling else 1
-    simulated = unit * rng.poisson(exposure(few, frame, edges)[0] / unit)
+    simulated = unit * rng.poisson(expected_events(few, frame, edges) / unit)
     counts = np.vstack([np.bincount(periods, weights, len(edges) - 1), simulated])
     names = [f"number of events from {start:g} to {end:g}" for start, end in pairwise(edges)]
     if not np.ptp(periods):
@@ -132,7 +149,7 @@ def _trends(
     columns, lateness = standardiser(events.X[:, varies]), standardiser(periods)(np.arange(len(edges) - 1))
 
     def moments(piece: Block, eta: Array, _: object) -> Array:
-        expected, x = _in_each_period(fitted, piece, eta, edges)[0] * piece.weights, columns(piece.X[:, varies])
+        expected, x = _in_each_period(fitted, piece, eta, edges) * piece.weights, columns(piece.X[:, varies])
         return np.array([np.tensordot(lateness**power, expected, 1) @ x**power for power in (1, 2)])
 
     mean, variance = sum(fitted.map(frame, moments, response=True), np.zeros(()))

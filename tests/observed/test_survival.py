@@ -1,5 +1,6 @@
 """Times to an event."""
 
+import itertools
 from functools import cache
 
 import dask.dataframe as dd
@@ -75,14 +76,14 @@ def test_start_stop_rows_give_coxs_coefficients_and_a_report(tmp_path):
     X = HEART[["age", "surgery", "transplant"]]
     cox = PHReg(HEART.stop, X, HEART.event, entry=HEART.start + 1e-6, ties="efron").fit()
     formula = "Surv(start, stop, event) ~ age + surgery + transplant"
-    model = bg.Model(formula, HEART, family="proportional_hazards")
+    model = bg.Model(formula, HEART, family="proportional_hazards", subject="id")
     assert_allclose((model.mle().coef[1:] - cox.params) / cox.bse, 0, atol=0.3)
     assert_allclose(model.mle().se[1:], cox.bse, rtol=0.06)
-    lazy = bg.Model(formula, dd.from_pandas(HEART, npartitions=2), family="proportional_hazards")
+    lazy = bg.Model(formula, dd.from_pandas(HEART, npartitions=2), family="proportional_hazards", subject="id")
     assert_allclose(lazy.mle().table, model.mle().table, rtol=1e-5)
     model.fit(seed=1).report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "average stop up to" in page
+    assert "Effects are not shown" in page
     assert "FAILED" not in page
 
 
@@ -140,8 +141,14 @@ def test_the_outcomes_time_as_a_predictor_is_refused():
     bg.Model("Surv(age, age + time / 365, dead) ~ age", LUNG, family="weibull")
 
 
-def test_an_average_over_start_stop_rows_gets_a_warning():
-    fit = bg.Model("Surv(start, stop, event) ~ age", HEART, family="weibull").fit(seed=1)
-    with pytest.warns(bg.DataWarning, match="one row for each subject as new="):
-        fit.means(kind="survival", times=100)
-    fit.means(HEART.drop_duplicates("id"), kind="survival", times=100)
+@pytest.mark.parametrize("times", [range(10**12), np.broadcast_to(1.0, 10**12), itertools.count(), [1] * 5001])
+def test_too_many_times_are_refused_before_any_work(times):
+    with pytest.raises(bg.InputError, match="times= has more than 5,000 values"):
+        lung("weibull").means(kind="rmst", times=times)
+
+
+def test_restricted_means_do_not_depend_on_which_others_are_asked_for():
+    fit, times = lung("proportional_hazards"), [900, 0, 30, 365.5]
+    together = fit.predict(LUNG[:2], kind="rmst", times=times)["mean"].unstack()
+    apart = [fit.predict(LUNG[:2], kind="rmst", times=time)["mean"] for time in together.columns]
+    assert_allclose(together, np.transpose(apart), rtol=1e-6)

@@ -46,3 +46,45 @@ def test_the_pareto_warning_names_its_model():
     with pytest.warns(bg.DataWarning, match="In the model 'line': Pareto k .* row 7") as caught:
         bg.compare(fits)
     assert len(caught) == 1
+
+
+@pytest.fixture(scope="module")
+def amounts():
+    rng = np.random.default_rng(0)
+    y = rng.poisson(6, 60) + 1.0
+    return {"y": y, "spent": y * (rng.random(60) < 0.6), "a": rng.random(60) < 0.7, "b": rng.random(60) < 0.7}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        (("spent", "gaussian"), ("spent", "hurdle_gamma"), "units would pick the winner"),
+        (("spent", "gaussian"), ("spent", "tweedie"), "units would pick the winner"),
+        (("spent", "gaussian"), ("censored(spent, lower=0)", "gaussian"), "units would pick the winner"),
+        (("y", "gamma"), ("y", "poisson"), "units would pick the winner"),
+        (("Surv(y, a)", "weibull"), ("Surv(y, a)", "proportional_hazards"), "units would pick the winner"),
+        (("Surv(y, a)", "weibull"), ("Surv(y, b)", "weibull"), "different censored responses"),
+        (("Surv(y, a)", "weibull"), ("y", "weibull"), "different censored responses"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::bayesglm.DataWarning")
+def test_fits_of_unlike_things_are_refused(amounts, first, second, words):
+    fits = {name: bg.Model(f"{name[0]} ~ 1", amounts, family=name[1]).fit(seed=1) for name in (first, second)}
+    with pytest.raises(bg.InputError, match=words):
+        bg.compare(fits)
+
+
+@pytest.mark.filterwarnings("ignore::bayesglm.DataWarning")
+def test_the_remedies_give_a_comparison_that_units_do_not_move(amounts):
+    def gap(unit):
+        data = {"spent": unit * amounts["spent"]}
+        tobit, hurdle = (
+            bg.Model("censored(spent, lower=0) ~ 1", data),
+            bg.Model("spent ~ 1", data, family="hurdle_gamma"),
+        )
+        return bg.compare({"tobit": tobit.fit(seed=1), "hurdle": hurdle.fit(seed=1)}).loc["tobit", "elpd_diff"]
+
+    assert gap(1) == pytest.approx(gap(1000), abs=0.3)
+    rounded = "interval(I(y - 0.5), I(y + 0.5)) ~ 1"
+    fits = {"counts": bg.Model("y ~ 1", amounts, family="poisson"), "normal": bg.Model(rounded, amounts)}
+    assert bg.compare({name: model.fit(seed=1) for name, model in fits.items()})["elpd_diff"].min() > -4
