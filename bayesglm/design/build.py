@@ -71,11 +71,12 @@ def build_design(
     cohort = Cohort(subject)
     roles = [trials, *weighting.columns, *cohort.columns]
     formula = text if isinstance(text, Formula) else read_formula(text, data, functions, roles, family)
+    formula = formula.apart_from([parameter.name for parameter in family.extra_parameters])
     _check_roles(formula, family, trials, weighting)
     trials, weights = trials or formula.trials, None if weighting.sets_precision else weighting.column
     if family.ordered:
         check_order(formula.response, schema(data), reference)
-        formula = replace(formula, terms=((), *filter(None, formula.terms)))
+        formula = formula.with_intercept()
     if family.predictor_per_class:
         warn_of_ignored_order(formula.response, schema(data))
     if formula.offsets and family.predictor_per_class:

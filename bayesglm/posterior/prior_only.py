@@ -27,10 +27,3 @@ def prior_only_directions(basis: Factored, common: Common) -> Array:
     unitless /= np.linalg.norm(unitless, axis=0)
     directions = unitless @ null_space(unitless[informed], ROUNDING)
     return np.where(np.abs(directions) > ROUNDING, directions, 0) / sizes
-
-
-def empty_products(common: Common, sds: Array) -> Array:
-    """The directions that can be told without the rows: products of columns that never vary, as in an empty cell."""
-    columns = [column for own in common.regression.linear_predictors for column in own.columns]
-    empty = np.flatnonzero(common.default & (sds == 0) & np.array([len(column.term) > 1 for column in columns], bool))
-    return np.equal.outer(np.arange(len(columns)), empty).astype(float)
