@@ -106,7 +106,7 @@ class ClassifierFit:
         observed = observations(self._features.regression.outcome.labels(data.y), 1.0, data.weights, self._frame.index)
         pointwise = np.column_stack([elpd, within - elpd, np.full(len(elpd), np.nan)])
         predictors = self._frame[list(self._features.regression.predictors)]
-        return Loo(pointwise, observed, discrete=True, predictors=predictors)
+        return Loo(pointwise, observed, predictors=predictors)
 
     def save(self, path: file.PathLike, *, data: bool = True) -> None:
         """Write one NetCDF file, for `bayesglm.load` or ArviZ. `data=False` leaves the rows out."""
