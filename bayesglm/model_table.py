@@ -58,7 +58,7 @@ def _of_fits(fits: Mapping[Any, Any], exponentiate: bool, prob: float, digits: i
     kinds = {name: _ratios(name, fit) if exponentiate else {} for name, fit in fits.items()}
     columns, coefficients, others = [], [], []
     for name, fit in fits.items():
-        summary, count = fit.summary(prob=prob, exponentiate=exponentiate), fit._description.layout.n_common
+        summary, count = fit.summary(prob=prob, exponentiate=exponentiate), fit._description.layout.common.n_reported
         labels = [_label(key) for key in summary.index]
         are_ratios = exponentiate & (np.arange(len(summary)) < count)
         values = summary[INTERVAL].assign(mean=summary["mean"].mask(are_ratios, summary["median"])).to_numpy()

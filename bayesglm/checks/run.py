@@ -51,7 +51,7 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
         "convergence": convergence_row(layout.read_summarised(posterior), divergences(idata)),
     }
     footnote = MODES_WITH_GROUPS if spec.regression.groups and not spec.regression.family.least_squares else ""
-    return Check(rows, _coefficients(spec, density.split(mode.point)[0], posterior), footnote)
+    return Check(rows, _coefficients(spec, layout.common.beta(density.split(mode.point)[0]), posterior), footnote)
 
 
 def _under_shrinkage(spec: Specification, posterior: xr.Dataset, divergences: int, rng: np.random.Generator) -> Check:
@@ -60,18 +60,19 @@ def _under_shrinkage(spec: Specification, posterior: xr.Dataset, divergences: in
     points = shrunk.read(posterior)
     flat_points = points.reshape(-1, shrunk.dim)
     scales = np.median(shrunk.split(flat_points)[1], axis=0)
-    held, (theta, b) = shrunk.given(scales), spec.density.theta_and_b(shrunk.centred(flat_points))
+    with_scales_held = shrunk.centred(flat_points) / shrunk.multipliers(scales)
+    held, (theta, b) = shrunk.given(scales), spec.density.theta_and_b(with_scales_held)
     theta = np.median(theta, axis=0)
     mode = held.density.conditional_mode(theta, b.mean(axis=0))
     rows = {
         "density": density_row(shrunk.log_density, pymc.log_density, flat_points, rng),
         "flat-prior mode": not_applicable("the slopes are shrunk, so they need have no classical estimate"),
-        "mode": _mode_row(held, WithScalesHeld(shrunk, pymc, scales), theta, mode, rng),
+        "mode": _mode_row(held, WithScalesHeld(pymc, scales), theta, mode, rng),
         "draws": shrunk_draws_row(shrunk, points),
         "reach": not_applicable("no search can list the modes of a shrinkage prior"),
         "convergence": convergence_row(spec.layout.read_summarised(posterior), divergences),
     }
-    return Check(rows, _coefficients(spec, held.density.split(mode.point)[0], posterior))
+    return Check(rows, _coefficients(spec, held.layout.common.beta(held.density.split(mode.point)[0]), posterior))
 
 
 def divergences(idata: xr.DataTree) -> int:
@@ -85,9 +86,9 @@ def _pymc_density(spec: Specification) -> PymcDensity | PartitionedPymc:
     return PymcDensity(spec, compiled=False)
 
 
-def _coefficients(spec: Specification, scaled_mode: Array, posterior: xr.Dataset) -> pd.DataFrame:
+def _coefficients(spec: Specification, mode: Array, posterior: xr.Dataset) -> pd.DataFrame:
     common = spec.layout.common
-    mode, mean = common.beta(scaled_mode), common.read_beta(posterior).mean(axis=(0, 1))
+    mean = common.read_beta(posterior).mean(axis=(0, 1))
     mle, se = (
         (np.nan * mode,) * 2
         if spec.layout.shrinkage or spec.density.too_crossed
@@ -126,7 +127,7 @@ def _flat_mode_row(spec: Specification, pymc: Pymc, rng: np.random.Generator) ->
     if found.obstacle:
         return not_applicable(found.obstacle)
     b = np.append(common.scaled(found.beta), found.effects)
-    to_scaled = common.for_each_predictor(common.from_beta @ spec.basis.inverse)
+    to_scaled = common.to_scaled(spec.basis.inverse)
     return _pymc_mode_row(spec, pymc, found.theta, b, found.factor, to_scaled, True, rng)
 
 

@@ -16,15 +16,14 @@ TESTED = 32  # of the largest slopes, and as many evenly spaced coordinates
 
 
 class WithScalesHeld:
-    """PyMC's density as a function of an ordinary point."""
+    """PyMC's density as a function of all its variables but the shrinkage's scales."""
 
-    def __init__(self, shrunk: ShrunkPosterior, pymc: PymcDensity, scales: Array) -> None:
-        self._shrunk, self._pymc, self._scales = shrunk, pymc, scales
+    def __init__(self, pymc: PymcDensity, scales: Array) -> None:
+        self._pymc, self._scales = pymc, scales
 
     def value_and_gradient(self, points: Array, flat: bool = False) -> tuple[Array, Array]:
-        scales = np.tile(self._scales, (len(points), 1))
-        value, gradient = self._pymc.value_and_gradient(self._shrunk.joined(points, scales))
-        return value, self._shrunk.split(gradient)[0] / self._shrunk.multipliers(scales)
+        value, gradient = self._pymc.value_and_gradient(np.hstack([points, np.tile(self._scales, (len(points), 1))]))
+        return value, gradient[:, : points.shape[1]]
 
 
 def shrunk_draws_row(shrunk: ShrunkPosterior, points: Array) -> Row:

@@ -1,5 +1,6 @@
 """The intercept-only fit, from which every search starts and the default priors take their scale."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,12 +8,15 @@ import numpy as np
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Rows, joined
 from ..compute.moments import Moments
+from ..design.regression import Regression
 from ..errors import InputError
 from ..families import Family
 from ..families.base import Summary
 from ..linalg.qr import Factored
-from .likelihood import Likelihood, likelihood_of
+from ..priors import Fixed, Prior
+from .likelihood import Likelihood
 from .newton import maximise
+from .noise import Guess, fitted, noise_sd, of_ones, with_known_values
 
 
 @dataclass(frozen=True)
@@ -25,39 +29,61 @@ class NullFit:
     precision: float = 1.0  # the mean of the rows'
 
 
-def null_fit(family: Family, basis: Factored, n_rows: int, has_offset: bool) -> NullFit:
-    """`basis` is that of the mean's columns. Any other parameter is given only a rough value."""
-    plain = family.plain
+def null_fit(regression: Regression, basis: Factored, n_rows: int, priors: Mapping[str, Prior]) -> NullFit:
+    """`basis` is that of the mean's columns, and `priors` are the user's for the family's parameters, by name."""
+    family, plain = regression.family, regression.family.plain
 
-    def sums(block: Block) -> tuple[float, Array, Array, Moments, Moments]:
+    def sums(block: Block) -> tuple[float, float, Array, Array, Moments, Moments]:
         """With the moments of the working response, and of its finite values on the link's scale."""
-        zeros, informative = block.weights @ (block.y == 0), plain.informs_mean(block.y)
+        zeros, offset = block.weights @ (block.y == 0), block.weights @ block.offset
+        informative = plain.informs_mean(block.y)
         block = block if informative.all() else block[informative]
         y, w = plain.working(block.y) / block.trials, block.weights
         linked = Moments()
         if not plain.link.unitless:
             finite = np.isfinite(eta := plain.link.link(y))
             linked = Moments.of(eta[finite], w[finite])
-        return zeros, plain.outcomes(block.y) @ w, w @ block.trials, Moments.of(y, w), linked
+        return zeros, offset, plain.outcomes(block.y) @ w, w @ block.trials, Moments.of(y, w), linked
 
-    zeros, total, trials, moments, linked = basis.rows.sum(sums, threaded=False)
+    zeros, offset, total, trials, moments, linked = basis.rows.sum(sums, threaded=False)
     if not trials:
         raise InputError(f"The response is always zero, so family={family.name!r} has nothing to fit above its hurdle.")
-    intercept, mean, scale = plain.null_predictor(total, trials), moments.mean, plain.unitless_scale
+    eta, mean, scale = plain.null_predictor(total, trials), moments.mean, plain.unitless_scale
     if not plain.link.unitless:
-        scale = max(moments.sd / abs(plain.link.derivative(intercept)[0]), linked.sd) or abs(intercept[0]) or 1.0
+        scale = max(moments.sd / abs(plain.link.derivative(eta)[0]), linked.sd) or abs(eta[0]) or 1.0
     sd = moments.sd or abs(mean) or 1.0
-    extras = plain.first_guess(Summary(intercept, mean, sd, total, (zeros + 0.5) / (basis.total_weight + 1)))
+    extras = plain.first_guess(Summary(eta, mean, sd, total, (zeros + 0.5) / (basis.total_weight + 1)))
     # A dispersion is that of a row whose precision is 1.
     precision = _mean_precision(plain, basis)
     extras = extras * [
         precision ** (1 / p.dispersion_power) if p.dispersion_power else 1 for p in plain.extra_parameters
     ]
-    if has_offset and not plain.ordered:  # An ordinal model's offset is centred.
-        exists = np.allclose(plain.link.inverse(intercept), total / trials, atol=0)
-        intercept = _with_offset(plain, basis, n_rows, intercept, extras, exists)
-    intercept, extras = family.from_plain(intercept, extras)
+    guess = with_known_values(plain, Guess(eta, extras), priors)
+    if regression.formula.offsets and not plain.ordered:  # An ordinal model's offset is centred.
+        exists = np.allclose(plain.link.inverse(eta), total / trials, atol=0)
+        guess = replace(guess, intercept=_with_offset(plain, basis, n_rows, eta, guess.extras, exists))
+
+    # A baseline hazard has the level of the events already.
+    censored = regression.formula.observed.partial and np.isinf(plain.distribution.last_time)
+    stated = not plain.link.unitless and not all(isinstance(prior, Fixed) for prior in priors.values())
+    if censored or stated:
+        guess = fitted(of_ones(plain, basis, n_rows), guess, scale, priors)
+    if censored:
+        eta = guess.intercept + offset / basis.total_weight
+        mean, scale = plain.link.inverse(eta)[0], max(scale, guess.intercept_error)
+    if censored or not plain.link.unitless:
+        noise = noise_sd(plain, guess, eta) / np.sqrt(precision * trials / moments.count)
+        sd, scale = max(sd, noise), max(scale, _on_the_link_scale(plain, eta, noise))
+    intercept, extras = family.from_plain(guess.intercept, guess.extras)
     return NullFit(intercept, float(mean), float(sd), float(scale), extras, precision)
+
+
+def _on_the_link_scale(family: Family, eta: Array, sd: float) -> float:
+    """Under a link without units this is the sd of the log of a lognormal, which a long tail does not blow up."""
+    linear = float(sd / abs(family.link.derivative(eta)[0]))
+    if not family.link.unitless:
+        return linear
+    return 0.0 if family.discrete else float(np.sqrt(np.log1p(linear**2)))
 
 
 def _mean_precision(family: Family, basis: Factored) -> float:
@@ -76,13 +102,6 @@ def total_information(family: Family, null: NullFit, rows: Rows) -> float:
     return rows.sum(of_block, threaded=False)
 
 
-def with_known_errors(null: NullFit, rows: Rows) -> NullFit:
-    """Estimates can agree by chance, and the default priors must then still allow effects as large as their errors."""
-    total, count = rows.sum(lambda block: (block.given.precision.sum(), len(block)), threaded=False)
-    sd = max(null.sd, float(np.sqrt(count / total)))
-    return replace(null, sd=sd, link_scale=null.link_scale * sd / null.sd)
-
-
 def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, extras: Array, exists: bool) -> Array:
     spans = np.array(list(basis.rows.map(lambda b: (b.offset.min(), b.offset.max(), b.weights @ b.offset))))
     if family.bounded:  # every row must start inside the range
@@ -91,8 +110,7 @@ def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, ext
         start = start - spans[:, 2].sum() / basis.total_weight
     if not exists:
         return start
-    ones = basis.rows.derive(lambda block: [replace(block, X=np.ones((len(block), 1)))])
-    likelihood = likelihood_of(family, replace(basis, kept=np.arange(1), rows=ones), n_rows)
+    likelihood = of_ones(family, basis, n_rows)
     barrier = family.bounded / basis.total_weight
     found = maximise(lambda b: likelihood.expansion(b, extras, barrier=barrier).quadratic, start)
     return found.point if found.converged else start

@@ -130,6 +130,13 @@ class Encoder:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def names_of(self, part: Part) -> list[str]:
+        return [name for name, _ in self._describe(part, quote=False)]
+
+    def contrast_matrix(self, part: Part) -> Array:
+        """Levels by columns."""
+        return self._contrasts[part][2]
+
     def _describe(self, part: Part, quote: bool) -> list[tuple[str, float]]:
         (factor, reduced), coding = part, self.codings[part[0].label]
         label = factor.as_typed if quote else factor.label

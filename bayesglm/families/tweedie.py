@@ -25,7 +25,8 @@ from .poisson import random_counts
 
 POWER_LIMITS = (1.01, 1.99)  # Nearer to 1 the density is a comb of spikes, and nearer to 2 zeros are impossible.
 POWER = Parameter("power", limits=(1, 2), default_limits=POWER_LIMITS, levels_off=True)
-SHAPE_WIDTH = 2.5  # of the default prior for the log of the shape, if the mean is 1
+MIDDLE_POWER = 1.5
+SHAPE_WIDTH = 2.5  # of the default prior for the log of the shape
 
 REACH = 9  # spreads to each side of the peak; a normal curve has fallen by e^−40 there
 MARGIN = 10  # further terms above it, since near j = 1 the upper tail is a Poisson's, and longer than a normal's
@@ -53,16 +54,13 @@ class Tweedie(General):
         return y >= 0
 
     def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
-        """The shape has the units of μ^(p−2). Its prior is centred for p = 1.5, and is wide enough for any other."""
-        log_unit = -np.log(mean or 1) / 2
-        return (
-            Uniform(*POWER_LIMITS)
-            if parameter.name == "power"
-            else LogNormal(log_unit, np.hypot(SHAPE_WIDTH, log_unit))
-        )
+        """The shape has the units of μ^(p−2), so its prior is that for the middle power."""
+        if parameter.name == "power":
+            return Uniform(*POWER_LIMITS)
+        return LogNormal((MIDDLE_POWER - 2) * np.log(mean or 1), SHAPE_WIDTH)
 
     def first_guess(self, summary: Summary) -> Array:
-        return np.array([(summary.mean or 1) ** 1.5 / summary.sd**2, POWER.positive(1.5)])
+        return np.array([(summary.mean or 1) ** MIDDLE_POWER / summary.sd**2, POWER.positive(MIDDLE_POWER)])
 
     def _compound(self, eta: Array, aux: Any) -> tuple[Array, Array]:
         """λ, and each amount's rate."""

@@ -23,7 +23,7 @@ class Posterior(PenalisedLikelihood):
 
     def __init__(self, likelihood: Likelihood, layout: Layout) -> None:
         common = layout.common
-        to_gamma = common.for_each_predictor(likelihood.basis.R @ common.to_beta)
+        to_gamma = common.from_scaled(likelihood.basis.R)
         super().__init__(likelihood, layout, to_gamma, common.prior)
         self.dim, self.cost, self.bounded = layout.dim, likelihood.cost, likelihood.family.bounded
 

@@ -43,4 +43,4 @@ def open_directions(spec: Specification) -> Array:
     """Columns that span the directions, among the common coefficients, that the likelihood does not bound."""
     found, common = spec.estimate, spec.layout.common
     in_beta = np.hstack([common.for_each_predictor(spec.basis.null_space), found.to_beta @ found.unbounded])
-    return common.for_each_predictor(common.from_beta) @ in_beta
+    return common.to_scaled(np.eye(len(common.to_beta))) @ in_beta

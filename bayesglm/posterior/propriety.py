@@ -83,10 +83,10 @@ def _aliased_among_themselves(spec: Specification, flat: Array) -> list[str]:
     """The flat coefficients in any direction that changes no prediction, and moves nothing with a proper prior."""
     common = spec.layout.common
     null_directions = np.linalg.qr(common.from_beta @ spec.basis.null_space)[0]
-    under_proper_priors = null_directions[~flat]
+    under_proper_priors = null_directions[~common.by_coordinate(flat, False)]
     squared_shares, combinations = np.linalg.eigh(under_proper_priors.T @ under_proper_priors)
     unlimited = null_directions @ combinations[:, squared_shares < NO_SQUARED_SHARE]
-    return common.labels_where(np.abs(unlimited.T) > NO_SHARE)
+    return common.labels_where(np.abs(unlimited[: len(flat)].T) > NO_SHARE)
 
 
 def _free_to_run_off(spec: Specification, flat: Array, constraints: Constraints) -> list[str]:
@@ -106,7 +106,7 @@ def _free_to_run_off(spec: Specification, flat: Array, constraints: Constraints)
 
 def _flat_columns(spec: Specification, flat: Array) -> tuple[Array, Array]:
     """The QR factors of the flat coefficients' columns, written in the design's orthonormal basis."""
-    return np.linalg.qr((spec.basis.R @ spec.layout.common.to_beta)[:, flat])
+    return np.linalg.qr((spec.basis.R @ spec.layout.common.to_beta)[:, np.flatnonzero(flat)])
 
 
 # Sigma or shape.

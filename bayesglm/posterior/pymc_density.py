@@ -83,7 +83,7 @@ class PymcDensity:
         model, flat = self._model, pt.scalar("flat", dtype="bool")
         kept = [*model.observed_RVs, *self._effects]
         with_priors = [variable for variable in model.free_RVs if variable not in kept]
-        parts = [part.sum() for part in model.logp([*kept, *with_priors], sum=False)]
+        parts = [part.sum() for part in model.logp([*kept, *with_priors, *model.potentials], sum=False)]
         logp = pm.pytensorf.rewrite_pregrad(sum(parts[: len(kept)]) + pt.switch(flat, 0, sum(parts[len(kept) :])))
         gradient = pm.pytensorf.gradient(logp, model.value_vars)
         mode = None if self._compiled and _can_compile() else uncompiled()

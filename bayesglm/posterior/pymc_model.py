@@ -18,7 +18,7 @@ def build(spec: Specification, block: Block | None = None) -> Any:
         block = joined(spec.design.rows, "A PyMC model")
     with pm.Model(coords=layout.coords | {"row": np.arange(len(block))}) as model:
         eta = layout.common.pymc(block, layout.shrinkage.pymc() if layout.shrinkage else None)
-        extras = tuple(extra.pymc(block) for extra in layout.extras)
+        extras = layout.pymc_extras(block)
         if regression.formula.offsets:
             eta[0] += pm.Data("offset", block.offset, dims="row")
         for term in layout.penalised:

@@ -66,7 +66,7 @@ class RidgeFit:
         point = np.concatenate([mode.b[: layout.n_common], mode.theta, np.zeros(layout.n_effects)])
         moves = np.pad(theta_spread(mode).T, [(0, 0), (layout.n_common, layout.n_effects)])
         se = np.linalg.norm(layout.summarised(point + moves) - layout.summarised(point - moves), axis=0) / 2
-        se[: layout.n_common] = layout.common.in_index_order(self._errors)
+        se[: layout.common.n_reported] = layout.common.in_index_order(self._errors)
         table = pd.DataFrame({"estimate": np.append(layout.summarised(point), self.scale), "se": np.append(se, np.nan)})
         return table.reindex(range(len(layout.index))).set_axis(layout.index)
 

@@ -12,7 +12,6 @@ import xarray as xr
 
 from ..compute.arrays import Array, finite_or_impossible
 from ..compute.blocks import Block, joined
-from ..priors import Normal
 from ..terms.base import Variables
 from .specification import Specification
 
@@ -76,14 +75,10 @@ class ShrunkPosterior:
         return finite_or_impossible(value + self._log_prior(points)), gradient
 
     def given(self, scales: Array) -> Specification:
-        """The ordinary model that has these scales' normal priors."""
-        common, sds = self.layout.common, self.multipliers(scales)
-        priors = [
-            Normal(0, sds[j] * common.unit[j]) if shrunk else prior
-            for j, (prior, shrunk) in enumerate(zip(common.column_priors, self.shrinkage.columns, strict=True))
-        ]
-        layout = replace(self.layout, common=replace(common, column_priors=tuple(priors)), shrinkage=None)
-        return replace(self.spec, layout=layout)
+        """The ordinary model that has these scales' normal priors. Its points have the slopes over their sds."""
+        common, sds = self.layout.common, self.multipliers(scales)[: self.layout.common.shape[1]]
+        common = replace(common, to_beta=common.to_beta * sds, from_beta=common.from_beta / sds[:, None])
+        return replace(self.spec, layout=replace(self.layout, common=common, shrinkage=None))
 
     # Names.
 
@@ -96,4 +91,9 @@ class ShrunkPosterior:
         return np.dstack([self.layout.watched(self.centred(points)), self.shrinkage.summarised(self.split(points)[1])])
 
     def read(self, posterior: xr.Dataset) -> Array:
-        return self.joined(self.layout.read(posterior), self.shrinkage.read(posterior))
+        """The coefficients that users read leave the spare coordinates open, so those come from the free variables."""
+        common, points, scales = self.layout.common, self.layout.read(posterior), self.shrinkage.read(posterior)
+        if common.n_reported < common.n_coefficients:
+            drawn = common.read_free(posterior) * self.layout.split(self.multipliers(scales))[0]
+            self.layout.split(points)[0][...] += drawn - common.scaled(common.beta(drawn))
+        return self.joined(points, scales)

@@ -25,9 +25,10 @@ def degrees_of_freedom(spec: Specification, theta: Array, factor: Factor) -> Ite
         layout.penalised, (p[:1] for p in places), layout.variance_parts(theta), strict=True
     ):
         if isinstance(term, SmoothTerm):
-            variances = np.diagonal(factor.inverse_times((np.arange(size) == own[:, None]).astype(float))[:, own])
-            sds = term.prior_sds(own_theta)
-            yield term, np.sum(1 - variances.reshape(sds.shape) / sds**2, axis=1)
+            covariance = factor.inverse_times((np.arange(size) == own[:, None]).astype(float))[:, own]
+            inverse = term.inverse_root(own_theta)
+            used = 1 - np.sum(covariance * (inverse.T @ inverse), axis=1)
+            yield term, used.reshape(-1, term.smooth.width).sum(axis=1)
 
 
 def small_bases(spec: Specification, mode: Mode) -> Iterator[str]:

@@ -11,13 +11,14 @@ from ..classical.likelihood import Likelihood, likelihood_of
 from ..classical.penalised import PenalisedLikelihood
 from ..classical.restricted import RestrictedEstimate, restricted_estimate
 from ..classical.sandwich import with_sandwich_errors
-from ..classical.start import NullFit, null_fit, starting_point, total_information, with_known_errors
+from ..classical.start import NullFit, null_fit, starting_point, total_information
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.caches import PickledWithoutCaches
 from ..compute.moments import Moments
 from ..design.regression import Design, Regression
 from ..linalg.qr import Factored, factor_each, side_by_side
+from ..priors import Fixed, Prior
 from ..terms.base import Scales
 from ..terms.build import layout_of
 from ..terms.constant import with_known_parameter
@@ -110,9 +111,7 @@ def specify(design: Design, priors: Request | Layout) -> Specification:
         design = replace(design, regression=replace(design.regression, family=family))
     regression = design.regression
     parts = factor_each(design.rows, [own.intercept for own in regression.linear_predictors])
-    null = null_fit(regression.family, parts[0], design.n_rows, bool(regression.formula.offsets))
-    if regression.weighting.kind == "se":
-        null = with_known_errors(null, design.rows)
+    null = null_fit(regression, parts[0], design.n_rows, _stated_priors(regression, priors))
     basis = side_by_side(design.rows, parts, null.link_scale)
     if isinstance(priors, Request):
         information = partial(total_information, regression.family, null, design.rows)
@@ -121,3 +120,11 @@ def specify(design: Design, priors: Request | Layout) -> Specification:
     if priors.shrinkage:
         design.rows.gather("A Ridge or Horseshoe prior")
     return Specification(design, basis, null, priors)
+
+
+def _stated_priors(regression: Regression, priors: Request | Layout) -> dict[str, Prior]:
+    """Those of the family's parameters that are no defaults. Of a saved fit's, that is known only of fixed values."""
+    if isinstance(priors, Layout):
+        return {extra.parameter.name: extra.prior for extra in priors.extras if isinstance(extra.prior, Fixed)}
+    pairs = zip(regression.family.extra_parameters, extra_priors(priors, regression), strict=True)
+    return {parameter.name: prior for parameter, prior in pairs if prior}

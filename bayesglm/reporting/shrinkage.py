@@ -48,7 +48,7 @@ def plot_shrinkage(spec: Specification, posterior: xr.Dataset, name: str | None,
     group, effects = term.group, term.read_effects(posterior)
     order = np.argsort(-effects[:, :, 0, :, 0].mean(axis=(0, 1)))
     shown = order[np.unique(np.linspace(0, len(order) - 1, MOST_LEVELS).round().astype(int))]
-    own = unpooled(spec, posterior, term)[shown].reshape(len(shown), -1, len(group.terms))
+    own = term.as_reported(unpooled(spec, posterior, term)[shown])
     lower, upper, median = np.quantile(effects[:, :, :, shown], [*tails(prob), 0.5], axis=(0, 1))
 
     titles = spec.regression.axis.crossed(pd.Index(group.terms))

@@ -168,7 +168,7 @@ def parameters(
     """The draws (chains, draws, parameters) that a summary describes, and their labels."""
     layout = description.layout
     draws = layout.read_summarised(posterior)
-    coefficients = draws[..., : layout.n_common]
+    coefficients = draws[..., : layout.common.n_reported]
     if standardize:
         coefficients *= np.repeat(description.sds, layout.common.shape[0])
     if exponentiate:

@@ -22,7 +22,7 @@ def prior_draws(spec: Specification, count: int, rng: np.random.Generator) -> xr
     target, names = (shrunk, shrunk) if shrunk else (density, layout)
     points, batch = np.zeros((0, target.dim)), max(count, LEAST_BATCH)
     for _ in range(MOST_BATCHES):
-        new = layout.joined([term.random(rng, batch) for term in layout.terms])
+        new = layout.random(rng, batch)
         new = np.hstack([new, layout.shrinkage.random(rng, batch)]) if layout.shrinkage else new
         points = np.vstack([points, new[np.isfinite(target.log_density(new))] if density.bounded else new])
         if len(points) >= count:

@@ -143,6 +143,7 @@ def describe_model(description: Description) -> tuple[dict[str, Any], dict[str, 
         "extras": [packed(extra.saved(), f"extra{j}_") for j, extra in enumerate(layout.extras)],
         "cutpoints": layout.cutpoints and packed(layout.cutpoints.saved(), "cutpoints_"),
         "shrinkage": layout.shrinkage and packed(layout.shrinkage.saved(), "shrinkage_"),
+        "shape_per_power": layout.shape_per_power,
         "penalised": [{"kind": t.kind} | packed(t.saved(), f"term{j}_") for j, t in enumerate(layout.penalised)],
         "n_rows": description.n_rows,
         "n_dropped": description.n_dropped,
@@ -168,6 +169,7 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
         tuple(PENALISED[term["kind"]].restored(regression, unpacked(term)) for term in model["penalised"]),
         Cutpoints(common, **unpacked(cutpoints)) if cutpoints else None,
         Shrinkage(common, **unpacked(model["shrinkage"])) if model["shrinkage"] else None,
+        model["shape_per_power"],
     )
     sds, prior_only = saved.arrays["sds"], saved.arrays["prior_only"]
     return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], sds, prior_only)

@@ -87,6 +87,11 @@ class Term(ABC):
         """The labels of its variables' dims."""
         return {}
 
+    @property
+    def labels(self) -> list[str]:
+        """For messages, a name for each element of its part of θ; or for each common coefficient."""
+        return list(self.index.get_level_values(0))
+
     @abstractmethod
     def reported(self, coefficients: Array, theta: Array) -> Variables:
         """The variables that users read."""

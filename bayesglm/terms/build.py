@@ -16,24 +16,29 @@ from .default_priors import common_term
 from .layout import Layout
 from .requested import Request, coefficient_priors, extra_priors, intercept_priors
 from .shrinkage import Shrinkage
+from .tweedie_units import ShapeUnits
 
 
 def layout_of(regression: Regression, request: Request, scales: Scales) -> Layout:
-    family, common = regression.family, common_term(regression, request, scales)
+    family, shape = regression.family, ShapeUnits.of(regression, request, scales.mean)
+    common = common_term(regression, request, scales, shape)
     extras = [
-        extra_parameter(parameter, prior or _default_prior(family, parameter, scales), regression.axis)
+        extra_parameter(parameter, prior or _default_prior(family, parameter, scales, shape), regression.axis)
         for parameter, prior in zip(family.extra_parameters, extra_priors(request, regression), strict=True)
         if not family.ordered
     ]
     penalised = [term for kind in PENALISED.values() for term in kind.in_force(regression, request, scales)]
     cutpoints = _cutpoints(common, request) if family.ordered else None
     given = [prior for own in coefficient_priors(request, regression) for prior in own]
-    return Layout(common, tuple(extras), tuple(penalised), cutpoints, Shrinkage.in_force(common, given, scales))
+    shrinkage = Shrinkage.in_force(common, given, scales)
+    return Layout(common, tuple(extras), tuple(penalised), cutpoints, shrinkage, shape.per_power)
 
 
-def _default_prior(family: Family, parameter: Parameter, scales: Scales) -> Positive:
+def _default_prior(family: Family, parameter: Parameter, scales: Scales, shape: ShapeUnits) -> Positive:
     """A dispersion's is for a row of average precision, so that the scale of precision weights changes nothing."""
     prior = family.default_prior(parameter, scales.mean, scales.sd)
+    if parameter.name == "shape" and isinstance(prior, LogNormal):
+        prior = shape.applied(prior)
     if scales.precision == 1 or not parameter.dispersion_power:
         return prior
     factor = scales.precision ** (1 / parameter.dispersion_power)

@@ -4,6 +4,10 @@ The effects are Λz, with z standard normal and Λ = diag(sds) × the Cholesky f
 logs of the unknown sds, and then logit((1 + ρ)/2) for the partial correlation ρ of each pair of columns given the
 earlier ones. Under LKJ those are independent, and (1 + ρ)/2 has a symmetric beta distribution (Lewandowski,
 Kurowicka and Joe 2009, the C-vine).
+
+The orthonormal contrasts of a factor have their sd's prior on the root mean square of their sds, which they share out
+as a Wishart matrix would. With LKJ's correlations, which are a Wishart's too, no rotation of the contrasts changes the
+prior, and so no choice of reference level does.
 """
 
 from dataclasses import dataclass
@@ -12,9 +16,10 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
 from ..compute.arrays import Array
-from ..priors import LKJ, Fixed
+from ..priors import LKJ, Exponential, Fixed
 from ..priors.distributions import Positive
 from .constant import MOST_LOG
 
@@ -26,6 +31,7 @@ class Covariance:
     sd_priors: tuple[Positive | Fixed, ...]  # for each column
     cor_prior: LKJ
     correlated: tuple[range, ...]  # the runs of columns whose effects are correlated with each other
+    contrasts: tuple[tuple[int, ...], ...] = ()  # the columns of each such factor. No sd is then known.
 
     @cached_property
     def free(self) -> dict[int, Positive]:
@@ -114,19 +120,50 @@ class Covariance:
 
     # The prior of θ, with the Jacobian and up to a constant.
 
+    @cached_property
+    def _pooling(self) -> tuple[Array, Array]:
+        """The matrix that averages over each factor's contrasts, and the Wishart's degrees of freedom for each."""
+        averaging, df = np.eye(len(self.free)), np.zeros(len(self.free))
+        for columns in map(list, self.contrasts):
+            averaging[np.ix_(columns, columns)] = 1 / len(columns)
+            df[columns] = 2 * self.cor_prior.eta - 1 + next(len(run) for run in self.correlated if columns[0] in run)
+        return averaging, df
+
+    def _pooled(self, log_sds: Array) -> Array:
+        """The log of each contrast's factor's root mean square, and the other log sds as they are."""
+        return logsumexp(2 * log_sds[..., None, :], b=self._pooling[0], axis=-1) / 2
+
+    def _of_each_sd(self, log_sds: Array) -> Array:
+        return np.stack([prior.log_density(log_sds[..., j]) for j, prior in enumerate(self.free.values())], axis=-1)
+
+    def _log_prior_of_sds(self, log_sds: Array) -> Array:
+        if not self.contrasts:
+            return self._of_each_sd(log_sds).sum(axis=-1) if self.free else np.zeros(log_sds.shape[:-1])
+        (averaging, df), pooled = self._pooling, self._pooled(log_sds)
+        return self._of_each_sd(pooled) @ np.diag(averaging) + (log_sds - pooled) @ df
+
     def log_prior(self, theta: Array) -> Array:
         half = self.logits(theta) / 2
-        of_pairs = -2 * np.logaddexp(half, -half) @ self.concentration
-        return sum((prior.log_density(theta[..., j]) for j, prior in enumerate(self.free.values())), of_pairs)
+        return self._log_prior_of_sds(self.log_sds(theta)) - 2 * np.logaddexp(half, -half) @ self.concentration
 
     def prior_gradient(self, theta: Array) -> Array:
-        of_sds = [prior.gradient(theta[..., j, None]) for j, prior in enumerate(self.free.values())]
-        return np.concatenate([*of_sds, -self.concentration * np.tanh(self.logits(theta) / 2)], axis=-1)
+        log_sds = self.log_sds(theta)
+        pooled = self._pooled(log_sds) if self.contrasts else log_sds
+        in_sds = np.empty(log_sds.shape)
+        for j, prior in enumerate(self.free.values()):
+            in_sds[..., j] = prior.gradient(pooled[..., j])
+        if self.contrasts:
+            (averaging, df), squares = self._pooling, np.exp(2 * (log_sds - pooled))
+            in_sds = df + squares * (in_sds * np.diag(averaging) - df)
+        return np.concatenate([in_sds, -self.concentration * np.tanh(self.logits(theta) / 2)], axis=-1)
 
     def random(self, rng: np.random.Generator, count: int) -> Array:
         shares = rng.beta(self.concentration, self.concentration, (count, len(self.pairs)))
-        log_sds = [np.log(prior.random(rng, count)) for prior in self.free.values()]
-        return np.column_stack([*log_sds, np.log(shares / (1 - shares))])
+        log_sds = np.log([prior.random(rng, count) for prior in self.free.values()]).reshape(-1, count).T
+        for columns in map(list, self.contrasts):
+            squares = len(columns) * rng.dirichlet(self._pooling[1][columns] / 2, count)
+            log_sds[:, columns] = log_sds[:, columns[:1]] + np.log(squares) / 2
+        return np.hstack([log_sds, np.log(shares / (1 - shares))])
 
     # From sds and correlations.
 
@@ -142,11 +179,24 @@ class Covariance:
         partials = root[..., *self.lower] / remaining[..., *self.lower]
         return np.concatenate([np.log(sds[..., list(self.free)]), 2 * np.arctanh(partials)], axis=-1)
 
-    def stated_log_prior(self, sds: Array, correlations: Array) -> Array:
-        log_sds = np.log(sds)
-        log_determinant = 2 * np.log(np.diagonal(self.root_from(correlations), axis1=-2, axis2=-1)).sum(axis=-1)
-        of_sds = sum(prior.log_density(log_sds[..., j]) - log_sds[..., j] for j, prior in self.free.items())
+    def stated_log_prior(self, theta: Array) -> Array:
+        """Of the sds and the correlation matrix."""
+        log_determinant = 2 * np.log(np.diagonal(self.correlation_root(theta), axis1=-2, axis2=-1)).sum(axis=-1)
+        of_sds = self._log_prior_of_sds(self.log_sds(theta)) - self.log_sds(theta).sum(axis=-1)
         return of_sds + (self.cor_prior.eta - 1) * log_determinant
+
+    def pymc_pooling(self, sds: Any) -> Any:
+        """What turns the log density of independent exponential sds into that of pooled ones."""
+        import pymc as pm
+
+        total = 0
+        for columns in map(list, self.contrasts):
+            own, prior = sds[columns], self.free[columns[0]]
+            assert isinstance(prior, Exponential)
+            pooled = pm.math.sqrt((own**2).mean())
+            total += pm.math.log(pooled) - prior.rate * pooled - (pm.math.log(own) - prior.rate * own).sum()
+            total += (self._pooling[1][columns] * pm.math.log(own / pooled)).sum()
+        return total
 
     def pymc_root(self, partials: Any) -> Any:
         """The Cholesky factor of the correlation matrix, from PyMC's partial correlations."""

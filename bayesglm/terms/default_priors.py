@@ -1,125 +1,177 @@
-"""Weak default priors for the common coefficients, which do not depend on the units or origin of any variable."""
+"""Weak default priors for the common coefficients, which depend on no unit, origin, reference level or order.
 
-from typing import Any
+They are independent in a basis that is built in four steps.
+
+1. Each piece of the formula is replaced by its residual on the simpler ones (`pieces.py`).
+2. The levels of a factor become exchangeable, and numbers are standardised.
+3. Each factor takes over what it explains of the smaller factors and of the numbers. Its prior is then on its levels'
+   average linear predictors, and does not pull on a slope that varies between the levels, as it would in a panel.
+4. The numbers are made orthonormal, which is Zellner's g-prior, so that collinear ones are not drawn together.
+
+A link without units, such as the logit, has a natural size for the difference between two levels, which keeps a rare
+level's prior from growing wide. Under other links the size comes from the response, and a rare level may lie far
+outside that. So there the dummies are treated as numbers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from ..compute.arrays import Array
-from ..design.formula import Term, variables_of
+from ..design.labels import kept_apart
 from ..design.linear_predictor import LinearPredictor
 from ..design.regression import Regression
-from ..linalg.qr import RANK_TOLERANCE, Factored, echelon, inverse_of_triangle
-from ..priors import Normal
+from ..linalg.qr import Factored
+from ..priors import Horseshoe, Normal
 from ..priors.distributions import LocationScale
 from ..priors.shrinkage import Shrinking
 from .base import Scales
 from .common import Common
+from .pieces import Piece, inverse_in_order, pieces_of, residualising
 from .requested import Request, coefficient_priors
+from .standardising import Basis, Spreads
+from .tweedie_units import ShapeUnits
 
 WIDTH = 2.5  # of a default prior, in units of the link's scale for each sd of its column, as in rstanarm
 
 
-def common_term(regression: Regression, request: Request, scales: Scales) -> Common:
+@dataclass(frozen=True)
+class Predictor:
+    """What the defaults need to know of one linear predictor."""
+
+    columns: LinearPredictor
+    factored: Factored
+    level: Array  # its value in the intercept-only fit
+    level_scale: float  # a natural unit for that
+    scale: float  # and for changes in it
+    unitless: bool  # whether its link has no units
+
+
+@dataclass(frozen=True)
+class FormulaPriors:
+    """`Common`'s fields for one formula. Spare coordinates follow those that match its columns."""
+
+    priors: list[LocationScale]
+    default: Array
+    symmetric: Array
+    unit: Array
+    basis: Basis
+    names: list[str]
+    centred: bool
+
+
+def common_term(regression: Regression, request: Request, scales: Scales, shape: ShapeUnits) -> Common:
     """The common coefficients under the user's priors, with the defaults filled in."""
-    each, n_modelled = [], len(regression.family.modelled)
-    of_mean, of_others = np.split(scales.intercept, [len(scales.intercept) - n_modelled])
-    levels = [regression.axis.shown(of_mean, 0), *of_others]
-    for own, given, basis, level in zip(
-        regression.linear_predictors, coefficient_priors(request, regression), scales.basis.parts, levels, strict=True
-    ):
-        each.append(_of_formula(own, given, basis, level, 1.0 if own.parameter else scales.link_scale, request.center))
-    priors, default, unit, to_beta, from_beta, centred = zip(*each, strict=True)
+    each = [
+        _of_formula(predictor, given, request.center)
+        for predictor, given in zip(
+            _predictors(regression, scales, shape), coefficient_priors(request, regression), strict=True
+        )
+    ]
+    is_spare = np.concatenate([np.arange(len(own.names)) >= len(own.priors) for own in each])
+    spares_last = np.argsort(is_spare, kind="stable")
+    names = np.array([name for own in each for name in own.names], object)[spares_last].tolist()
     return Common(
         regression,
-        column_priors=tuple(prior for own in priors for prior in own),
-        default=np.concatenate(default),
-        unit=np.concatenate(unit),
-        to_beta=block_diag(*to_beta),
-        from_beta=block_diag(*from_beta),
-        centred=centred[0],
+        column_priors=tuple(prior for own in each for prior in own.priors),
+        default=np.concatenate([own.default for own in each]),
+        symmetric=np.concatenate([own.symmetric for own in each]),
+        unit=np.concatenate([own.unit for own in each]),
+        to_beta=block_diag(*(own.basis.to_beta for own in each))[:, spares_last],
+        from_beta=block_diag(*(own.basis.from_beta for own in each))[spares_last],
+        names=tuple(kept_apart(names, names.__getitem__)),
+        centred=each[0].centred,
     )
 
 
-def _of_formula(
-    own: LinearPredictor,
-    given: list[LocationScale | Shrinking | None],
-    basis: Factored,
-    level: Any,
-    link_scale: float,
-    center: bool,
-) -> tuple[Any, ...]:
-    """`Common`'s fields for one formula's columns. `level` is the linear predictor of the fit without them."""
-    intercept, default = own.intercept, np.array([prior is None for prior in given], bool)
-    if not given:
-        return [], default, np.zeros(0), np.eye(0), np.eye(0), False
-    order, to_residuals = _residualising(own, basis)
-    spread = _spreads(basis, to_residuals, intercept)
+def _predictors(regression: Regression, scales: Scales, shape: ShapeUnits) -> list[Predictor]:
+    family, (mean, *others), (factored, *their_own) = (
+        regression.family,
+        regression.linear_predictors,
+        scales.basis.parts,
+    )
+    level, their_levels = np.split(scales.intercept, [len(scales.intercept) - len(others)])
+    level, scale = regression.axis.shown(level, 0), scales.link_scale
+    predictors = [Predictor(mean, factored, level, scale, scale, family.link.unitless)]
+    for parameter, columns, factored, level in zip(family.modelled, others, their_own, their_levels, strict=True):
+        units = shape if parameter.name == "shape" else ShapeUnits()
+        level_scale = float(np.hypot(1, units.extra_sd / WIDTH))
+        predictors.append(Predictor(columns, factored, level + units.shift, level_scale, scale=1.0, unitless=True))
+    return predictors
 
-    # Without an intercept, the slopes must also be able to reach the level of the response.
-    reach = link_scale if intercept else np.hypot(link_scale, np.abs(level).max())
-    gaps = np.array([column.gap for column in own.columns])
-    widths = WIDTH * reach / np.where(gaps > 0, gaps, spread)
-    priors = [prior or Normal(level if intercept and j == 0 else 0, widths[j]) for j, prior in enumerate(given)]
-    # Before its scales multiply it, a shrunk slope is standard normal in `scaled`.
-    shrunk, unit = np.array([isinstance(prior, Shrinking) for prior in given]), reach / spread
-    priors = [Normal(0, unit[j]) if shrunk[j] else prior for j, prior in enumerate(priors)]
+
+def _of_formula(predictor: Predictor, given: Sequence[LocationScale | Shrinking | None], center: bool) -> FormulaPriors:
+    own, R, intercept = predictor.columns, predictor.factored.R, predictor.columns.intercept
+    names = [own.label(column.name) for column in own.columns]
+    default = np.array([prior is None for prior in given], bool)
+    shrunk = np.array([isinstance(prior, Shrinking) for prior in given], bool)
+    if not given:
+        return FormulaPriors([], default, default, np.zeros(0), Basis(np.eye(0), np.eye(0)), names, False)
 
     # A default or shrinking prior is on the coefficient of a residual column, and the user's on the coefficient itself.
+    pieces = pieces_of(own.encoder, without_intercept=own.centre is not None)
+    to_residuals = residualising(pieces, R)
     on_residual = default | shrunk
     on_residual[0] |= intercept and center
-    from_beta = np.where(on_residual[:, None], _inverse(to_residuals, order), np.eye(len(given)))
-    centred = bool(intercept and on_residual[0])
-    return priors, default, unit, _inverse(from_beta, order) * unit, from_beta / unit[:, None], centred
+    from_beta = np.where(on_residual[:, None], inverse_in_order(to_residuals, pieces), np.eye(len(given)))
+    basis = Basis(inverse_in_order(from_beta, pieces), from_beta.copy())
+
+    # Without an intercept, the slopes must also be able to reach the level of the response.
+    reach = predictor.scale if intercept else np.hypot(predictor.level_scale, np.abs(predictor.level).max())
+    spreads = Spreads(R, to_residuals, intercept, predictor.factored.total_weight)
+    slopes = [piece for piece in pieces if piece.parts]
+    factors = [piece for piece in slopes if predictor.unitless and piece.gap and default[piece.columns].any()]
+    unit = np.full(len(given), predictor.level_scale)
+    unit[int(intercept) :] = reach / spreads.by_column[int(intercept) :]
+    basis.scale(unit)
+    for piece in slopes:
+        _make_exchangeable(basis, piece, piece in factors, default, shrunk, spreads, unit / reach)
+    _decorrelate(basis, factors, default, R[int(intercept) :], spreads, reach, intercept)
+
+    # What is shown of a default is the margin of its coefficient.
+    unit[default] = np.linalg.norm(from_beta[default] @ basis.to_beta[:, default], axis=1)
+    locations = [predictor.level if intercept and j == 0 else 0 for j in range(len(given))]
+    priors = [
+        # Before its scales multiply it, a shrunk slope is standard normal.
+        Normal(0, unit[j]) if isinstance(prior, Shrinking) else prior or Normal(locations[j], WIDTH * unit[j])
+        for j, prior in enumerate(given)
+    ]
+    for piece in slopes:
+        if piece.has_spare_cells and all(isinstance(given[j], Horseshoe) for j in piece.columns):
+            places = basis.spread_over_cells(piece)  # so that the reference level, too, has a local scale
+            names += [""] * (len(basis.from_beta) - len(names))
+            for place, name in zip(places, piece.cell_names, strict=True):
+                names[place] = own.label(name)
+    return FormulaPriors(priors, default, default | shrunk, unit, basis, names, bool(intercept and on_residual[0]))
 
 
-def _simplicity(term: Term) -> tuple[object, ...]:
-    """An order of terms that is the same however the formula lists them: x, I(x**2), x:g, I(x**2):g."""
-    labels = sorted(factor.label for factor in term)
-    transformed = sum(not factor.is_column for factor in term)
-    return len(variables_of(term)), len(term), transformed, sum(map(len, labels)), labels
+def _make_exchangeable(
+    basis: Basis, piece: Piece, is_factor: bool, default: Array, shrunk: Array, spreads: Spreads, per_sd: Array
+) -> None:
+    """The coordinates come in as slopes per sd. If the user has a prior for some levels, the rest stay independent."""
+    columns = piece.columns
+    if is_factor and not default[columns].all():
+        columns = columns[default[columns]]
+        basis.multiply(columns, np.diag(piece.gap * per_sd[columns]))
+    elif is_factor:
+        basis.multiply(columns, piece.gap * piece.exchangeable_root * per_sd[columns])
+    elif len(columns) > 1 and (default[columns].all() or shrunk[columns].all()):
+        basis.multiply(columns, spreads.standardising_root(piece) * per_sd[columns])
 
 
-def _residualising(own: LinearPredictor, basis: Factored) -> tuple[Array, Array]:
-    """An order of the columns, and T, unit triangular in that order, such that X T holds the residuals z.
-
-    A column's z is what is left after projecting out the simpler terms made of its variables or some of them.
-    """
-    members: dict[Term, list[int]] = {}
-    for j, column in enumerate(own.columns):
-        members.setdefault(column.term, []).append(j)
-    terms = sorted(members, key=_simplicity)
-    variables = [set(variables_of(term)) for term in terms]
-    T = np.eye(basis.R.shape[1])
-    for position, term in enumerate(terms):
-        parents = [j for t in range(position) if variables[t] <= variables[position] for j in members[terms[t]]]
-        if parents == [0] and own.intercept:
-            T[0, members[term]] = -basis.means[members[term]]
-        elif parents:
-            reduced = echelon(basis.R[:, parents + members[term]])
-            rank = np.sum(reduced.kept < len(parents))
-            projection = reduced.inverse[: len(parents), :rank] @ reduced.R[:rank, len(parents) :]
-            T[np.ix_(parents, members[term])] = -projection
-    return np.concatenate([members[term] for term in terms]), T
-
-
-def _spreads(basis: Factored, to_residuals: Array, intercept: bool) -> Array:
-    """The sd of each z, or its root mean square without an intercept; else the column's own size, or 1."""
-    sizes = np.linalg.norm(basis.R, axis=0)
-    residual = np.linalg.norm(basis.R @ to_residuals, axis=0)
-    about_mean = np.linalg.norm(basis.R[int(intercept) :], axis=0)
-    root_count = np.sqrt(max(basis.total_weight - intercept, 1))
-    spread = np.select(
-        [residual > RANK_TOLERANCE * (sizes @ np.abs(to_residuals)), about_mean > RANK_TOLERANCE * sizes],
-        [residual / root_count, about_mean / root_count],
-        np.where(sizes > 0, sizes / np.sqrt(basis.total_weight), 1),
-    )
-    spread[: int(intercept)] = 1
-    return spread
-
-
-def _inverse(T: Array, order: Array) -> Array:
-    ordered = np.ix_(order, order)
-    inverse = np.empty_like(T)
-    inverse[ordered] = inverse_of_triangle(T[ordered])
-    return inverse
+def _decorrelate(
+    basis: Basis, factors: list[Piece], default: Array, R: Array, spreads: Spreads, reach: float, intercept: bool
+) -> None:
+    """Steps 3 and 4. R is that of the centred columns, and factors with as many cells as each other act together."""
+    waiting = np.arange(len(default)) >= intercept
+    for n_cells in sorted({piece.n_cells for piece in factors}, reverse=True):
+        columns = np.concatenate([piece.columns for piece in factors if piece.n_cells == n_cells])
+        columns = columns[default[columns]]
+        waiting[columns] = False
+        basis.project_out(columns, np.flatnonzero(waiting), R)
+    numbers = np.flatnonzero(waiting & default)
+    if len(numbers):
+        basis.whiten(numbers, R, spreads.sizes, reach * spreads.length)
+        basis.project_out(numbers, np.flatnonzero(waiting & ~default), R)

@@ -27,7 +27,7 @@ class GroupEffects:
 
     position: int  # of the group's rows in a block
     known: Array  # (levels, columns, predictors, draws), so that a row reads its level's draws in one run
-    root: Array  # (predictors, draws, columns, columns): Λ, for levels that the model has not seen
+    root: Array  # (draws, predictors × columns, the same): Λ, for levels that the model has not seen
     key: tuple[int, ...]  # seeds their effects
     formula: int = 0  # the position of the one that has the group
     n_formulas: int = 1
@@ -36,14 +36,14 @@ class GroupEffects:
         rows = block.groups[self.position]
         effects = self.known[np.maximum(rows.codes, 0)]
         for code in np.unique(rows.codes[rows.codes < 0]):
-            z = np.random.default_rng([*self.key, -code]).standard_normal(self.root.shape[:3])
-            effects[rows.codes == code] = np.matvec(self.root, z).transpose(2, 0, 1)
+            z = np.random.default_rng([*self.key, -code]).standard_normal(self.root.shape[:2])
+            effects[rows.codes == code] = np.matvec(self.root, z).reshape(len(z), -1, rows.values.shape[1]).T
         only_intercepts = rows.values.shape[1] == 1 and np.all(rows.values == 1)
         by_row = effects[:, 0] if only_intercepts else np.einsum("rckd,rc->rkd", effects, rows.values)
         return _among_formulas(np.moveaxis(by_row, 0, -1), self.formula, self.n_formulas)
 
     def thinned(self, kept: Array) -> Self:
-        return replace(self, known=self.known.take(kept, axis=-1), root=self.root[:, kept])
+        return replace(self, known=self.known.take(kept, axis=-1), root=self.root[kept])
 
     def seeded(self, rng: np.random.Generator) -> Self:
         return replace(self, key=(*self.key, int(rng.integers(2**63))))

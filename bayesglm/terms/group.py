@@ -1,10 +1,11 @@
 """A group term, such as `(1 + x | school)`: effects for each level, drawn from one normal distribution.
 
-Each linear predictor has effects and a covariance of its own, under the same priors. A level's effects, and the
-term's part of θ, hold those of the first predictor, then those of the second, and so on.
+Under softmax each linear predictor has effects of its own, and a level holds those of the first, then those of the
+second, and so on. Its part of θ holds the covariance of each of their sources in turn (`classes.py`). The effects and θ
+are for the columns of `group_basis.py`, and users read them for the columns of the formula.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
@@ -24,12 +25,15 @@ from ..linalg.qr import RANK_TOLERANCE, Factored
 from ..priors import LKJ, Exponential, Fixed, Flat, Prior
 from ..priors.distributions import Positive
 from .base import Penalised, Scales, Variables
+from .classes import Sources, inverse_of_roots
 from .covariance import Covariance
 from .effects import GroupEffects
+from .group_basis import GroupBasis
 from .requested import Request, correlation_priors, group_sd_priors
 
 WATCHED_EFFECTS = 32  # in all groups together; diagnosing thousands would take longer than drawing them
 FAR_FROM_ZERO = 10  # a column's mean, in its sds, at which an intercept at zero says little about the data
+SAVED = ("position", "sd_priors", "cor_prior", "unit", "symmetric")
 
 
 @dataclass(frozen=True)
@@ -41,26 +45,37 @@ class GroupTerm(Penalised):
     sd_priors: tuple[Positive | Fixed, ...]
     cor_prior: LKJ
     unit: tuple[float, ...]  # a natural size for each sd
+    symmetric: bool  # whether the classes of a softmax are treated alike
+    basis: GroupBasis
 
     @classmethod
     def in_force(cls, regression: Regression, request: Request, scales: Scales) -> list[Self]:
-        """By default, one sd of a column moves the linear predictor by about the link's scale."""
+        """By default, one sd of a column moves the linear predictor by about the link's scale.
+
+        A prior of the user's is for the sds or correlations as they are reported.
+        """
         terms = []
         given = zip(group_sd_priors(request, regression), correlation_priors(request, regression), strict=True)
         for position, (sd_priors, cor_prior) in enumerate(given):
-            means, sds = _column_moments(scales.basis, position)
-            link_scale = 1.0 if regression.groups[position].parameter else scales.link_scale
+            group = regression.groups[position]
+            default = not any(sd_priors) and not (cor_prior and group.pairs)
+            as_written = GroupBasis(np.eye(len(group.terms)), ())
+            basis = GroupBasis.of(group, position, scales.basis.rows) if default else as_written
+            link_scale = 1.0 if group.parameter else scales.link_scale
+            means, sds = _column_moments(scales.basis, position, basis.to_effects)
             unit = link_scale / np.select([sds > 0, means != 0], [sds, np.abs(means)], 1)
+            unit[[j for columns in basis.contrasts for j in columns]] = link_scale  # They are standardised together.
             in_force = tuple(prior or Exponential(1 / size) for prior, size in zip(sd_priors, unit, strict=True))
-            terms.append(cls(regression, position, in_force, cor_prior or LKJ(2), tuple(unit.tolist())))
+            terms.append(cls(regression, position, in_force, cor_prior or LKJ(2), tuple(unit.tolist()), default, basis))
         return terms
 
     def saved(self) -> dict[str, Any]:
-        return {"position": self.position, "sd_priors": self.sd_priors, "cor_prior": self.cor_prior, "unit": self.unit}
+        return {name: getattr(self, name) for name in SAVED} | vars(self.basis)
 
     @classmethod
     def restored(cls, regression: Regression, saved: Mapping[str, Any]) -> Self:
-        return cls(regression, **saved)
+        basis = GroupBasis(saved["to_effects"], saved["contrasts"])
+        return cls(regression, **{name: saved[name] for name in SAVED}, basis=basis)
 
     @property
     def group(self) -> Group:
@@ -72,8 +87,25 @@ class GroupTerm(Penalised):
 
     @cached_property
     def covariance(self) -> Covariance:
-        """That of one linear predictor's effects."""
-        return Covariance(self.sd_priors, self.cor_prior, tuple(self.group.correlated))
+        """That of one source's effects."""
+        return Covariance(self.sd_priors, self.cor_prior, tuple(self.group.correlated), self.basis.contrasts)
+
+    @cached_property
+    def _sources(self) -> Sources:
+        return Sources(self.regression, self.symmetric)
+
+    @cached_property
+    def _n_sources(self) -> int:
+        return self._sources.axis.size
+
+    @cached_property
+    def _rebased(self) -> bool:
+        return not np.array_equal(self.basis.to_effects, np.eye(len(self.unit)))
+
+    @cached_property
+    def _reported_as_it_is(self) -> bool:
+        """Whether θ holds the very sds and correlations that users read."""
+        return not (self._rebased or self._sources.by_class)
 
     @cached_property
     def _predictors(self) -> int:
@@ -90,26 +122,38 @@ class GroupTerm(Penalised):
 
     @property
     def n_theta(self) -> int:
-        return self._predictors * self.covariance.n_theta
+        return self._n_sources * self.covariance.n_theta
 
     def _by_predictor(self, values: Array) -> Array:
         return values.reshape(*values.shape[:-1], self._predictors, values.shape[-1] // self._predictors)
 
+    def _by_source(self, theta: Array) -> Array:
+        return theta.reshape(*theta.shape[:-1], self._n_sources, self.covariance.n_theta)
+
+    def as_reported(self, effects: Array) -> Array:
+        """Some levels' effects for the formula's columns, shaped (..., predictors, columns)."""
+        by_predictor = self._by_predictor(effects)
+        return by_predictor @ self.basis.to_effects.T if self._rebased else by_predictor
+
+    def _values(self, block: Block) -> Array:
+        values = block.groups[self.position].values
+        return values @ self.basis.to_effects if self._rebased else values
+
     def columns(self, block: Block) -> LevelColumns:
         rows = block.groups[self.position]
         predictors = np.repeat(self.formula + np.arange(self._predictors), len(self.sd_priors))
-        return LevelColumns(rows.codes, np.tile(rows.values, self._predictors), predictors, self.shape[0])
+        return LevelColumns(rows.codes, np.tile(self._values(block), self._predictors), predictors, self.shape[0])
 
     # The penalty.
 
     @property
     def start(self) -> Array:
         log_sds = np.log(self.unit)[list(self.covariance.free)] - 1
-        return np.tile(np.append(log_sds, np.zeros(len(self.covariance.pairs))), self._predictors)
+        return np.tile(np.append(log_sds, np.zeros(len(self.covariance.pairs))), self._n_sources)
 
     @property
     def is_log_sd(self) -> Array:
-        return np.tile(np.arange(self.covariance.n_theta) < len(self.covariance.free), self._predictors)
+        return np.tile(np.arange(self.covariance.n_theta) < len(self.covariance.free), self._n_sources)
 
     @cached_property
     def _one_sd(self) -> bool:
@@ -119,16 +163,19 @@ class GroupTerm(Penalised):
     def root(self, theta: Array) -> Array:
         if self._one_sd:
             return self.covariance.sds(theta)[..., None]
-        return _block_diagonal(self.covariance.root(self._by_predictor(theta)))
+        return self._sources.root(self.covariance.root(self._by_source(theta)))
 
     def inverse_root(self, theta: Array) -> Array:
-        return _block_diagonal(self.covariance.inverse_root(self._by_predictor(theta)))
+        if self._sources.by_class:
+            return inverse_of_roots(self.root(theta))
+        return self._sources.wide_root(self.covariance.inverse_root(self._by_source(theta)))
 
     def chain_rule(self, theta: Array, in_root: Array) -> Array:
         if self._one_sd:
             return in_root[..., 0] * np.exp(theta)
-        in_blocks = _diagonal_blocks(in_root, self._predictors)
-        return self.covariance.chain_rule(self._by_predictor(theta), in_blocks).reshape(theta.shape)
+        each = self._by_source(theta)
+        in_roots = self._sources.chain_rule(self.covariance.root(each), in_root)
+        return self.covariance.chain_rule(each, in_roots).reshape(theta.shape)
 
     # Priors.
 
@@ -141,25 +188,40 @@ class GroupTerm(Penalised):
         return priors
 
     @property
+    def prior_notes(self) -> dict[str, str]:
+        notes, contrasts = {}, [j for columns in self.basis.contrasts for j in columns]
+        for j, column in enumerate(self.group.terms):
+            clauses = []
+            if j in contrasts:
+                clauses.append("of the factor's standardised contrasts together")
+            elif np.count_nonzero(self.basis.to_effects[j]) > 1:
+                clauses.append("at the means of the columns")
+            if self._sources.by_class:
+                clauses.append("of each class's own effects")
+            if clauses:
+                notes[f"sd_{self.name}[{column}]"] = "; ".join(["default", *clauses])
+        return notes
+
+    @property
     def theta_priors(self) -> list[Positive | None]:
-        return [*self.covariance.free.values(), *[None] * len(self.covariance.pairs)] * self._predictors
+        return [*self.covariance.free.values(), *[None] * len(self.covariance.pairs)] * self._n_sources
 
     def log_prior(self, theta: Array) -> Array:
         if self._one_sd:
             return self.covariance.free[0].log_density(theta[..., 0])
-        return self.covariance.log_prior(self._by_predictor(theta)).sum(axis=-1)
+        return self.covariance.log_prior(self._by_source(theta)).sum(axis=-1)
 
     def prior_gradient(self, theta: Array) -> Array:
         if self._one_sd:
             return self.covariance.free[0].gradient(theta)
-        return self.covariance.prior_gradient(self._by_predictor(theta)).reshape(theta.shape)
+        return self.covariance.prior_gradient(self._by_source(theta)).reshape(theta.shape)
 
     def stated_log_prior(self, posterior: xr.Dataset) -> Array:
         """The distribution of the effects is part of the model, and no prior."""
-        return self.covariance.stated_log_prior(self.read_sds(posterior), self._read_cors(posterior)).sum(axis=-1)
+        return self.covariance.stated_log_prior(self._read_theta(posterior)).sum(axis=-1)
 
     def random(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
-        theta = np.hstack([self.covariance.random(rng, count) for _ in range(self._predictors)])
+        theta = np.hstack([self.covariance.random(rng, count) for _ in range(self._n_sources)])
         return rng.standard_normal((count, self.n_coefficients)), theta
 
     @property
@@ -174,11 +236,12 @@ class GroupTerm(Penalised):
         if one_row_each and (noise or self.regression.response.classes):
             rival = f"from {noise}" if noise else "at all"
             yield f"Each level of {self.name} has one row, so the data can hardly tell its sd {rival}. Remove it."
-        for column, mean, sd in zip(self.group.terms, *_column_moments(basis, self.position), strict=True):
+        moments = _column_moments(basis, self.position, self.basis.to_effects)
+        for column, mean, sd in zip(self.group.terms, *moments, strict=True):
             if abs(mean) > FAR_FROM_ZERO * sd > 0:
                 yield (
                     f"The intercepts of {self.name} are at {column} = 0, far from the data, so their prior also holds "
-                    f"the slopes together. Centre it, as in (1 + center({column}) | {self.name})."
+                    f"the slopes together. Write center({column}) in its place."
                 )
                 return
 
@@ -189,6 +252,9 @@ class GroupTerm(Penalised):
 
     def _dims(self, *own: str) -> tuple[str, ...]:
         return (*map(self._named, own), *self.regression.axis.dims)
+
+    def _source_dims(self, *own: str) -> tuple[str, ...]:
+        return (*map(self._named, own), *self._sources.axis.dims)
 
     @property
     def standard_normal(self) -> str:
@@ -203,64 +269,95 @@ class GroupTerm(Penalised):
         coords = {self._named("level"): self.group.labels, self._named("term"): self.group.terms}
         if self.covariance.pairs:
             coords[self._named("pair")] = self._pair_labels
-        return coords
+        return coords | self._sources.axis.coords
+
+    @property
+    def labels(self) -> list[str]:
+        return self._row_labels * self._n_sources
+
+    def _sds_and_correlations(self, theta: Array) -> tuple[Array, Array]:
+        """As users read them, with an axis for the predictors."""
+        each = self._by_source(theta)
+        if self._reported_as_it_is:
+            return self.covariance.sds(each), self.covariance.correlations(each)
+        roots = self._sources.wide_root(self.basis.to_effects @ self.covariance.root(each))
+        roots = roots.reshape(*theta.shape[:-1], self._predictors, len(self.unit), roots.shape[-1])
+        sds = np.linalg.norm(roots, axis=-1)
+        directions = roots / sds[..., None]
+        return sds, (directions @ directions.mT)[..., *self.covariance.lower]
 
     def reported(self, coefficients: Array, theta: Array) -> Variables:
-        shown, each = self.regression.axis.shown, self._by_predictor(theta)
-        variables = {self._named("sd"): (self._dims("term"), shown(self.covariance.sds(each), -2))}
+        shown, (sds, correlations) = self.regression.axis.shown, self._sds_and_correlations(theta)
+        variables = {self._named("sd"): (self._dims("term"), shown(sds, -2))}
         if self.covariance.pairs:
-            variables[self._named("cor")] = self._dims("pair"), shown(self.covariance.correlations(each), -2)
-        effects = self.by_level(coefficients) @ self.root(theta).mT
-        return variables | {self._named("r"): (self._dims("level", "term"), shown(self._by_predictor(effects), -2))}
+            variables[self._named("cor")] = self._dims("pair"), shown(correlations, -2)
+        effects = self.as_reported(self.by_level(coefficients) @ self.root(theta).mT)
+        return variables | {self._named("r"): (self._dims("level", "term"), shown(effects, -2))}
 
     def unconstrained(self, coefficients: Array, theta: Array) -> dict[str, Array]:
-        shown, each = self.regression.axis.shown, self._by_predictor(theta)
+        shown, each = self._sources.axis.shown, self._by_source(theta)
         values = {self._named(f"sd{column}"): shown(each[..., j], -1) for j, column in enumerate(self.covariance.free)}
         if self.covariance.pairs:
             values[self._named("partial")] = shown(self.covariance.logits(each), -2)
-        return values | {self.standard_normal: shown(self._by_predictor(self.by_level(coefficients)), -2)}
+        z = self._by_predictor(self.by_level(coefficients))
+        return values | {self.standard_normal: self.regression.axis.shown(z, -2)}
 
     def free(self, coefficients: Array, theta: Array) -> Variables:
         values, partial = self.unconstrained(coefficients, theta), self._named("partial")
         sds = (self._named(f"sd{column}") for column in self.covariance.free)
-        variables: Variables = {name: (self._dims(), np.exp(values[name])) for name in sds}
+        variables: Variables = {name: (self._source_dims(), np.exp(values[name])) for name in sds}
         if self.covariance.pairs:
-            variables[partial] = self._dims("pair"), expit(values[partial])
+            variables[partial] = self._source_dims("pair"), expit(values[partial])
         return variables | {self.standard_normal: (self._dims("level", "term"), values[self.standard_normal])}
 
-    def pymc(self, block: Block) -> Any:
-        """The non-centred form. The sds, z and effects are worked on with the predictors on their first axis."""
+    def _pymc_roots(self) -> list[Any]:
+        """Add the free variables behind each source's root."""
         import pymc as pm
 
-        def deterministic(prefix: str, values: list[Any], *dims: str) -> None:
-            shown = pm.math.stack(values, axis=-1) if self.regression.axis.dims else values[0]
-            pm.Deterministic(self._named(prefix), shown, dims=self._dims(*dims))
-
-        def of_each_predictor(variable: Any) -> list[Any]:
-            return [variable[..., k] for k in range(self._predictors)] if self.regression.axis.dims else [variable]
+        sources, covariance = self._sources, self.covariance
 
         def sd(j: int, prior: Positive | Fixed) -> list[Any]:
             if isinstance(prior, Fixed):
-                return [np.float64(prior.value)] * self._predictors
-            return of_each_predictor(prior.pymc(self._named(f"sd{j}"), dims=self._dims() or None))
+                return [np.float64(prior.value)] * self._n_sources
+            return sources.pymc_each(prior.pymc(self._named(f"sd{j}"), dims=self._source_dims() or None))
 
         sds = [pm.math.stack(each) for each in zip(*map(sd, range(len(self.unit)), self.sd_priors), strict=True)]
-        deterministic("sd", sds, "term")
-        correlated = of_each_predictor(pm.Normal(self.standard_normal, dims=self._dims("level", "term")))
-        if self.covariance.pairs:
-            a = self.regression.axis.shown(np.tile(self.covariance.concentration, (self._predictors, 1)), 0)
-            shares = of_each_predictor(pm.Beta(self._named("partial"), a, a, dims=self._dims("pair")))
-            roots = [self.covariance.pymc_root(2 * share - 1) for share in shares]
-            deterministic("cor", [pm.math.dot(root, root.T)[self.covariance.lower] for root in roots], "pair")
-            correlated = [pm.math.dot(z, root.T) for z, root in zip(correlated, roots, strict=True)]
-        effects = [values * sd for values, sd in zip(correlated, sds, strict=True)]
-        deterministic("r", effects, "level", "term")
+        if covariance.contrasts:
+            pm.Potential(self._named("pooling"), sum(map(covariance.pymc_pooling, sds)))
+        if not covariance.pairs:
+            return [own[:, None] * np.eye(len(self.unit)) for own in sds]
+        a = sources.axis.shown(np.tile(covariance.concentration, (self._n_sources, 1)), 0)
+        shares = sources.pymc_each(pm.Beta(self._named("partial"), a, a, dims=self._source_dims("pair")))
+        return [own[:, None] * covariance.pymc_root(2 * share - 1) for own, share in zip(sds, shares, strict=True)]
 
-        rows = block.groups[self.position]
-        codes = pm.Data(self._named("code"), rows.codes, dims="row")
-        X = pm.Data(self._named("X"), rows.values, dims=("row", self._named("term")))
-        eta = [sum(each[:, j][codes] * X[:, j] for j in range(len(self.unit))) for each in effects]
-        return pm.math.stack(eta, axis=-1) if self.regression.axis.dims else eta[0]
+    def pymc(self, block: Block) -> Any:
+        """The non-centred form. Lists hold a value for each linear predictor."""
+        import pymc as pm
+
+        axis, size, to_effects = self.regression.axis, len(self.unit), self.basis.to_effects
+        spans = [slice(k * size, (k + 1) * size) for k in range(self._predictors)]
+
+        def deterministic(prefix: str, values: list[Any], *dims: str) -> None:
+            shown = pm.math.stack(values, axis=-1) if axis.dims else values[0]
+            pm.Deterministic(self._named(prefix), shown, dims=self._dims(*dims))
+
+        root = self._sources.pymc_root(self._pymc_roots())
+        reported = [pm.math.dot(to_effects, root[span]) for span in spans]
+        sds = [pm.math.sqrt((own**2).sum(axis=1)) for own in reported]
+        deterministic("sd", sds, "term")
+        if self.covariance.pairs:
+            directions = [own / sd[:, None] for own, sd in zip(reported, sds, strict=True)]
+            deterministic("cor", [pm.math.dot(own, own.T)[self.covariance.lower] for own in directions], "pair")
+
+        z = pm.Normal(self.standard_normal, dims=self._dims("level", "term"))
+        z = pm.math.concatenate([z[..., k] for k in range(self._predictors)], axis=1) if axis.dims else z
+        effects = [pm.math.dot(z, root[span].T) for span in spans]
+        deterministic("r", [pm.math.dot(own, to_effects.T) for own in effects], "level", "term")
+
+        codes = pm.Data(self._named("code"), block.groups[self.position].codes, dims="row")
+        X = pm.Data(self._named("X"), self._values(block), dims=("row", self._named("term")))
+        eta = [sum(each[:, j][codes] * X[:, j] for j in range(size)) for each in effects]
+        return pm.math.stack(eta, axis=-1) if axis.dims else eta[0]
 
     # Reading draws, each shaped (chain, draw, predictors, ...).
 
@@ -268,7 +365,8 @@ class GroupTerm(Penalised):
         values, dims, coords = posterior[self._named(prefix)], [self._named(dim) for dim in own], self.coords
         labelled = [dim for dim in dims if values.indexes[dim].is_unique]  # Format 1 could repeat a joined label.
         reordered = {dim: coords[dim] for dim in labelled if values[dim].to_numpy().tolist() != coords[dim]}
-        return self.regression.axis.read(values.sel(as_coords(reordered)), *dims)
+        axis = self.regression.axis if prefix in ("sd", "cor", "r") else self._sources.axis
+        return axis.read(values.sel(as_coords(reordered)), *dims)
 
     def read_sds(self, posterior: xr.Dataset) -> Array:
         return self._read(posterior, "sd", "term")
@@ -279,35 +377,49 @@ class GroupTerm(Penalised):
     def read_effects(self, posterior: xr.Dataset) -> Array:
         return self._read(posterior, "r", "level", "term")
 
+    def _read_theta(self, posterior: xr.Dataset) -> Array:
+        """By source. Far from the origin the reported correlations round to ±1, so the free variables are read."""
+        if self._reported_as_it_is:
+            return self.covariance.theta_from(self.read_sds(posterior), self._read_cors(posterior))
+        parts = [np.log(self._read(posterior, f"sd{j}"))[..., None] for j in self.covariance.free]
+        if self.covariance.pairs:
+            parts.append(logit(self._read(posterior, "partial", "pair")))
+        return np.concatenate(parts, axis=-1)
+
     def read(self, posterior: xr.Dataset) -> tuple[Array, Array]:
-        theta = self.covariance.theta_from(self.read_sds(posterior), self._read_cors(posterior))
-        z = self.read_effects(posterior) @ self.covariance.inverse_root(theta).mT
-        return z.swapaxes(2, 3).reshape(*z.shape[:2], -1), theta.reshape(*z.shape[:2], self.n_theta)
+        effects = self.read_effects(posterior).swapaxes(2, 3)
+        if self._rebased:
+            effects = effects @ np.linalg.inv(self.basis.to_effects).T
+        draws = effects.shape[:2]
+        theta = self._read_theta(posterior).reshape(*draws, self.n_theta)
+        z = effects.reshape(*draws, *self.shape) @ self.inverse_root(theta).mT
+        return z.reshape(*draws, self.n_coefficients), theta
 
     def effects(self, posterior: xr.Dataset) -> GroupEffects:
-        root = self.read_sds(posterior)[..., None] * self.covariance.root_from(self._read_cors(posterior))
-        known, root = (v.reshape(-1, *v.shape[2:]) for v in (self.read_effects(posterior), root))
-        known, root = np.ascontiguousarray(known.transpose(2, 3, 1, 0)), np.moveaxis(root, 1, 0)
+        known = np.concatenate(self.read_effects(posterior))
+        root = self.root(np.concatenate(self._read_theta(posterior)).reshape(len(known), self.n_theta))
+        root = np.kron(np.eye(self._predictors), self.basis.to_effects) @ root
         earlier_effects = sum(len(group.levels) * len(group.terms) for group in self.regression.groups[: self.position])
-        return GroupEffects(
-            self.position, known, root, (earlier_effects,), self.formula, len(self.regression.linear_predictors)
-        )
+        known, n_formulas = np.ascontiguousarray(known.transpose(2, 3, 1, 0)), len(self.regression.linear_predictors)
+        return GroupEffects(self.position, known, root, (earlier_effects,), self.formula, n_formulas)
 
     # The rows of a summary: the unknown sds, then the correlations.
 
     @property
-    def index(self) -> pd.Index:
+    def _row_labels(self) -> list[str]:
         sds = [f"sd_{self.name}[{self.group.terms[j]}]" for j in self.covariance.free]
-        cors = [f"cor_{self.name}[{pair}]" for pair in self._pair_labels]
-        return self.regression.axis.crossed(pd.Index(sds + cors, name="term", dtype="str"))
+        return sds + [f"cor_{self.name}[{pair}]" for pair in self._pair_labels]
+
+    @property
+    def index(self) -> pd.Index:
+        return self.regression.axis.crossed(pd.Index(self._row_labels, name="term", dtype="str"))
 
     def _in_index_order(self, sds: Array, correlations: Array) -> Array:
         values = np.concatenate([sds[..., list(self.covariance.free)], correlations], axis=-1)
-        return values.mT.reshape(*values.shape[:-2], self.n_theta)
+        return values.mT.reshape(*values.shape[:-2], self._predictors * self.covariance.n_theta)
 
     def summarised(self, coefficients: Array, theta: Array) -> Array:
-        each = self._by_predictor(theta)
-        return self._in_index_order(self.covariance.sds(each), self.covariance.correlations(each))
+        return self._in_index_order(*self._sds_and_correlations(theta))
 
     def read_summarised(self, posterior: xr.Dataset) -> Array:
         return self._in_index_order(self.read_sds(posterior), self._read_cors(posterior))
@@ -319,22 +431,14 @@ class GroupTerm(Penalised):
         return np.concatenate([self.summarised(coefficients, theta), effects.reshape(*theta.shape[:-1], -1)], axis=-1)
 
 
-def _column_moments(basis: Factored, position: int) -> tuple[Array, Array]:
-    """The mean and sd of each column that varies by a group."""
-    means = basis.rows.sum(lambda b: b.weights @ b.groups[position].values, threaded=False) / basis.total_weight
-    squares = basis.rows.sum(lambda b: b.weights @ (b.groups[position].values - means) ** 2, threaded=False)
-    sds = np.sqrt(squares / max(basis.total_weight - 1, 1))
-    return means, np.where(sds > RANK_TOLERANCE * np.abs(means), sds, 0)
+def _column_moments(basis: Factored, position: int, to_effects: Array) -> tuple[Array, Array]:
+    """The mean and sd of each column that varies by a group. What is only rounding is returned as zero."""
 
+    def mean_of(function: Callable[[Array], Array]) -> Array:
+        total = basis.rows.sum(lambda block: block.weights @ function(block.groups[position].values), threaded=False)
+        return total / basis.total_weight
 
-def _block_diagonal(blocks: Array) -> Array:
-    """From (..., count, size, size) to (..., count × size, count × size)."""
-    *leading, count, size, _ = blocks.shape
-    if count == 1:
-        return blocks[..., 0, :, :]
-    return np.einsum("...aij,ab->...aibj", blocks, np.eye(count)).reshape(*leading, count * size, count * size)
-
-
-def _diagonal_blocks(matrices: Array, count: int) -> Array:
-    size = matrices.shape[-1] // count
-    return np.einsum("...aiaj->...aij", matrices.reshape(*matrices.shape[:-2], count, size, count, size))
+    means, sizes = mean_of(lambda values: values) @ to_effects, mean_of(np.abs) @ np.abs(to_effects)
+    squares = mean_of(lambda values: (values @ to_effects - means) ** 2)
+    sds = np.sqrt(squares * basis.total_weight / max(basis.total_weight - 1, 1))
+    return means * (np.abs(means) > RANK_TOLERANCE * sizes), sds * (sds > RANK_TOLERANCE * sizes)

@@ -16,13 +16,15 @@ import pandas as pd
 import xarray as xr
 
 from ..compute.arrays import Array
-from ..priors import Prior
+from ..compute.blocks import Block
+from ..priors import LogNormal, Prior
 from ..priors.distributions import Positive
 from .base import Penalised, Term, Variables
 from .common import Common
 from .constant import Constant, Known, parameter_values
 from .cutpoints import Cutpoints
 from .shrinkage import Shrinkage
+from .tweedie_units import ShapeGivenPower
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class Layout:
     penalised: tuple[Penalised, ...]
     cutpoints: Cutpoints | None = None  # In an ordinal model these are the extra parameters, and `extras` is empty.
     shrinkage: Shrinkage | None = None  # Its scales are in no point of this layout: see `posterior/shrunk.py`.
+    shape_per_power: float = 0.0  # how a Tweedie's default for the log of its shape rises with its power
+
+    @cached_property
+    def _shape_given_power(self) -> ShapeGivenPower | None:
+        return ShapeGivenPower(self.constants[1].parameter, self.shape_per_power) if self.shape_per_power else None
 
     @cached_property
     def constants(self) -> list[Constant]:
@@ -163,19 +170,52 @@ class Layout:
     def theta_priors(self) -> list[Positive | None]:
         return [prior for term in self.terms for prior in term.theta_priors]
 
+    def _independent(self, theta: Array) -> Array:
+        """θ in the coordinates where the terms' priors are independent."""
+        return self._shape_given_power.independent(theta) if self._shape_given_power else theta
+
+    def _log_prior_of_independent(self, theta: Array) -> Array:
+        return sum((term.log_prior(theta[..., where]) for term, where in self._with_theta), np.zeros(theta.shape[:-1]))
+
     def theta_log_prior(self, theta: Array) -> Array:
-        return sum((term.log_prior(theta[:, where]) for term, where in self._with_theta), np.zeros(len(theta)))
+        return self._log_prior_of_independent(self._independent(theta))
 
     def stated_log_prior(self, posterior: xr.Dataset) -> Array:
         """At each draw, of the priors that a user states. Only the top of a hierarchy counts."""
         total = np.sum([term.stated_log_prior(posterior) for term in self.terms], axis=0)
+        if self._shape_given_power:
+            theta = self.split(self.read(posterior))[1]
+            total += self.theta_log_prior(theta) - self._log_prior_of_independent(theta)
         return total + self.shrinkage.in_place_of_standard_normals(posterior) if self.shrinkage else total
 
     def theta_prior_gradient(self, theta: Array) -> Array:
-        gradient = np.empty(theta.shape)
+        gradient, independent = np.empty(theta.shape), self._independent(theta)
         for term, where in self._with_theta:
-            gradient[:, where] = term.prior_gradient(theta[:, where])
-        return gradient
+            gradient[:, where] = term.prior_gradient(independent[:, where])
+        return self._shape_given_power.chain_rule(theta, gradient) if self._shape_given_power else gradient
+
+    def random(self, rng: np.random.Generator, count: int) -> Array:
+        """Points from the prior."""
+        points = self.joined([term.random(rng, count) for term in self.terms])
+        if self._shape_given_power:
+            theta = self.split(points)[1]
+            theta[...] = self._shape_given_power.from_independent(theta)
+        return points
+
+    def pymc_extras(self, block: Block) -> tuple[Any, ...]:
+        """Add the extra parameters to the open PyMC model."""
+        if not self._shape_given_power:
+            return tuple(extra.pymc(block) for extra in self.extras)
+        prior, power = self.constants[0].prior, self.constants[1].pymc(block)
+        assert isinstance(prior, LogNormal)
+        return self._shape_given_power.pymc(prior, power), power
+
+    @property
+    def prior_notes(self) -> dict[str, str]:
+        notes = {label: note for term in self.terms for label, note in term.prior_notes.items()}
+        if self._shape_given_power:
+            notes["shape"] = "default; where the power is 1.5, and in the same units of the mean at any other"
+        return notes
 
     # What all the terms give, put together.
 
@@ -203,11 +243,7 @@ class Layout:
     @cached_property
     def leading_labels(self) -> list[str]:
         """A name for each of the common coefficients and each element of θ, in their order in a point."""
-        labels = []
-        for term in self.terms:
-            by_predictor = 1 if isinstance(term, Constant) else self.common.shape[0]
-            labels += [label for k in range(by_predictor) for label in term.index.get_level_values(0)[k::by_predictor]]
-        return labels
+        return [label for term in self.terms for label in term.labels]
 
     def summarised(self, points: Array) -> Array:
         return np.concatenate([term.summarised(*own) for term, *own in self.each(points)], axis=-1)

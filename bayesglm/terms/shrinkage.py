@@ -34,7 +34,7 @@ MOST_EXPECTED = 0.5  # of the slopes. With more, the horseshoe's prior for τ wo
 class Shrinkage:
     common: Common
     prior: Shrinking
-    columns: Array  # which of the common ones it covers
+    columns: Array  # which of the common coefficients' coordinates it covers
     global_prior: HalfCauchy | HalfStudentT
 
     @classmethod
@@ -48,7 +48,7 @@ class Shrinkage:
             raise InputError(f"A model has one shrinkage prior, and this has both {priors[0]} and {priors[1]}.")
         if common.regression.weighting.sampling:
             raise InputError(f"Sampling weights cannot be used with {priors[0]}, whose scale they would distort.")
-        columns = np.array([isinstance(prior, Shrinking) for prior in given])
+        columns = common.by_coordinate(np.array([isinstance(prior, Shrinking) for prior in given]), True)
         if not isinstance(priors[0], Horseshoe):
             return cls(common, priors[0], columns, HalfStudentT(RIDGE_DF, float(columns.sum() ** -0.5)))
         share = min(priors[0].expected / columns.sum(), MOST_EXPECTED)
@@ -88,7 +88,8 @@ class Shrinkage:
 
     @cached_property
     def labels(self) -> list[str]:
-        return self.common.labels_where(self.columns[None])
+        """Those of the columns that it covers."""
+        return self.common.labels_where(self.columns[None, : len(self.common.column_priors)])
 
     @property
     def priors(self) -> dict[str, Prior]:
@@ -118,7 +119,8 @@ class Shrinkage:
 
     @property
     def coords(self) -> dict[str, list[Any]]:
-        return {"shrunk_term": self.labels} if self.sparse else {}
+        names = [self.common.names[j] for j in np.flatnonzero(self.columns)]
+        return {"shrunk_term": names} if self.sparse else {}
 
     def unconstrained(self, scales: Array) -> dict[str, Array]:
         values = {"global_scale": scales[..., 0]}

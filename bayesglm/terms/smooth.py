@@ -1,6 +1,7 @@
 """A smooth, such as `s(x)`: a line under the wide prior of any slope, and wiggles that share one unknown sd.
 
-It is a penalised term with one level and a diagonal Λ. Under softmax each linear predictor has its own curve and sd.
+It is a penalised term with one level, whose columns are independent. Under softmax each linear predictor has its own
+curve, and each of their sources has its own sd (`classes.py`).
 """
 
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ from ..linalg.columns import LevelColumns
 from ..priors import Exponential, Fixed, Prior
 from ..priors.distributions import Positive
 from .base import Penalised, Scales, Variables
+from .classes import Sources, inverse_of_roots
 from .constant import MOST_LOG
 from .default_priors import WIDTH
 from .effects import SmoothEffects
@@ -36,15 +38,19 @@ class SmoothTerm(Penalised):
     position: int  # among the regression's smooths
     prior: Positive | Fixed
     unit: float  # a natural size for the sd
+    symmetric: bool  # whether the classes of a softmax are treated alike
 
     @classmethod
     def in_force(cls, regression: Regression, request: Request, scales: Scales) -> list[Self]:
         units = [1.0 if smooth.call.parameter else scales.link_scale for smooth in regression.smooths]
         given = zip(smooth_sd_priors(request, regression), units, strict=True)
-        return [cls(regression, j, prior or Exponential(1 / unit), unit) for j, (prior, unit) in enumerate(given)]
+        return [
+            cls(regression, j, prior or Exponential(1 / unit), unit, symmetric=prior is None)
+            for j, (prior, unit) in enumerate(given)
+        ]
 
     def saved(self) -> dict[str, Any]:
-        return {"position": self.position, "prior": self.prior, "unit": self.unit}
+        return {"position": self.position, "prior": self.prior, "unit": self.unit, "symmetric": self.symmetric}
 
     @classmethod
     def restored(cls, regression: Regression, saved: Mapping[str, Any]) -> Self:
@@ -67,6 +73,10 @@ class SmoothTerm(Penalised):
         return self.regression.axis.size
 
     @cached_property
+    def _sources(self) -> Sources:
+        return Sources(self.regression, self.symmetric)
+
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return 1, self._predictors * self.smooth.width
 
@@ -74,9 +84,9 @@ class SmoothTerm(Penalised):
     def units(self) -> int:
         return self.smooth.width
 
-    @property
+    @cached_property
     def n_theta(self) -> int:
-        return 0 if isinstance(self.prior, Fixed) else self._predictors
+        return 0 if isinstance(self.prior, Fixed) else self._sources.axis.size
 
     @property
     def _place(self) -> int:
@@ -104,24 +114,50 @@ class SmoothTerm(Penalised):
     def _wiggles(self) -> Array:
         return np.arange(self.smooth.width) >= self.smooth.basis.n_plane
 
-    def _sds(self, theta: Array) -> Array:
+    def _source_roots(self, theta: Array) -> Array:
+        """Each source's sd, as a matrix of one entry."""
         if isinstance(self.prior, Fixed):
-            return np.full((*theta.shape[:-1], self._predictors), self.prior.value)
-        return np.exp(np.maximum(theta, -MOST_LOG))
+            return np.full((*theta.shape[:-1], self._predictors, 1, 1), self.prior.value)
+        return np.exp(np.maximum(theta, -MOST_LOG))[..., None, None]
 
-    def prior_sds(self, theta: Array) -> Array:
-        """Λ's diagonal, shaped (..., predictors, columns)."""
-        return np.where(self._wiggles, self._sds(theta)[..., None], WIDTH * self.unit)
+    def _sds(self, theta: Array) -> Array:
+        """Of each linear predictor's wiggles."""
+        roots = self._source_roots(theta)
+        return np.linalg.norm(self._sources.wide_root(roots), axis=-1) if self._sources.by_class else roots[..., 0, 0]
+
+    @cached_property
+    def _plane_root(self) -> Array:
+        return self._sources.root(np.full((self._sources.axis.size, 1, 1), WIDTH * self.unit))
+
+    def _column_roots(self, theta: Array) -> Array:
+        """For each column, the root of its coefficients' covariance among the linear predictors."""
+        of_wiggles = self._sources.root(self._source_roots(theta))
+        return np.where(self._wiggles[:, None, None], of_wiggles[..., None, :, :], self._plane_root)
+
+    def _column_inverses(self, theta: Array) -> Array:
+        roots = self._column_roots(theta)
+        return 1 / roots if self._predictors == 1 else inverse_of_roots(roots)
+
+    def _spread_out(self, by_column: Array) -> Array:
+        """A matrix for all the coefficients, from one for each column."""
+        matrix = np.zeros((*by_column.shape[:-3], *2 * (self._predictors, self.smooth.width)))
+        np.einsum("...ajbj->...jab", matrix)[...] = by_column
+        return matrix.reshape(*by_column.shape[:-3], self.shape[1], self.shape[1])
 
     def root(self, theta: Array) -> Array:
-        return self.prior_sds(theta).reshape(*theta.shape[:-1], self.shape[1], 1) * np.eye(self.shape[1])
+        return self._spread_out(self._column_roots(theta))
 
     def inverse_root(self, theta: Array) -> Array:
-        return np.eye(self.shape[1]) / self.prior_sds(theta).reshape(*theta.shape[:-1], self.shape[1], 1)
+        return self._spread_out(self._column_inverses(theta))
 
     def chain_rule(self, theta: Array, in_root: Array) -> Array:
-        in_sds = self._by_predictor(np.diagonal(in_root, axis1=-2, axis2=-1)) @ self._wiggles
-        return (in_sds * self._sds(theta))[..., : self.n_theta]
+        blocks = in_root.reshape(*in_root.shape[:-2], *2 * (self._predictors, self.smooth.width))
+        in_wiggles, roots = np.einsum("...ajbj->...abj", blocks) @ self._wiggles, self._source_roots(theta)
+        return (self._sources.chain_rule(roots, in_wiggles) * roots)[..., : self.n_theta, 0, 0]
+
+    def _effects(self, coefficients: Array, theta: Array) -> Array:
+        """Shaped (..., predictors, columns)."""
+        return np.matvec(self._column_roots(theta), self._by_predictor(coefficients).mT).mT
 
     def _by_predictor(self, values: Array) -> Array:
         return values.reshape(*values.shape[:-1], self._predictors, self.smooth.width)
@@ -134,7 +170,7 @@ class SmoothTerm(Penalised):
 
     @property
     def theta_priors(self) -> list[Positive | None]:
-        return [] if isinstance(self.prior, Fixed) else [self.prior] * self._predictors
+        return [] if isinstance(self.prior, Fixed) else [self.prior] * self.n_theta
 
     def log_prior(self, theta: Array) -> Array:
         return super().log_prior(theta) if isinstance(self.prior, Fixed) else self.prior.log_density(theta).sum(axis=-1)
@@ -167,43 +203,57 @@ class SmoothTerm(Penalised):
 
     @property
     def coords(self) -> dict[str, list[Any]]:
-        return {self._named("basis"): list(range(self.smooth.width))}
+        return {self._named("basis"): list(range(self.smooth.width))} | self._sources.axis.coords
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.priors) * self.n_theta
+
+    @property
+    def _free_sd(self) -> str:
+        """The name of the sources' sds, which are the reported ones unless each class is a source."""
+        return self._named("class_sd" if self._sources.by_class else "sd")
 
     def reported(self, coefficients: Array, theta: Array) -> Variables:
-        axis, effects = self.regression.axis, self._by_predictor(coefficients) * self.prior_sds(theta)
-        variables: Variables = (
-            {self._named("sd"): (axis.dims, axis.shown(self._sds(theta), -1))} if self.n_theta else {}
-        )
-        return variables | {self._named("b"): (self._dims, axis.shown(effects, -2))}
+        axis = self.regression.axis
+        sds: Variables = {self._named("sd"): (axis.dims, axis.shown(self._sds(theta), -1))} if self.n_theta else {}
+        return sds | {self._named("b"): (self._dims, axis.shown(self._effects(coefficients, theta), -2))}
 
     def unconstrained(self, coefficients: Array, theta: Array) -> dict[str, Array]:
-        shown = self.regression.axis.shown
-        values = {self._named("sd"): shown(theta, -1)} if self.n_theta else {}
-        return values | {self.standard_normal: shown(self._by_predictor(coefficients), -2)}
+        values = {self._free_sd: self._sources.axis.shown(theta, -1)} if self.n_theta else {}
+        return values | {self.standard_normal: self.regression.axis.shown(self._by_predictor(coefficients), -2)}
 
     def free(self, coefficients: Array, theta: Array) -> Variables:
-        return {self.standard_normal: (self._dims, self.unconstrained(coefficients, theta)[self.standard_normal])}
+        values = self.unconstrained(coefficients, theta)
+        variables: Variables = {self.standard_normal: (self._dims, values[self.standard_normal])}
+        if self._sources.by_class:
+            variables[self._free_sd] = self._sources.axis.dims, np.exp(values[self._free_sd])
+        return variables
 
     def pymc(self, block: Block) -> Any:
         import pymc as pm
 
-        axis, prior = self.regression.axis, self.prior
-        sd = prior.value if isinstance(prior, Fixed) else prior.pymc(self._named("sd"), dims=axis.dims or None)
-        sds = pm.math.switch(self._wiggles[:, None] if axis.dims else self._wiggles, sd, np.float64(WIDTH * self.unit))
-        effects = pm.Deterministic(
-            self._named("b"), sds * pm.Normal(self.standard_normal, dims=self._dims), dims=self._dims
-        )
-        return pm.math.dot(
-            pm.Data(self._named("X"), block.groups[self._place].values, dims=("row", self._dims[0])), effects
-        )
+        sources, prior, z = self._sources, self.prior, pm.Normal(self.standard_normal, dims=self._dims)
+        sd = prior.value if isinstance(prior, Fixed) else prior.pymc(self._free_sd, dims=sources.axis.dims or None)
+        if sources.by_class:
+            root = sources.pymc_root([own.reshape((1, 1)) for own in sources.pymc_each(sd)])
+            pm.Deterministic(self._named("sd"), pm.math.sqrt((root**2).sum(axis=1)), dims=self.regression.axis.dims)
+            wiggles, plane = pm.math.dot(z, root.T), pm.math.dot(z, self._plane_root.T)
+        else:
+            wiggles, plane = sd * z, np.float64(WIDTH * self.unit) * z
+        is_wiggle = self._wiggles[:, None] if sources.axis.dims else self._wiggles
+        effects = pm.Deterministic(self._named("b"), pm.math.switch(is_wiggle, wiggles, plane), dims=self._dims)
+        X = pm.Data(self._named("X"), block.groups[self._place].values, dims=("row", self._dims[0]))
+        return pm.math.dot(X, effects)
 
     def read_effects(self, posterior: xr.Dataset) -> Array:
         """Shaped (chain, draw, predictors, columns)."""
         return self.regression.axis.read(posterior[self._named("b")].sortby(self._dims[0]), self._dims[0])
 
     def read(self, posterior: xr.Dataset) -> tuple[Array, Array]:
-        theta = np.log(self.read_summarised(posterior))
-        return (self.read_effects(posterior) / self.prior_sds(theta)).reshape(*theta.shape[:2], -1), theta
+        effects = self.read_effects(posterior)
+        theta = np.log(self._sources.axis.read(posterior[self._free_sd])) if self.n_theta else effects[:, :, 0, :0]
+        return np.matvec(self._column_inverses(theta), effects.mT).mT.reshape(*theta.shape[:2], -1), theta
 
     def effects(self, posterior: xr.Dataset) -> SmoothEffects:
         known = np.moveaxis(np.concatenate(self.read_effects(posterior)), 1, 0)
@@ -224,5 +274,5 @@ class SmoothTerm(Penalised):
         return self.regression.axis.read(posterior[self._named("sd")])
 
     def watched(self, coefficients: Array, theta: Array) -> Array:
-        effects = (self._by_predictor(coefficients) * self.prior_sds(theta))[..., :WATCHED_COLUMNS]
+        effects = self._effects(coefficients, theta)[..., :WATCHED_COLUMNS]
         return np.concatenate([self.summarised(coefficients, theta), effects.reshape(*theta.shape[:-1], -1)], axis=-1)
