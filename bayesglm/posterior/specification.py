@@ -115,7 +115,9 @@ def specify(design: Design, priors: Request | Layout) -> Specification:
     basis = side_by_side(design.rows, parts, null.link_scale)
     if isinstance(priors, Request):
         information = partial(total_information, regression.family, null, design.rows)
-        scales = Scales(basis, null.intercept, null.link_scale, null.mean, null.sd, null.precision, information)
+        censored = _censored_weight(design) / basis.total_weight
+        of_response = null.mean, null.sd, null.precision, censored
+        scales = Scales(basis, null.intercept, null.link_scale, *of_response, information)
         priors = layout_of(regression, priors, scales)
     if priors.shrinkage:
         design.rows.gather("A Ridge or Horseshoe prior")
@@ -128,3 +130,9 @@ def _stated_priors(regression: Regression, priors: Request | Layout) -> dict[str
         return {extra.parameter.name: extra.prior for extra in priors.extras if isinstance(extra.prior, Fixed)}
     pairs = zip(regression.family.extra_parameters, extra_priors(priors, regression), strict=True)
     return {parameter.name: prior for parameter, prior in pairs if prior}
+
+
+def _censored_weight(design: Design) -> float:
+    if not design.regression.formula.observed.partial:
+        return 0.0
+    return float(design.rows.sum(lambda block: block.weights @ np.isinf(block.given.upper - block.given.lower)))

@@ -36,6 +36,7 @@ class Scales:
     mean: float  # of the working response, as is the next
     sd: float
     precision: float  # the mean of the rows'
+    censored: float  # the share of the rows that are only known to lie beyond some bound
     information: Callable[[], float]  # of all the rows under the intercept-only fit, in the first linear predictor
 
 

@@ -4,7 +4,7 @@ import math
 
 from ..design.regression import Regression
 from ..errors import InputError
-from ..families import Family, Parameter
+from ..families import Parameter
 from ..priors import Dirichlet, Exponential, ExponentialCV, LogNormal
 from ..priors.distributions import Positive
 from . import PENALISED
@@ -23,7 +23,7 @@ def layout_of(regression: Regression, request: Request, scales: Scales) -> Layou
     family, shape = regression.family, ShapeUnits.of(regression, request, scales.mean)
     common = common_term(regression, request, scales, shape)
     extras = [
-        extra_parameter(parameter, prior or _default_prior(family, parameter, scales, shape), regression.axis)
+        extra_parameter(parameter, prior or _default_prior(common, parameter, scales, shape), regression.axis)
         for parameter, prior in zip(family.extra_parameters, extra_priors(request, regression), strict=True)
         if not family.ordered
     ]
@@ -34,11 +34,19 @@ def layout_of(regression: Regression, request: Request, scales: Scales) -> Layou
     return Layout(common, tuple(extras), tuple(penalised), cutpoints, shrinkage, shape.per_power)
 
 
-def _default_prior(family: Family, parameter: Parameter, scales: Scales, shape: ShapeUnits) -> Positive:
-    """A dispersion's is for a row of average precision, so that the scale of precision weights changes nothing."""
-    prior = family.default_prior(parameter, scales.mean, scales.sd)
+def _default_prior(common: Common, parameter: Parameter, scales: Scales, shape: ShapeUnits) -> Positive:
+    prior = common.regression.family.default_prior(parameter, scales.mean, scales.sd)
     if parameter.name == "shape" and isinstance(prior, LogNormal):
         prior = shape.applied(prior)
+    if parameter.name == "sigma" and isinstance(prior, Exponential):
+        # A censored row bounds a coefficient only in units of sigma, so each wide prior multiplies sigma's density by
+        # up to sigma. This rate takes that back at the intercept-only fit.
+        prior = Exponential(prior.rate * (1 + scales.censored * common.default.sum()))
+    return _for_average_precision(prior, parameter, scales)
+
+
+def _for_average_precision(prior: Positive, parameter: Parameter, scales: Scales) -> Positive:
+    """A dispersion's default is for a row of average precision, so the scale of precision weights changes nothing."""
     if scales.precision == 1 or not parameter.dispersion_power:
         return prior
     factor = scales.precision ** (1 / parameter.dispersion_power)
