@@ -21,7 +21,7 @@ from .fit import Fit
 from .posterior import pymc_model
 from .posterior.cautions import design_cautions
 from .posterior.ridge_fit import RidgeFit
-from .posterior.specification import specify
+from .posterior.specification import Specification, specify
 from .priors import Prior
 from .results import printing
 from .results.prior import prior_draws
@@ -63,7 +63,7 @@ class Model:
         functions: Your own functions for the formula, by name.
     """
 
-    __slots__ = ("_spec",)
+    __slots__ = ("_stated",)
 
     @numerics()
     def __init__(
@@ -93,9 +93,15 @@ class Model:
         design = build_design(
             formula, data, resolve_family(family, link), trials, weighting, reference, functions, subject=subject
         )
-        self._spec = specify(design, Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
+        self._stated = specify(design, Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
         for caution in design_cautions(self._spec):
             warn(caution)
+
+    @property
+    @numerics()
+    def _spec(self) -> Specification:
+        """Settling the default priors takes the classical fit, so it waits until they are needed."""
+        return self._stated.with_room_for_the_data
 
     @classmethod
     def from_arrays(
@@ -119,17 +125,17 @@ class Model:
     @property
     def formula(self) -> Any:
         """The text, or the list of texts if there are several."""
-        return self._spec.regression.formula.as_given
+        return self._stated.regression.formula.as_given
 
     @property
     def family(self) -> Family:
         """The exponential family with its link: see its `natural`, `statistic`, `log_partition`, `log_base`."""
-        return self._spec.regression.family
+        return self._stated.regression.family
 
     @property
     def n_obs(self) -> int:
         """The number of rows used."""
-        return self._spec.design.n_rows
+        return self._stated.design.n_rows
 
     @property
     def priors(self) -> dict[str, Prior]:
@@ -143,7 +149,7 @@ class Model:
     @numerics()
     def mle(self) -> Any:
         """The classical fit: by QR, IRLS or Newton's method; with groups, by REML."""
-        spec = self._spec
+        spec = self._stated
         result: GroupMLE | GeneralMLE | SurveyMLE | RidgeFit | MLE
         if spec.layout.shrinkage:
             result = RidgeFit(spec)

@@ -26,6 +26,7 @@ from .shrunk import WithScalesHeld, shrunk_draws_row
 DRAWS_WORK = 1e12  # operations spent on the gradients at the draws, which are thinned to fit
 LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN = 200, 20  # with fewer, the test of their identities has no power
 AT_A_BOUND = 1e-6  # the distance of a linear predictor from it, in units of the link's scale
+MOST_MISMATCH = 1e-3  # of a value, far above what rounding leaves of a change of basis
 MODES_WITH_GROUPS = "With groups, mle and mode are approximations, often nearer zero. The mean is the one to report."
 
 type Pymc = PymcDensity | PartitionedPymc | WithScalesHeld
@@ -37,6 +38,7 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
         return _under_shrinkage(spec, posterior, divergences(idata), rng)
     layout, density, pymc = spec.layout, spec.density, _pymc_density(spec)
     points, found = layout.read(posterior), regions(spec, thorough=True)
+    mismatch = _mismatch_row(spec, points, posterior)
     if spec.regression.weighting.sampling:  # It is the draws before the map that follow a density.
         points = DesignMap.at(spec, regions(spec)[0]).undone(points)
     flat_points = points.reshape(-1, density.dim)
@@ -46,7 +48,7 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
         "density": density_row(density.log_density, pymc.log_density, flat_points, rng),
         "flat-prior mode": _flat_mode_row(spec, pymc, rng),
         "mode": _mode_row(spec, pymc, theta, mode, rng),
-        "draws": _draws_row(spec, found[0], points, rng),
+        "draws": mismatch or _draws_row(spec, found[0], points, rng),
         "reach": _reach_row(spec, found, points),
         "convergence": convergence_row(layout.read_summarised(posterior), divergences(idata)),
     }
@@ -96,6 +98,14 @@ def _coefficients(spec: Specification, mode: Array, posterior: xr.Dataset) -> pd
     )
     columns = {"mle": mle, "se": se, "mode": mode, "mean": mean, "shift": (mode - mle) / se}
     return pd.DataFrame({name: common.in_index_order(values) for name, values in columns.items()}, common.index)
+
+
+def _mismatch_row(spec: Specification, points: Array, posterior: xr.Dataset) -> Row | None:
+    """Some sds are read from the free variables, so those that users read must be shown to follow from them."""
+    shown, implied = spec.layout.read_summarised(posterior), spec.layout.summarised(points)
+    spread = np.diff(np.quantile(shown, [0.25, 0.75], axis=(0, 1)), axis=0) + np.abs(shown)
+    gap = np.max(np.abs(shown - implied) / spread, initial=0)
+    return compared(gap, MOST_MISMATCH, "between the summary and the free variables") if gap > MOST_MISMATCH else None
 
 
 def _draws_row(spec: Specification, region: Region, points: Array, rng: np.random.Generator) -> Row:

@@ -83,11 +83,20 @@ class Marginal(ABC):
             gradient[free] = gradients[0, free]
             if not near:
                 known[:] = theta, np.eye(self.dim)
-                known[1][np.ix_(free, free)] = (gradients[0, free] - gradients[1:, free]) / CURVATURE_STEP
+                known[1][np.ix_(free, free)] = _symmetric((gradients[0, free] - gradients[1:, free]) / CURVATURE_STEP)
             return Quadratic(values[0], gradient, cautious_factor(known[1], gradient))
 
         found = maximise(expand, start, tolerance)
         return Mode(found, self.conditional_mode(found.point))
+
+
+def _symmetric(differences: Array) -> Array:
+    """Column j holds the changes in the gradient's element j. Of two mirror entries, the flatter element's is kept.
+
+    As an sd falls to zero its gradient and the errors in that vanish together, while the others' errors would swamp it.
+    """
+    own = np.abs(np.diag(differences))
+    return np.where(own < own[:, None], differences, differences.T)
 
 
 class ExactMarginal(Marginal):

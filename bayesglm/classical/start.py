@@ -33,7 +33,7 @@ def null_fit(regression: Regression, basis: Factored, n_rows: int, priors: Mappi
     """`basis` is that of the mean's columns, and `priors` are the user's for the family's parameters, by name."""
     family, plain = regression.family, regression.family.plain
 
-    def sums(block: Block) -> tuple[float, float, Array, Array, Moments, Moments]:
+    def sums(block: Block) -> tuple[Array, Array, Array, Array, Moments, Moments]:
         """With the moments of the working response, and of its finite values on the link's scale."""
         zeros, offset = block.weights @ (block.y == 0), block.weights @ block.offset
         informative = plain.informs_mean(block.y)
@@ -72,7 +72,7 @@ def null_fit(regression: Regression, basis: Factored, n_rows: int, priors: Mappi
         eta = guess.intercept + offset / basis.total_weight
         mean, scale = plain.link.inverse(eta)[0], max(scale, guess.intercept_error)
     if censored or not plain.link.unitless:
-        noise = noise_sd(plain, guess, eta) / np.sqrt(precision * trials / moments.count)
+        noise = noise_sd(plain, guess, eta) / float(np.sqrt(precision * trials / moments.count))
         sd, scale = max(sd, noise), max(scale, _on_the_link_scale(plain, eta, noise))
     intercept, extras = family.from_plain(guess.intercept, guess.extras)
     return NullFit(intercept, float(mean), float(sd), float(scale), extras, precision)

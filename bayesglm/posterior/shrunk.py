@@ -78,7 +78,7 @@ class ShrunkPosterior:
         """The ordinary model that has these scales' normal priors. Its points have the slopes over their sds."""
         common, sds = self.layout.common, self.multipliers(scales)[: self.layout.common.shape[1]]
         common = replace(common, to_beta=common.to_beta * sds, from_beta=common.from_beta / sds[:, None])
-        return replace(self.spec, layout=replace(self.layout, common=common, shrinkage=None))
+        return replace(self.spec, layout=replace(self.layout.with_common(common), shrinkage=None))
 
     # Names.
 
@@ -93,7 +93,7 @@ class ShrunkPosterior:
     def read(self, posterior: xr.Dataset) -> Array:
         """The coefficients that users read leave the spare coordinates open, so those come from the free variables."""
         common, points, scales = self.layout.common, self.layout.read(posterior), self.shrinkage.read(posterior)
-        if common.n_reported < common.n_coefficients:
+        if common.own_names:
             drawn = common.read_free(posterior) * self.layout.split(self.multipliers(scales))[0]
             self.layout.split(points)[0][...] += drawn - common.scaled(common.beta(drawn))
         return self.joined(points, scales)

@@ -12,6 +12,7 @@ from ..classical.penalised import PenalisedLikelihood
 from ..classical.restricted import RestrictedEstimate, restricted_estimate
 from ..classical.sandwich import with_sandwich_errors
 from ..classical.start import NullFit, null_fit, starting_point, total_information
+from ..classical.steepness import widening
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.caches import PickledWithoutCaches
@@ -78,6 +79,20 @@ class Specification(PickledWithoutCaches):
         if not self.regression.family.exponential:
             return joint_estimate(self.likelihood.without_effects, self.layout, self.null, self._null_gamma)
         return estimate(self.likelihood.without_effects, self.layout, self.design.rows, self.null, self._null_gamma)
+
+    @cached_property
+    def _widened(self) -> "Specification | None":
+        common = self.layout.common
+        has_default_slopes = np.any(common.defaults_of_the_mean & ~self.regression.is_intercept)
+        if self.layout.shrinkage or not has_default_slopes or not self.regression.family.link.unitless:
+            return None
+        factor = widening(self.estimate, self.null.link_scale)
+        return replace(self, layout=self.layout.with_common(common.widened(factor))) if factor > 1 else None
+
+    @property
+    def with_room_for_the_data(self) -> "Specification":
+        """The same model, with wider defaults if the classical estimate is too steep for these."""
+        return self._widened or self
 
     @cached_property
     def start(self) -> tuple[Array, Array]:

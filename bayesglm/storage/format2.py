@@ -21,6 +21,7 @@ def upgraded(model: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Any]:
     codings = {factor.label: _coding(factor, model["codings"][factor.label]) for factor in formula.factors}
     if model["kind"] == "glm":
         arrays["prior_only"] = _empty_products(model, formula, codings, arrays)
+        model = _with_priors_as_reported(model, arrays)
     return model | describe_formula(formula) | {"codings": codings, "tidies_labels": False}
 
 
@@ -43,6 +44,19 @@ def _empty_products(
     has_default_prior = arrays[model["common"]["default"]["array"]].astype(bool)
     empty = np.flatnonzero(is_product & has_default_prior & (arrays["sds"] == 0))
     return np.equal.outer(np.arange(len(columns)), empty).astype(float)
+
+
+def _with_priors_as_reported(model: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Any]:
+    """The classes of a softmax had independent priors, and a group's priors were for the columns as written."""
+    arrays["symmetric"] = np.zeros(len(model["common"]["column_priors"]), bool)
+    penalised = []
+    for j, term in enumerate(model["penalised"]):
+        if term["kind"] == "group":
+            arrays[f"term{j}_to_effects"] = np.eye(len(term["unit"]))
+            term = term | {"to_effects": {"array": f"term{j}_to_effects"}, "contrasts": []}
+        penalised.append(term | {"symmetric": False})
+    common = model["common"] | {"symmetric": {"array": "symmetric"}, "own_names": []}
+    return model | {"common": common, "penalised": penalised, "shape_per_power": 0.0}
 
 
 def _with_every_key(model: dict[str, Any]) -> dict[str, Any]:

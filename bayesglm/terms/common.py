@@ -7,7 +7,7 @@ A flat vector holds the first linear predictor's coefficients, then the second's
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,8 +35,12 @@ class Common(Term):
     unit: Array
     to_beta: Array
     from_beta: Array
-    names: tuple[str, ...]  # of the elements of `scaled`
+    own_names: tuple[str, ...]  # of the coordinates, if some are spare. Otherwise they go by those of the columns.
     centred: bool  # whether the intercept's prior is at the means of the columns
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.own_names) or self.regression.terms
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -145,6 +149,21 @@ class Common(Term):
             flags += [any(variables[column.term] < names for names in interactions) for column in own.columns]
         return flags
 
+    @property
+    def defaults_of_the_mean(self) -> Array:
+        return self.default & (np.arange(len(self.default)) < len(self.regression.linear_predictors[0].columns))
+
+    def widened(self, factor: float) -> "Common":
+        """With the default priors of the mean's coefficients so many times as wide."""
+        factors = np.where(self.defaults_of_the_mean, factor, 1.0)
+        priors = [
+            Normal(prior.t[1], own * prior.t[2]) if own != 1 else prior
+            for prior, own in zip(self.column_priors, factors, strict=True)
+        ]
+        each = self.by_coordinate(factors, 1)
+        maps = {"to_beta": self.to_beta * each, "from_beta": self.from_beta / each[:, None]}
+        return replace(self, column_priors=tuple(priors), unit=self.unit * factors, **maps)
+
     def stated_log_prior(self, posterior: xr.Dataset) -> Array:
         return self.prior.log_density(self.read(posterior)[0])
 
@@ -159,18 +178,19 @@ class Common(Term):
         """PyMC has one variable for each kind of prior. These are their dims and coordinates, by name."""
         kinds = np.array([type(prior).__name__.lower() for prior in self._coordinate_priors])
         if len(set(kinds)) == 1:
-            dim = "term" if list(self.names) == self.regression.terms else "scaled_term"
+            dim = "scaled_term" if self.own_names else "term"
             return {"scaled_beta": (dim, np.arange(len(kinds)))}
         return {f"scaled_beta_{kind}": (f"{kind}_term", np.flatnonzero(kinds == kind)) for kind in dict.fromkeys(kinds)}
 
     @property
     def coords(self) -> dict[str, list[Any]]:
-        by_kind = {dim: [self.names[j] for j in columns] for dim, columns in self._free_variables.values()}
+        names = self.names
+        by_kind = {dim: [names[j] for j in columns] for dim, columns in self._free_variables.values()}
         return {"term": self.regression.terms} | by_kind | self.regression.axis.coords
 
     @property
     def labels(self) -> list[str]:
-        return list(self.names) * self.shape[0]
+        return self.names * self.shape[0]
 
     def reported(self, coefficients: Array, theta: Array) -> Variables:
         axis = self.regression.axis
@@ -211,15 +231,11 @@ class Common(Term):
             scaled = pm.math.switch(symmetric, pm.math.dot(scaled, self._class_root.T), scaled)
         pm.Deterministic("beta", pm.math.dot(self.to_beta, scaled), dims=("term", *self.regression.axis.dims))
         # This is X @ beta, with the constant product taken first so that large columns do not cancel.
-        X = pm.Data("scaled_X", block.X @ self.to_beta, dims=("row", "term" if self._is_square else None))
+        X = pm.Data("scaled_X", block.X @ self.to_beta, dims=("row", None if self.own_names else "term"))
         if not block.splits:
             return [pm.math.dot(X, scaled)]
         of_each_formula = [np.flatnonzero(self.to_beta[span].any(axis=0)) for span in block.spans]
         return [pm.math.dot(X[:, own], scaled[own]) for own in of_each_formula]
-
-    @property
-    def _is_square(self) -> bool:
-        return self.n_reported == self.n_coefficients
 
     def _pymc_scaled(self) -> Any:
         import pymc as pm
@@ -268,4 +284,4 @@ class Common(Term):
         return {name: getattr(self, name) for name in SAVED}
 
 
-SAVED = ("column_priors", "default", "symmetric", "unit", "to_beta", "from_beta", "names", "centred")
+SAVED = ("column_priors", "default", "symmetric", "unit", "to_beta", "from_beta", "own_names", "centred")

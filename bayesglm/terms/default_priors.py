@@ -81,7 +81,7 @@ def common_term(regression: Regression, request: Request, scales: Scales, shape:
         unit=np.concatenate([own.unit for own in each]),
         to_beta=block_diag(*(own.basis.to_beta for own in each))[:, spares_last],
         from_beta=block_diag(*(own.basis.from_beta for own in each))[spares_last],
-        names=tuple(kept_apart(names, names.__getitem__)),
+        own_names=tuple(kept_apart(names, names.__getitem__)) if is_spare.any() else (),
         centred=each[0].centred,
     )
 
@@ -170,8 +170,8 @@ def _decorrelate(
         columns = np.concatenate([piece.columns for piece in factors if piece.n_cells == n_cells])
         columns = columns[default[columns]]
         waiting[columns] = False
-        basis.project_out(columns, np.flatnonzero(waiting), R)
+        basis.project_out(columns, np.flatnonzero(waiting), R, given=~default)
     numbers = np.flatnonzero(waiting & default)
     if len(numbers):
         basis.whiten(numbers, R, spreads.sizes, reach * spreads.length)
-        basis.project_out(numbers, np.flatnonzero(waiting & ~default), R)
+        basis.project_out(numbers, np.flatnonzero(waiting & ~default), R, given=~default)

@@ -6,7 +6,7 @@ standardised effects.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -56,6 +56,11 @@ class Layout:
     @property
     def _summarised(self) -> list[Term | Shrinkage]:
         return [*self.terms, self.shrinkage] if self.shrinkage else [*self.terms]
+
+    def with_common(self, common: Common) -> "Layout":
+        cutpoints = self.cutpoints and replace(self.cutpoints, common=common)
+        shrinkage = self.shrinkage and replace(self.shrinkage, common=common)
+        return replace(self, common=common, cutpoints=cutpoints, shrinkage=shrinkage)
 
     # Sizes and slices.
 

@@ -27,13 +27,18 @@ class Basis:
         self.to_beta[:, chosen] = self.to_beta[:, chosen] @ inverse_of_triangle(root)
         self.from_beta[chosen] = root @ self.from_beta[chosen]
 
-    def project_out(self, chosen: Array, others: Array, R: Array) -> None:
-        """Let the chosen coordinates carry all that their columns explain of the others'. The design is QR."""
-        columns = R @ self.to_beta[:, chosen]
-        if not len(others) or not columns.size:
+    def project_out(self, chosen: Array, others: Array, R: Array, given: Array) -> None:
+        """Let the chosen coordinates carry all that their columns explain of the others'. The design is QR.
+
+        A column with a `given` prior is left alone if they explain it wholly, since theirs may be all that holds it.
+        """
+        columns, targets = R @ self.to_beta[:, chosen], R @ self.to_beta[:, others]
+        if not targets.size:
             return
         # Where the columns are aliased this is the shortest solution, which favours none of them.
-        projection = lstsq(columns, R @ self.to_beta[:, others], cond=ALIASED, lapack_driver="gelsy")[0]
+        projection = lstsq(columns, targets, cond=ALIASED, lapack_driver="gelsy")[0]
+        left = np.linalg.norm(targets - columns @ projection, axis=0)
+        projection[:, given[others] & (left <= ALIASED * np.linalg.norm(targets, axis=0))] = 0
         self.to_beta[:, others] -= self.to_beta[:, chosen] @ projection
         self.from_beta[chosen] += projection @ self.from_beta[others]
 

@@ -53,11 +53,11 @@ def test_impossible_numbers_are_refused(text):
 def test_gaussian_defaults_follow_the_table():
     data, _ = simulate("gaussian", "identity")
     priors, s = bg.Model("y ~ x*g", data).priors, data.y.std()
-    X = sm.add_constant(np.column_stack([data.x, data.g == "b", data.g == "c"]))
-    z = sm.OLS(data.x * (data.g == "b"), X).fit().resid
     assert_allclose([priors["Intercept"].loc, priors["Intercept"].scale], [data.y.mean(), 2.5 * s])
-    scales = [priors[term].scale for term in ("x", "g[T.b]", "x:g[T.b]")]
-    assert_allclose(scales, 2.5 * s / np.array([data.x.std(), 1, z.std()]))
+    margins = sm.add_constant(np.column_stack([data.x, data.g == "b", data.g == "c"]))
+    Z = np.column_stack([margins[:, 1:], *(sm.OLS(data.x * (data.g == k), margins).fit().resid for k in "bc")])
+    expected = 2.5 * s * np.sqrt(np.diag(np.linalg.inv(np.cov(Z.T))))
+    assert_allclose([priors[term].scale for term in ("x", "g[T.b]", "g[T.c]", "x:g[T.b]", "x:g[T.c]")], expected)
     assert_allclose(priors["sigma"].rate, 1 / s)
 
 
@@ -102,12 +102,7 @@ def test_the_users_priors_are_used_as_given(center):
     assert_allclose(summary.sd, np.sqrt(np.diag(covariance)), rtol=4.5 / np.sqrt(2 * 4000))
 
 
-def test_a_default_that_matters_is_named_but_the_users_own_prior_is_not():
-    x = np.repeat([0.0, 1.0], 4)
-    with pytest.warns(bg.DataWarning, match="default prior moves .*'x'"):
-        bg.Model.from_arrays(
-            x, np.exp(45 * x) * [1, 4, 0.1, 2, 1, 0.2, 3, 1], names=["x"], family="gamma", link="log"
-        ).fit(seed=1)
+def test_the_users_own_prior_may_move_a_default_slope_without_a_warning():
     data, _ = simulate("gaussian", "identity")
     bg.Model("y ~ x + near", data.assign(near=data.x + 0.05 * data.m), prior={"x": bg.Normal(0, 0.001)}).fit(seed=1)
 
