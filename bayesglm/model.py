@@ -94,7 +94,7 @@ class Model:
             formula, data, resolve_family(family, link), trials, weighting, reference, functions, subject=subject
         )
         self._stated = specify(design, Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
-        for caution in design_cautions(self._spec):
+        for caution in design_cautions(self._stated):
             warn(caution)
 
     @property
