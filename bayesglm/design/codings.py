@@ -17,6 +17,7 @@ from .formula import Formula
 from .frames import declared_categories, ordered_categories
 from .labels import as_categorical, plain
 from .margins import refuse_false_margins, without_margins
+from .sizes import refuse_identifier
 from .spelling import alphabetical, one_of_each, position_of
 from .text import FEW_LABELS, check_odd_labels, disguise, refuse_case_twins
 from .transforms import Basis
@@ -39,7 +40,7 @@ def merged_levels(parts: Sequence[Labels]) -> list[Any]:
     occurring = set().union(*(part.occurring for part in parts))
     if all(part.declared == parts[0].declared for part in parts):
         return [level for level in parts[0].declared if level in occurring]
-    return sorted(occurring, key=alphabetical)
+    return alphabetical(occurring)
 
 
 def _few_values(x: Array) -> set[float]:
@@ -66,6 +67,7 @@ class _Text:
     """What one block of rows shows of a factor that is labels."""
 
     labels: Labels
+    rows: int
     sample: Array | None = None  # if they are few and may be misread numbers: those are judged over all the blocks
 
 
@@ -107,11 +109,11 @@ def _seen(factor: Expression, value: Value, declared: set[str]) -> _Numbers | _T
         return _Numbers([_few_values(value.astype(float, copy=False))], boolean=value.dtype == bool)
     labels = labels_in(value)
     if not factor.is_column or factor.variables[0] in declared:
-        return _Text(labels)
+        return _Text(labels, len(value))
     if len(labels.occurring) > FEW_LABELS:
         _refuse_disguised(factor, value)
-        return _Text(labels)
-    return _Text(labels, _sample(value))
+        return _Text(labels, len(value))
+    return _Text(labels, len(value), _sample(value))
 
 
 def _of_numbers(blocks: Sequence[_Numbers]) -> Coding:
@@ -125,7 +127,9 @@ def _of_labels(factor: Expression, blocks: Sequence[_Text], ordered: bool) -> Co
     samples = [block.sample for block in blocks if block.sample is not None]
     if len(samples) == len(blocks):
         _refuse_disguised(factor, pd.Categorical(np.concatenate(samples)))
-    levels = in_asked_order(factor, one_of_each(merged_levels([block.labels for block in blocks])))
+    levels = one_of_each(merged_levels([block.labels for block in blocks]))
+    refuse_identifier(factor, len(levels), sum(block.rows for block in blocks))
+    levels = in_asked_order(factor, levels)
     if len(levels) < 2:
         raise InputError(f"{factor.label} has only one level, {listing(levels)}, in the rows used. Remove it.")
     refuse_case_twins(factor, levels)

@@ -89,10 +89,11 @@ def _texts(levels: pd.Index) -> pd.Index:
 
 
 def _labels(texts: pd.Series) -> pd.Series:
-    codes, found = pd.factorize(texts)
+    codes, found = pd.factorize(texts, sort=True)
     values = pd.Categorical.from_codes(codes, found.astype("str"), validate=False)
-    levels = pd.Index(sorted(found.tolist(), key=alphabetical), dtype="str")
-    return pd.Series(values.set_categories(levels), index=texts.index)
+    if (levels := alphabetical(found.tolist())) != found.tolist():
+        values = values.set_categories(pd.Index(levels, dtype="str"))
+    return pd.Series(values, index=texts.index)
 
 
 def _mixed_labels(values: pd.Series) -> pd.Series:
@@ -102,7 +103,7 @@ def _mixed_labels(values: pd.Series) -> pd.Series:
     pairs = pd.factorize(values[present].astype("str"))[0] * len(distinct_kinds) + kinds
     _, firsts, rows = np.unique(pairs, return_index=True, return_inverse=True)
     labels = spelt(values[present].iloc[firsts].tolist())
-    position = {label: j for j, label in enumerate(sorted(set(labels), key=alphabetical))}
+    position = {label: j for j, label in enumerate(alphabetical(set(labels)))}
     codes = np.full(len(values), -1)
     codes[present] = np.array([position[label] for label in labels], int)[rows]
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(list(position), dtype=object)), index=values.index)

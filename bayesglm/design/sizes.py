@@ -6,9 +6,18 @@ from ..compute.limits import check_memory
 from ..errors import InputError
 from .encoder import Coding, Encoder
 from .evaluation import Evaluator
+from .expression import Expression
 from .formula import MOST_COLUMNS, Term, term_label
 
 IDENTIFIER_LEVELS = 1000  # a factor with more levels than this, and under two rows to a level, is an ID
+
+
+def refuse_identifier(factor: Expression, levels: int, rows: int) -> None:
+    if levels > max(IDENTIFIER_LEVELS, rows / 2):
+        raise InputError(
+            f"{factor.label} has {levels:,} levels in {rows:,} rows, so it looks like an identifier, and would need a "
+            "column for each. Remove it."
+        )
 
 
 def checked_encoder(
@@ -21,13 +30,6 @@ def checked_encoder(
 ) -> Encoder:
     """An encoder whose matrix fits: for `rows` rows, `held` at once, with `copies` linear predictors."""
     encoder = Encoder(terms, codings, evaluator)
-    for factor in {factor for term in terms for factor in term}:
-        levels = len(codings[factor.label].levels or ())
-        if levels > max(IDENTIFIER_LEVELS, rows / 2):
-            raise InputError(
-                f"{factor.label} has {levels:,} levels in {rows:,} rows, so it looks like an identifier, and "
-                "would need a column for each. Remove it."
-            )
     # The layout takes time in proportion to the size, so two lower bounds are checked before it.
     _check_size({term: encoder.width((f, True) for f in term) for term in terms}, held, copies)
     widest = max(terms, key=lambda term: encoder.width((f, False) for f in term))

@@ -5,7 +5,7 @@ A label that is always typed one way keeps that spelling, so that results can be
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -23,16 +23,20 @@ def tidy(label: Any) -> Any:
     return label if form == label else form  # A label may be of a subclass, which says what it stands for.
 
 
-def alphabetical(label: Any) -> tuple[Any, ...]:
-    """The key that sorts labels: numbers first, and then text without regard to case, and then by code point."""
-    if not isinstance(label, str):
-        return 0, label
-    text = tidy(label)
-    return 1, text.casefold(), text, label
+def alphabetical(labels: Iterable[Any]) -> list[Any]:
+    """Numbers first, and then text without regard to case, and then by code point."""
+    labels = list(labels)
+    texts = sorted(label for label in labels if isinstance(label, str))
+    texts.sort(key=tidy)  # Each sort keeps the last one's order among ties. That is much faster than a key of tuples.
+    texts.sort(key=lambda text: tidy(text).casefold())
+    return [*sorted(label for label in labels if not isinstance(label, str)), *texts]
 
 
 def one_of_each(labels: Iterable[Any]) -> list[Any]:
     """From distinct spellings, the distinct labels, in order. One with several spellings takes the tidy form."""
+    labels = list(labels)
+    if all(tidy(label) is label for label in labels):
+        return labels
     spellings = defaultdict(list)
     for label in labels:
         spellings[tidy(label)].append(label)
@@ -71,7 +75,7 @@ def tidied(values: pd.Categorical) -> pd.Categorical:
 def in_one_spelling(values: pd.Categorical) -> pd.Categorical:
     labels = values.categories.tolist()
     forms = [tidy(label) for label in labels]
-    if len(set(forms)) == len(forms):
+    if forms == labels or len(set(forms)) == len(forms):
         return values
     chosen = {tidy(label): label for label in one_of_each(labels)}
     return relabelled(values, [chosen[form] for form in forms])
@@ -79,7 +83,6 @@ def in_one_spelling(values: pd.Categorical) -> pd.Categorical:
 
 def case_twins(labels: Iterable[Any]) -> list[str]:
     """The labels that differ from another only in case."""
-    forms = defaultdict(list)
-    for form in dict.fromkeys(tidy(label) for label in labels if isinstance(label, str)):
-        forms[form.casefold()].append(form)
-    return [form for twins in forms.values() if len(twins) > 1 for form in twins]
+    forms = list(dict.fromkeys(tidy(label) for label in labels if isinstance(label, str)))
+    counts = Counter(map(str.casefold, forms))
+    return sorted((form for form in forms if counts[form.casefold()] > 1), key=str.casefold)

@@ -214,7 +214,9 @@ class Question:
             changes += own or []
             if name in self.chosen or extent.levels or _coded_levels(self.regression, name):
                 continue
-            if not extent.binary and own is None and not has_steps(self.regression, name):
+            if has_steps(self.regression, name):
+                continue
+            if not extent.binary and own is None:
                 changes.append(_derivative(name, extent))
             elif extent.binary and _is_untransformed(self.regression, name):  # The other rows may hold anything.
                 changes += [_derivative(name, extent), Change("", name, 0, 1)]

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,8 +115,9 @@ def test_so_is_a_boolean_that_varies_by_group():
     assert {"sd_k[b[False]]", "sd_k[b[True]]", "sd_g[Intercept]", "sd_g[b]"} <= set(priors)
 
 
-def test_the_effect_of_a_boolean_does_not_depend_on_its_coding():
-    fit = bg.Model("y ~ 0 + b", DATA).fit(seed=1)
+@pytest.mark.parametrize("data", [DATA, dd.from_pandas(DATA, npartitions=3)], ids=["pandas", "dask"])
+def test_the_effect_of_a_boolean_does_not_depend_on_its_coding(data):
+    fit = bg.Model("y ~ 0 + b", data).fit(seed=1)
     means = fit.summary()["mean"]
     assert fit.effects()["mean"]["b"] == pytest.approx(means["b[True]"] - means["b[False]"])
     assert_allclose(fit.predict({"b": [0, 1]})["mean"], means[:2])
