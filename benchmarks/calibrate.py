@@ -266,7 +266,7 @@ def with_link_scale_of_one(model):
     """Calibration needs priors that do not depend on the response, as a Gaussian's link scale does."""
     spec = model._spec
     penalised = tuple(replace(term, unit=1.0) for term in spec.layout.penalised)
-    model._spec = replace(spec, layout=replace(spec.layout, penalised=penalised))
+    model._stated = replace(spec, layout=replace(spec.layout, penalised=penalised))
     return model
 
 
@@ -290,7 +290,7 @@ def shrinkage_simulation(family, sparse, rng):
     )
     common = replace(common, column_priors=(common.column_priors[0], *(bg.Normal(0, unit) for unit in common.unit[1:])))
     shrinkage = replace(spec.layout.shrinkage, common=common, global_prior=bg.HalfCauchy(0.1))
-    model._spec = replace(spec, layout=replace(spec.layout, common=common, shrinkage=shrinkage))
+    model._stated = replace(spec, layout=replace(spec.layout, common=common, shrinkage=shrinkage))
     posterior, name = (
         model.fit(draws=60, chains=8, seed=rng, progress=False).idata.posterior,
         spec.regression.family.aux_name,

@@ -52,7 +52,7 @@ def null_fit(regression: Regression, basis: Factored, n_rows: int, priors: Mappi
     if not plain.link.unitless:
         scale = max(moments.sd / abs(plain.link.derivative(eta)[0]), linked.sd) or abs(eta[0]) or 1.0
     sd = moments.sd or abs(mean) or 1.0
-    extras = plain.first_guess(Summary(eta, mean, sd, total, (zeros + 0.5) / (basis.total_weight + 1)))
+    extras = plain.first_guess(Summary(eta, mean, sd, total, float(zeros + 0.5) / (basis.total_weight + 1)))
     # A dispersion is that of a row whose precision is 1.
     precision = _mean_precision(plain, basis)
     extras = extras * [

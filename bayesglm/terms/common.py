@@ -161,8 +161,8 @@ class Common(Term):
             for prior, own in zip(self.column_priors, factors, strict=True)
         ]
         each = self.by_coordinate(factors, 1)
-        maps = {"to_beta": self.to_beta * each, "from_beta": self.from_beta / each[:, None]}
-        return replace(self, column_priors=tuple(priors), unit=self.unit * factors, **maps)
+        to_beta, from_beta, unit = self.to_beta * each, self.from_beta / each[:, None], self.unit * factors
+        return replace(self, column_priors=tuple(priors), unit=unit, to_beta=to_beta, from_beta=from_beta)
 
     def stated_log_prior(self, posterior: xr.Dataset) -> Array:
         return self.prior.log_density(self.read(posterior)[0])
