@@ -13,13 +13,19 @@ import numpy as np
 import pandas as pd
 
 _OUTER_SPACES = re.compile(r"\A[\s\u200b\ufeff]+|(?<![\s\u200b\ufeff])[\s\u200b\ufeff]+\Z")  # those of no width too
+# Full-width and half-width characters, and spaces of other sizes. NFKC on the rest would merge m² with m2.
+_OTHER_WIDTHS = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000\uff01-\uffee]")
 
 
 def tidy(label: Any) -> Any:
-    """The form that all the spellings of a label share: no outer spaces, and accents joined to their letters."""
+    """The form that all the spellings of a label share: no outer spaces, usual widths, and accents joined on."""
     if not isinstance(label, str):
         return label
-    form = label.strip() if label.isascii() else unicodedata.normalize("NFC", _OUTER_SPACES.sub("", label))
+    if label.isascii():
+        form = label.strip()
+    else:
+        form = _OTHER_WIDTHS.sub(lambda match: unicodedata.normalize("NFKC", match[0]), label)
+        form = unicodedata.normalize("NFC", _OUTER_SPACES.sub("", form))
     return label if form == label else form  # A label may be of a subclass, which says what it stands for.
 
 

@@ -66,6 +66,11 @@ def test_a_label_in_an_argument_may_be_spelt_any_way():
         assert_allclose(typed, tidy)
 
 
+def test_the_width_of_a_character_makes_no_label_but_a_superscript_does():
+    data = CLEAN.assign(g=["per m2", "per\xa0m2", "per m\uff12", "per m²", "per m² "] * 18)
+    assert list(bg.Model("y ~ 0 + g", data).mle().coef.index) == ["g[per m2]", "g[per m²]"]
+
+
 def test_a_label_with_one_spelling_keeps_it():
     data = CLEAN.assign(g=np.where(CLEAN.x > CLEAN.y, " >50K", " <=50K"))
     fit = bg.Model("g ~ x", data, family="bernoulli").fit(seed=1)
