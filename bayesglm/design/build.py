@@ -105,9 +105,9 @@ def build_design(
     response = learn_response(formula.response, evaluator, frames, family, reference)
     family = family.with_classes(len(response.classes))
     codings = learn_codings(formula, evaluator, frames, schema(data))
-    encoder = checked_encoder(formula.terms, codings, evaluator, sum(sizes), max(sizes), copies or family.predictors)
+    encoder = checked_encoder(formula.terms, codings, evaluator, max(sizes), copies or family.predictors)
     for _, terms in formula.others:
-        checked_encoder(terms, codings, evaluator, sum(sizes), max(sizes))
+        checked_encoder(terms, codings, evaluator, max(sizes))
     groups = learn_groups(formula, codings, evaluator, frames)
     regression = Regression(formula, family, encoder, response, trials, weights, groups, weighting=weighting)
     regression = replace(regression, smooths=learn_smooths(formula, encoder, frames, weights))

@@ -24,11 +24,10 @@ def checked_encoder(
     terms: tuple[Term, ...],
     codings: dict[str, Coding],
     evaluator: Evaluator,
-    rows: int,
     held: int,
     copies: int = 1,
 ) -> Encoder:
-    """An encoder whose matrix fits: for `rows` rows, `held` at once, with `copies` linear predictors."""
+    """An encoder whose matrix fits: with `held` rows at once, and `copies` linear predictors."""
     encoder = Encoder(terms, codings, evaluator)
     # The layout takes time in proportion to the size, so two lower bounds are checked before it.
     _check_size({term: encoder.width((f, True) for f in term) for term in terms}, held, copies)

@@ -37,7 +37,7 @@ def _empty_products(
     """The directions that only the priors speak for, as far as the file shows: products of columns that never vary."""
     known = {label: Coding.restored(coding) for label, coding in codings.items()}
     each = [formula.terms, *(terms for _, terms in formula.others)]
-    encoders = [checked_encoder(terms, known, Evaluator({}), rows=2**62, held=0) for terms in each]
+    encoders = [checked_encoder(terms, known, Evaluator({}), held=0) for terms in each]
     columns = [column for encoder in encoders for column in encoder.columns]
     columns = columns[1:] if model["ordinal"] else columns  # Cutpoints take the intercept's place.
     is_product = np.array([len(column.term) > 1 for column in columns], bool)

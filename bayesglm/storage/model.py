@@ -93,7 +93,7 @@ def read_regression(
     family = with_known_parameter(wrapped(family, formula, weighting), extra_priors)
     codings = {label: Coding.restored(fields) for label, fields in saved["codings"].items()}
     evaluator = Evaluator(functions, saved["states"], saved["tidies_labels"])
-    encoder = checked_encoder(formula.terms, codings, evaluator, rows=2**62, held=0)
+    encoder = checked_encoder(formula.terms, codings, evaluator, held=0)
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
     pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
     groups = tuple(group_of(bars, list(map(tuple, levels)), codings, evaluator) for bars, levels in pairs)
