@@ -99,6 +99,8 @@ def _label(key: Any) -> str:
 def _cell(values: Array, digits: int | None, is_ratio: bool = False) -> str:
     """All three to the same decimal place. A wide interval of a ratio keeps the digits of its lower end."""
     _, lower, upper = values
+    if np.isnan(values).all():
+        return "not estimable"
     size = min((upper - lower) / 2, lower) if lower > 0 and upper > 10 * lower else (upper - lower) / 2
     if digits is None and size > LEAST_PLAIN and np.abs(values).max() < MOST_PLAIN:
         least = RATIO_DECIMALS if is_ratio and upper < MOST_RATIO else 0

@@ -146,3 +146,11 @@ def test_too_many_settings_are_refused_before_any_work(at):
             ask(at=at)
     with pytest.raises(bg.InputError, match=r"at=, by=.* 128,000 averages"):
         fit.means(CARS, at={"wt": range(4000)}, by="rownames")
+
+
+def test_a_papers_table_says_which_effects_are_not_estimable(fit):
+    with pytest.warns(bg.DataWarning):
+        effects = fit.effects()
+    cells = bg.table({"breaks": effects})["breaks"]
+    assert (cells == "not estimable").tolist() == effects["mean"].isna().tolist()
+    assert 0 < effects["mean"].isna().sum() < len(effects)
