@@ -20,7 +20,8 @@ BENEFIT_OF_DOUBT = 1.5  # A smooth baseline may miss by this many tolerances, as
 LEAST_SLACK, SLACK = 1.5, 0.15
 MOST_STEPS = 80  # Each adds three narrow splines.
 MOST_UNKNOWNS = 12  # The work grows as their square. Any further steps keep the size that is found here.
-ALIASED = 1e-6  # a singular value, of columns whose values are near 1
+LEAST_INFORMATION = 0.3  # about a coefficient, for it to be an unknown. A stretch with one event has nearly 1.
+ALIASED = 1e-8  # a singular value, beside the greatest
 NO_EVENT = 0.25  # stands for the events after the last one, so that the hazard there is small and not zero
 SIZE_WIDTH = 100.0  # of a prior for the level and the steps that only keeps them finite
 MOST_ITERATIONS, LONGEST_MOVE, TOLERANCE = 60, 2.0, 1e-3  # of Fisher scoring; a move is in the log of a height
@@ -43,13 +44,12 @@ class Trial:
 
 def with_needed_steps(smooth: Baseline, periods: RiskSets, sure: Array) -> Baseline:
     """It has steps at the `sure` times in any case. If it has any, its coefficients are zero at the fit found here."""
-    with_events = np.flatnonzero(periods.events)
-    if with_events[-1] < len(periods.events) - 1:
+    if not periods.events[-1]:
         periods = replace(periods, events=np.append(periods.events[:-1], NO_EVENT))
     kept: list[int] = []
     for place in np.flatnonzero(np.isin(periods.edges[1:], sure))[:MOST_STEPS].tolist():
         kept += [place] if _open_places(periods, kept)[place] else []
-    if not kept and _fitted(smooth, periods, []).error <= BENEFIT_OF_DOUBT:
+    if not smooth.ties and _fitted(smooth, periods, []).error <= BENEFIT_OF_DOUBT:
         return smooth
 
     def fitted(steps: list[int]) -> Trial:
@@ -64,12 +64,12 @@ def with_needed_steps(smooth: Baseline, periods: RiskSets, sure: Array) -> Basel
         for step in trial.steps[len(kept) : -1]:
             fewer = fitted([other for other in trial.steps if other != step])
             trial = fewer if fewer.error <= 1 else trial
-    stepped = _stepped(smooth, periods, trial.steps)
-    chosen = _identified(periods, [step for step in trial.steps if step < with_events[-1]])
-    unknown = [trial.steps.index(step) for step in sorted(chosen[: MOST_UNKNOWNS - len(smooth.shapes)])]
-    of_steps = stepped.shapes[len(smooth.shapes) :]
-    shapes = stepped.shapes[: len(smooth.shapes)] + tuple(of_steps[j] for j in unknown)
-    return replace(stepped, shapes=shapes, n_steps=len(unknown), level=tuple(trial.heights.tolist()))
+    stepped, n_smooth = _stepped(smooth, periods, trial.steps), len(smooth.shapes)
+    first_steps = range(n_smooth, len(stepped.shapes))[: MOST_UNKNOWNS - n_smooth]
+    unknown = _identified(stepped, periods, [*first_steps, *range(n_smooth)])
+    of_steps = sorted((j for j in unknown if j >= n_smooth), key=lambda j: trial.steps[j - n_smooth])
+    shapes = tuple(stepped.shapes[j] for j in [*(j for j in unknown if j < n_smooth), *of_steps])
+    return replace(stepped, shapes=shapes, n_steps=len(of_steps), level=tuple(trial.heights.tolist()))
 
 
 def _open_places(periods: RiskSets, steps: list[int]) -> Array:
@@ -78,15 +78,18 @@ def _open_places(periods: RiskSets, steps: list[int]) -> Array:
     return ~np.isin(so_far, [0, *so_far[steps], so_far[-1]])
 
 
-def _identified(periods: RiskSets, steps: list[int]) -> list[int]:
-    """Those that the model's own columns do not already make, as a term for the period would."""
-    with_events = np.flatnonzero(periods.events)
-    columns = np.column_stack([np.ones(len(with_events)), periods.means[with_events][:, periods.of_time]])
-    kept: list[int] = []
-    for step in steps:
-        more = np.column_stack([columns, with_events > step])
-        if np.linalg.matrix_rank(more, ALIASED) > np.linalg.matrix_rank(columns, ALIASED):
-            columns, kept = more, [*kept, step]
+def _identified(baseline: Baseline, periods: RiskSets, candidates: list[int]) -> list[int]:
+    """The shapes that the events can tell from those before them, and from any terms of the model for periods."""
+    with_events = (periods.events > 0) & (periods.events != NO_EVENT)
+    areas = np.diff(baseline.integrals(periods.edges), axis=0)[with_events]
+    shapes, roots = areas @ baseline.shape_matrix.T / areas.sum(axis=1)[:, None], np.sqrt(periods.events[with_events])
+    columns = roots[:, None] * np.column_stack([np.ones(len(roots)), periods.means[with_events][:, periods.of_time]])
+    kept = []
+    for j in candidates:
+        column = roots * shapes[:, j]
+        if np.sum((column - columns @ np.linalg.lstsq(columns, column, ALIASED)[0]) ** 2) > LEAST_INFORMATION:
+            columns = np.column_stack([columns, column])
+            kept.append(j)
     return kept
 
 

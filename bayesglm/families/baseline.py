@@ -68,11 +68,16 @@ class Baseline:
         The smooth shapes then follow the log of that share, since in log time they would swing wildly between clumps.
         """
         jumps = np.nextafter(steps, np.inf)
-        knots = np.sort(np.append(np.setdiff1d(self.knots, jumps), np.repeat(jumps, DEGREE + 1)))
+        # Only the sum of the hazard in a tied time's period is seen, so a knot there becomes a break at its end.
+        old = np.array(self.knots)
+        is_tied = self.ties.hold(old) & (old < self.last)
+        period_ends = self.ties.around(old[is_tied])[1]
+        breaks = np.union1d(jumps, np.nextafter(period_ends[period_ends < self.last], np.inf))
+        knots = np.sort(np.append(np.setdiff1d(old[~is_tied], breaks), np.repeat(breaks, DEGREE + 1)))
         shapes = []
         if self.shapes:
             typical, bends = np.arange(0.5, TYPICAL) / TYPICAL, np.linspace(*OUTER_BENDS, len(self.shapes) + 1)
-            at_centres = np.maximum(np.interp(_centres(knots), times, shares), typical[0])
+            at_centres = np.maximum(np.interp(self.ties.around(_centres(knots))[1], times, shares), typical[0])
             shapes += list(_smooth_shapes(np.log(at_centres), np.log(bends), np.log(typical)))
         first_knots = np.pad(knots, DEGREE, mode="edge")[: len(knots) - 1 + DEGREE]
         shapes += [np.where(first_knots >= jump, 0, -1) + np.interp(jump, times, shares) for jump in jumps]
