@@ -52,7 +52,10 @@ def learn_baseline(regression: Regression, frames: Blocks[pd.DataFrame]) -> Base
     edges = edges[np.append(np.diff(edges) > ROUNDING * edges[1:], True)]
     in_periods = np.bincount(np.searchsorted(edges, times) - 1, counts, len(edges) - 1)
     sure = np.array([*ties.starts, *ties.ends] if few_times or len(ties) <= FEW_TIMES < len(times) else [])
-    return with_needed_steps(smooth, cox(_spells(blocks, ties, counts.sum()), edges, in_periods), sure)
+    ends_in_a_tie = len(times) > 1 and ties.ends[-1:] == (last,) and (few_times or counts[-1] >= LEAST_TIE)
+    none_left = ends_in_a_tie and not any(blocks.map(lambda b: np.any(b.given.censored & (ties.reached(b.y) == last))))
+    sure = np.append(sure, ties.starts[-1]) if none_left else sure
+    return with_needed_steps(smooth, cox(_spells(blocks, ties, counts.sum()), edges, in_periods), sure, none_left)
 
 
 def _recorded(regression: Regression, frame: pd.DataFrame) -> Block:
@@ -83,7 +86,7 @@ def _period_ends(times: Array, counts: Array, ties: Ties) -> Array:
     from_an_end = np.arange(0, np.sqrt(so_far[-1] / 2), PERIOD / 2) ** 2
     places = np.searchsorted(so_far, np.append(from_an_end, so_far[-1] - from_an_end))
     if len(ties) == len(times) > FEW_TIMES:  # A time with many events is then apart from the one before it.
-        return times[np.append(places, np.maximum(places - 1, 0))]
+        return times[np.concatenate([places, np.maximum(places - 1, 0), [-2]])]
     return np.concatenate([times[places], ties.starts, ties.ends])
 
 

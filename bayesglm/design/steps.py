@@ -21,6 +21,7 @@ LEAST_SLACK, SLACK = 1.5, 0.15
 MOST_STEPS = 80  # Each adds three narrow splines.
 MOST_UNKNOWNS = 12  # The work grows as their square. Any further steps keep the size that is found here.
 LEAST_INFORMATION = 0.3  # about a coefficient, for it to be an unknown. A stretch with one event has nearly 1.
+LEAST_SHARE = 0.02  # of a smooth shape, that the shapes before it must leave unexplained
 ALIASED = 1e-8  # a singular value, beside the greatest
 NO_EVENT = 0.25  # stands for the events after the last one, so that the hazard there is small and not zero
 SIZE_WIDTH = 100.0  # of a prior for the level and the steps that only keeps them finite
@@ -42,8 +43,12 @@ class Trial:
         return float(max(self.curve_errors.max(), self.ratio_error))
 
 
-def with_needed_steps(smooth: Baseline, periods: RiskSets, sure: Array) -> Baseline:
-    """It has steps at the `sure` times in any case. If it has any, its coefficients are zero at the fit found here."""
+def with_needed_steps(smooth: Baseline, periods: RiskSets, sure: Array, none_left: bool) -> Baseline:
+    """It has steps at the `sure` times in any case. If it has any, its coefficients are zero at the fit found here.
+
+    With `none_left`, all who reach the last tied time fail there. Its hazard then has no finite estimate, so it is no
+    unknown, and is set the higher the more of them there are.
+    """
     if not periods.events[-1]:
         periods = replace(periods, events=np.append(periods.events[:-1], NO_EVENT))
     kept: list[int] = []
@@ -65,11 +70,16 @@ def with_needed_steps(smooth: Baseline, periods: RiskSets, sure: Array) -> Basel
             fewer = fitted([other for other in trial.steps if other != step])
             trial = fewer if fewer.error <= 1 else trial
     stepped, n_smooth = _stepped(smooth, periods, trial.steps), len(smooth.shapes)
+    heights = trial.heights
+    if none_left:
+        in_last = stepped.first_knots >= periods.edges[-2]
+        heights = np.where(in_last, heights * (1 + periods.events[-1]), heights)
+        periods = replace(periods, events=np.append(periods.events[:-1], 0))
     first_steps = range(n_smooth, len(stepped.shapes))[: MOST_UNKNOWNS - n_smooth]
     unknown = _identified(stepped, periods, [*first_steps, *range(n_smooth)])
     of_steps = sorted((j for j in unknown if j >= n_smooth), key=lambda j: trial.steps[j - n_smooth])
     shapes = tuple(stepped.shapes[j] for j in [*(j for j in unknown if j < n_smooth), *of_steps])
-    return replace(stepped, shapes=shapes, n_steps=len(of_steps), level=tuple(trial.heights.tolist()))
+    return replace(stepped, shapes=shapes, n_steps=len(of_steps), level=tuple(heights.tolist()))
 
 
 def _open_places(periods: RiskSets, steps: list[int]) -> Array:
@@ -87,7 +97,9 @@ def _identified(baseline: Baseline, periods: RiskSets, candidates: list[int]) ->
     kept = []
     for j in candidates:
         column = roots * shapes[:, j]
-        if np.sum((column - columns @ np.linalg.lstsq(columns, column, ALIASED)[0]) ** 2) > LEAST_INFORMATION:
+        information = np.sum((column - columns @ np.linalg.lstsq(columns, column, ALIASED)[0]) ** 2)
+        is_step = j >= len(baseline.shapes) - baseline.n_steps
+        if information > LEAST_INFORMATION and (is_step or information > LEAST_SHARE * periods.events.sum()):
             columns = np.column_stack([columns, column])
             kept.append(j)
     return kept

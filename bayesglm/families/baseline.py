@@ -79,10 +79,9 @@ class Baseline:
             typical, bends = np.arange(0.5, TYPICAL) / TYPICAL, np.linspace(*OUTER_BENDS, len(self.shapes) + 1)
             at_centres = np.maximum(np.interp(self.ties.around(_centres(knots))[1], times, shares), typical[0])
             shapes += list(_smooth_shapes(np.log(at_centres), np.log(bends), np.log(typical)))
-        first_knots = np.pad(knots, DEGREE, mode="edge")[: len(knots) - 1 + DEGREE]
-        shapes += [np.where(first_knots >= jump, 0, -1) + np.interp(jump, times, shares) for jump in jumps]
-        as_tuples = tuple(tuple(shape.tolist()) for shape in shapes)
-        return replace(self, knots=tuple(knots.tolist()), shapes=as_tuples, n_steps=len(steps))
+        stepped = replace(self, knots=tuple(knots.tolist()), n_steps=len(steps))
+        shapes += [np.where(stepped.first_knots >= jump, 0, -1) + np.interp(jump, times, shares) for jump in jumps]
+        return replace(stepped, shapes=tuple(tuple(shape.tolist()) for shape in shapes))
 
     def saved(self) -> dict[str, Any]:
         return asdict(self)
@@ -108,6 +107,11 @@ class Baseline:
     @property
     def size(self) -> int:
         return len(self.knots) - 1 + DEGREE
+
+    @property
+    def first_knots(self) -> Array:
+        """Where each narrow spline begins."""
+        return np.pad(self.knots, DEGREE, mode="edge")[: self.size]
 
     @cached_property
     def shape_matrix(self) -> Array:

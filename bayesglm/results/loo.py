@@ -81,7 +81,6 @@ class Loo:
         draws: int | None = None,
         refits: int = 0,
         folds: Folds | None = None,
-        discrete: bool = True,
     ) -> None:
         self._observed, self._refits, self._folds = observed, refits, folds
         self._predictors = observed[[]] if predictors is None else predictors  # by which `compare` knows the rows

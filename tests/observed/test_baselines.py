@@ -125,6 +125,15 @@ def test_one_or_two_times_of_events_with_follow_up_after_them(count):
     assert_allclose(ours, theirs.surv_prob[-1], atol=0.5 * theirs.surv_prob_se[-1])
 
 
+def test_a_last_time_at_which_all_fail_says_nothing_of_the_ratio():
+    data = simulated("years").query("dead")
+    ending, censored = (data.assign(time=data.time.clip(upper=4), dead=data.time < 4 + extra) for extra in (9, 0))
+    ours = bg.Model("Surv(time, dead) ~ x", ending, **PH)
+    theirs = bg.Model("Surv(time, dead) ~ x", censored.assign(time=censored.time.clip(upper=3)), **PH)
+    assert_allclose(ours.mle().table.loc["x"], theirs.mle().table.loc["x"], rtol=1e-4)
+    assert ours.fit(seed=1).means(kind="survival", times=4)["upper"].item() < 1e-6
+
+
 def test_rounded_times_given_as_intervals_suit_a_weibull():
     data = simulated("years")
     data = data.assign(lower=np.where(data.dead, data.time - 1, data.time // 1), upper=data.time.where(data.dead))
