@@ -134,9 +134,14 @@ def test_a_last_time_at_which_all_fail_says_nothing_of_the_ratio():
     assert ours.fit(seed=1).means(kind="survival", times=4)["upper"].item() < 1e-6
 
 
-def test_rounded_times_given_as_intervals_suit_a_weibull():
+def test_rounded_times_given_as_intervals_suit_any_family():
     data = simulated("years")
     data = data.assign(lower=np.where(data.dead, data.time - 1, data.time // 1), upper=data.time.where(data.dead))
-    fit = bg.Model("interval(lower, upper) ~ x", data[data.time >= 1], family="weibull").fit(seed=1)
-    got = fit.predict({"x": [0]}, kind="survival", times=1).iloc[0]
-    assert abs(got["mean"] - np.exp(-0.25)) < 3 * got["sd"]
+    fits = {
+        family: bg.Model("interval(lower, upper) ~ x", data[data.time >= 1], family=family).fit(seed=1)
+        for family in ("weibull", "proportional_hazards")
+    }
+    for fit in fits.values():
+        got = fit.predict({"x": [0]}, kind="survival", times=1).iloc[0]
+        assert abs(got["mean"] - np.exp(-0.25)) < 3 * got["sd"]
+    assert bg.compare(fits)["elpd_diff"].min() > -6  # Both are true, and the spline has four more unknowns.
