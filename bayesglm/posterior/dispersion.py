@@ -1,7 +1,14 @@
-"""Sentences about residuals that vary more than the family allows, which makes intervals too narrow."""
+"""Sentences about residuals that vary more than the family allows, which makes intervals too narrow.
+
+The residuals are those at the posterior's mode. A row's leverage is the share of its variance that the fit has taken
+up, and the leverages add up to the effective degrees of freedom. So a coefficient that a prior or a penalty holds back
+counts for less than one, and there may be more coefficients than rows.
+"""
 
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +17,18 @@ from ..classical.marginal import Mode
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import listing
+from ..linalg.columns import Symmetric
+from ..terms.penalty import Penalty
+from .density import Posterior
+from .mode import climb
 from .specification import Specification
 
 LEAST_OVERDISPERSION = 1.5  # below this, intervals are too narrow by less than a fifth
 OVERDISPERSION_ERRORS = 3.5  # standard errors of the score statistic, for about one false alarm in 4,000 fits
 SPARSE_VARIANCE = 4  # added to that statistic's variance, so that a count or two of 2 among rare events is no alarm
+LEAST_RESIDUAL_DF = 0.5  # With less, the model is saturated.
+FEW_COLUMNS = 0.5  # as a share of the rows; so many can be freed from their priors, and leave residuals to judge
+FREE = 100  # times the link's scale: a prior that lets a column move the linear predictor so far leaves it to the data
 
 LEAST_VARIANCE_RATIO = 2.0  # of the sandwich to the model; below this, intervals are too narrow by less than 30%
 SANDWICH_ERRORS = 4.0  # standard errors that normal residuals would give that ratio; skewed ones give it more
@@ -23,56 +37,113 @@ SIMULATED_VALUES = 1e7  # in all of them together, which is about a second's wor
 REPLICATES_AT_ONCE = 50
 
 
-def dispersion_cautions(spec: Specification, mode: Mode) -> Iterator[str]:
-    """The residuals are those of the fit without effects, so they say nothing of a model that has some.
+@dataclass(frozen=True)
+class Fitted:
+    """The fit to each row at a mode of `density`."""
 
-    Nor do they if responses are censored, and under sampling weights the intervals assume no dispersion.
-    """
-    family = spec.regression.family
+    density: Posterior
+    mode: Mode
+
+    def predictor(self, block: Block) -> Array:
+        """Shaped (1, rows)."""
+        return self.density.likelihood.columns.predictor(block, self.density.gamma(self.mode.b[None]))[0]
+
+    def mean(self, block: Block) -> Array:
+        return self.density.likelihood.family.mean(self.predictor(block)[0])
+
+    @cached_property
+    def aux(self) -> Any:
+        return self.density.likelihood.family.as_aux(self.density.layout.extra_values(self.mode.theta))
+
+    def information(self, block: Block) -> Array:
+        """That of one copy of each row, in its linear predictor."""
+        return self.density.likelihood.family.information(self.predictor(block), self.aux, block.given)[0]
+
+    def covariance(self) -> Symmetric:
+        """That of the coefficients given θ, wherever two of them share a row."""
+        _, precision = self.density.expand(self.mode.theta, self.mode.b)
+        _, inverse, _ = precision.inverted(Penalty(self.density.layout, self.mode.theta[None]).precisions)
+        return inverse
+
+    def leverages(self, block: Block, covariance: Symmetric) -> Array:
+        variances = self.density.likelihood.columns.predictor_covariances(block, covariance)[0, 0]
+        return np.clip(self.information(block) * variances, 0, 1)
+
+
+def dispersion_cautions(spec: Specification, mode: Mode) -> Iterator[str]:
+    """Residuals say nothing if responses are censored, and under sampling weights intervals assume no dispersion."""
+    family, fitted = spec.regression.family, Fitted(spec.density, mode)
     if spec.regression.formula.observed.partial or spec.regression.weighting.sampling:
         return
-    if spec.layout.penalised or spec.estimate.residual_df < 1:
-        return
     if family.overdispersion_remedy:
-        yield from _overdispersion(spec)
-    has_shape = family.exponential and (family.without_known().dispersion_power or 0) < 0
-    if has_shape and not (spec.estimate.obstacle or spec.estimate.exact):
-        yield from _contradicted_shape(spec, family.as_aux(spec.layout.extra_values(mode.theta)))
+        yield from _overdispersion(spec, fitted)
+    if family.exponential and (family.without_known().dispersion_power or 0) < 0:
+        yield from _contradicted_shape(spec, fitted)
 
 
-def _overdispersion(spec: Specification) -> Iterator[str]:
-    """Pearson's dispersion gives the size of the excess, and a score test says whether it is real.
+def _overdispersion(spec: Specification, fitted: Fitted) -> Iterator[str]:
+    dispersion = _clear_dispersion(spec, fitted)
+    # A prior that contradicts the data also leaves large residuals, for which the family is not to blame.
+    if dispersion and 0 < spec.basis.rank <= FEW_COLUMNS * spec.basis.total_weight:
+        fitted = _with_free_coefficients(spec, fitted.mode)
+        dispersion = _clear_dispersion(spec, fitted)
+    if dispersion:
+        family = spec.regression.family
+        yield (
+            f"The counts are overdispersed: the Pearson dispersion is {dispersion:.3g}, "
+            f"where family={family.name!r} assumes 1, so intervals are too narrow. {family.overdispersion_remedy}"
+            f"{_of_a_group(spec)}{_of_many_zeros(spec, fitted)}{_of_the_link(spec)}"
+        )
+
+
+def _with_free_coefficients(spec: Specification, mode: Mode) -> Fitted:
+    """The fit under priors on the common coefficients that are all but flat."""
+    density = spec.density
+    typical_sizes = np.linalg.norm(density.to_gamma, axis=0) / np.sqrt(spec.basis.total_weight)
+    in_use = typical_sizes > 0
+    widths = FREE * spec.null.link_scale / np.where(in_use, typical_sizes, 1)
+    free = density.with_prior(density.prior.made_normal(in_use, widths, density.split(mode.b)[0]))
+    return Fitted(free, climb(spec, free, mode.theta, mode.b))
+
+
+def _clear_dispersion(spec: Specification, fitted: Fitted) -> float | None:
+    """Pearson's dispersion, if it is large and a score test (Dean 1992, JASA 87, 451-457) says that it is real.
 
     Pearson's statistic cannot do both, since one event in a row of tiny exposure makes it as large as you like.
     """
-    family, found = spec.regression.family, spec.estimate
-    dispersion = found.pearson / found.residual_df
-    if dispersion < LEAST_OVERDISPERSION:
-        return
-    for_fitting = spec.basis.total_weight / found.residual_df
+    family, rows, count = spec.regression.family, spec.likelihood.rows, spec.basis.total_weight
 
-    def score(block: Block) -> tuple[float, float, int]:
-        """The statistic, its variance if the family is right, and the number of counts above 1."""
-        mean = family.mean(found.predictor(block)[0])
+    def squares(block: Block) -> tuple[float, int]:
+        """Pearson's statistic, and the number of counts above 1."""
+        residuals = family.pearson(block.y, fitted.predictor(block), fitted.aux, block.given)[0]
+        return block.weights @ residuals**2, int(np.sum(block.y > 1))
+
+    pearson, above_one = rows.sum(squares)
+    if not above_one:  # Counts of 0 and 1 cannot be overdispersed: their mean fixes their variance.
+        return None
+    if pearson < LEAST_OVERDISPERSION * (count - spec.likelihood.size):  # It is small whatever the leverages are.
+        return None
+    covariance = fitted.covariance()
+
+    def score(block: Block) -> tuple[float, float, float]:
+        """The statistic, its variance if the family is right, and the residual degrees of freedom."""
+        mean, left_over = fitted.mean(block), 1 - fitted.leverages(block, covariance)
         residual, variance = block.y - block.trials * mean, block.trials * family.variance(mean)
         step = 1e-6 * (1 + mean)
         slope = (family.variance(mean + step) - family.variance(mean - step)) / (2 * step)
-        # For Poisson counts the last two terms add up to y, so that a lone event is no evidence.
-        excess = for_fitting * residual**2 - variance - slope * residual
-        scaled = excess / np.maximum(variance, 1)
-        return block.weights @ scaled, block.weights @ (2 * np.minimum(variance, 1) ** 2), int(np.sum(block.y > 1))
+        # For Poisson counts the terms in brackets add up to y, so that a lone event is no evidence.
+        excess = residual**2 - left_over * (variance + slope * residual)
+        by_chance = 2 * left_over * np.minimum(variance, 1) ** 2
+        return block.weights @ (excess / np.maximum(variance, 1)), block.weights @ by_chance, block.weights @ left_over
 
-    statistic, variance, above_one = spec.basis.rows.sum(score)
-    # Counts of 0 and 1 cannot be overdispersed: their mean fixes their variance.
-    if above_one and statistic > OVERDISPERSION_ERRORS * np.sqrt(variance + SPARSE_VARIANCE):
-        yield (
-            (
-                f"The counts are overdispersed: the Pearson dispersion is {dispersion:.3g}, "
-                f"where family={family.name!r} assumes 1, so intervals are too narrow. {family.overdispersion_remedy}"
-            )
-            + _of_many_zeros(spec)
-            + _of_the_link(spec)
-        )
+    statistic, variance, residual_df = rows.sum(score)
+    is_large = residual_df > LEAST_RESIDUAL_DF and pearson >= LEAST_OVERDISPERSION * residual_df
+    is_real = statistic > OVERDISPERSION_ERRORS * np.sqrt(variance + SPARSE_VARIANCE)
+    return float(pearson / residual_df) if is_large and is_real else None
+
+
+def _of_a_group(spec: Specification) -> str:
+    return "" if spec.regression.groups else " Or add a term (1 | unit), with a level for each row or cluster."
 
 
 def _of_the_link(spec: Specification) -> str:
@@ -80,16 +151,15 @@ def _of_the_link(spec: Specification) -> str:
     return " Leave out link= with another family." if spec.regression.family.bounded else ""
 
 
-def _of_many_zeros(spec: Specification) -> str:
+def _of_many_zeros(spec: Specification, fitted: Fitted) -> str:
     """A further sentence, if Poisson counts have clearly more zeros than their fitted means would give."""
     if spec.regression.family.name != "poisson":
         return ""
 
     def zeros(block: Block) -> tuple[Array, Array]:
-        means = spec.regression.family.mean(spec.estimate.predictor(block)[0])
-        return block.weights @ (block.y == 0), block.weights @ np.exp(-means)
+        return block.weights @ (block.y == 0), block.weights @ np.exp(-fitted.mean(block))
 
-    observed, expected = spec.basis.rows.sum(zeros)
+    observed, expected = spec.likelihood.rows.sum(zeros)
     if observed < expected + OVERDISPERSION_ERRORS * np.sqrt(expected + 1):
         return ""
     return (
@@ -98,32 +168,32 @@ def _of_many_zeros(spec: Specification) -> str:
     )
 
 
-def _contradicted_shape(spec: Specification, shape: Any) -> Iterator[str]:
+def _contradicted_shape(spec: Specification, fitted: Fitted) -> Iterator[str]:
     """Compare each coefficient's variance under the posterior's shape with the sandwich's, which assumes no shape.
 
-    Their ratio is a weighted mean of squared Pearson residuals. Its distribution has a long tail even if the family
-    is right, so a large ratio is then set against those of data simulated from the fit.
+    Some of the variance comes from the rows' noise, and the rest from the priors and the effects. The sandwich
+    multiplies each row's part by its squared Pearson residual. The ratio of the two variances has a long tail even if
+    the family is right, so a large ratio is then set against those of data simulated from the fit.
     """
-    family, found, rows = spec.regression.family, spec.estimate, spec.basis.rows
-    influence = found.spread @ (found.to_beta @ found.spread).T
+    family, rows, columns, shape = spec.regression.family, spec.likelihood.rows, spec.likelihood.columns, fitted.aux
+    influence = _influence(spec, fitted.mode)
 
-    def shares(block: Block, eta: Array, influence: Array) -> Array:
-        """Each row's part in each coefficient's variance under the model, up to a factor for each coefficient."""
-        return (block.weights * family.information(eta, shape, block.given)[0])[:, None] * (block.X @ influence) ** 2
+    def shares(block: Block) -> Array:
+        """Each row's share of each coefficient's variance under the model, shaped (rows, coefficients)."""
+        offset = columns.predictor(block, np.zeros((1, columns.size)))
+        moves = (columns.predictor(block, influence) - offset)[0]
+        return (block.weights * fitted.information(block) * moves**2).T
 
-    def observed(block: Block) -> tuple[Array, Array, Array]:
-        eta = found.predictor(block)
-        parts = shares(block, eta, influence)
-        return (
-            parts.sum(axis=0),
-            family.pearson(block.y, eta, shape, block.given)[0] ** 2 @ parts,
-            np.sum(parts**2, axis=0),
-        )
+    def excess(block: Block, y: Array, eta: Array) -> Array:
+        return family.pearson(y, eta, shape, block.given) ** 2 - 1
 
-    influence /= np.linalg.norm(influence, axis=0)  # so that the columns' units cannot make a square overflow
-    model, sandwich, squares = rows.sum(observed)
-    ratio, error = sandwich / model, np.sqrt(2 * squares) / model
-    suspect = (ratio > LEAST_VARIANCE_RATIO) & (ratio > 1 + SANDWICH_ERRORS * error)
+    def observed(block: Block) -> tuple[Array, Array]:
+        parts = shares(block)
+        return excess(block, block.y, fitted.predictor(block))[0] @ parts, np.sum(parts**2, axis=0)
+
+    increase, squares = rows.sum(observed)
+    ratio = 1 + increase
+    suspect = (ratio > LEAST_VARIANCE_RATIO) & (increase > SANDWICH_ERRORS * np.sqrt(2 * squares))
     if not suspect.any():
         return
 
@@ -131,16 +201,13 @@ def _contradicted_shape(spec: Specification, shape: Any) -> Iterator[str]:
 
     def simulated(block: Block) -> Array:
         rng = np.random.default_rng(zlib.crc32(block.y.tobytes()))  # The same data always get the same answer.
-        eta = found.predictor(block)
-        parts, repeated = shares(block, eta, influence), np.repeat(eta, REPLICATES_AT_ONCE, axis=0)
-        batches = (
-            family.random(rng, repeated, shape, block.given) for _ in range(int(replicates / REPLICATES_AT_ONCE))
-        )
-        return np.vstack([family.pearson(y, repeated, shape, block.given) ** 2 @ parts for y in batches])
+        parts, eta = shares(block), np.repeat(fitted.predictor(block), REPLICATES_AT_ONCE, axis=0)
+        batches = (family.random(rng, eta, shape, block.given) for _ in range(int(replicates / REPLICATES_AT_ONCE)))
+        return np.vstack([excess(block, y, eta) @ parts for y in batches])
 
-    chance = rows.sum(simulated) / model
-    spread = chance.std(axis=0)
-    suspect &= (ratio - 1) / spread > np.nanmax((chance - 1) / spread)
+    by_chance = rows.sum(simulated)
+    spread = by_chance.std(axis=0)
+    suspect &= increase / spread > np.nanmax(by_chance / spread)
     if suspect.any():
         terms = [spec.regression.terms[j] for j in np.flatnonzero(suspect)]
         yield (
@@ -149,3 +216,12 @@ def _contradicted_shape(spec: Specification, shape: Any) -> Iterator[str]:
             "intervals are too narrow. Look for outliers, or try a family with a longer tail, such as "
             "family='lognormal' with no link=."
         )
+
+
+def _influence(spec: Specification, mode: Mode) -> Array:
+    """For each common coefficient, how all the coefficients move on average as it moves by its sd, as `gamma`."""
+    in_scaled = spec.layout.common.beta(np.eye(spec.layout.n_common))[:, 0].T
+    in_scaled /= np.abs(in_scaled).max(axis=1, keepdims=True)  # so that a column's units cannot make a square overflow
+    in_b = np.pad(in_scaled, [(0, 0), (0, spec.layout.n_effects)])
+    covariances = mode.factor.inverse_times(in_b)
+    return spec.density.gamma(covariances / np.sqrt(np.vecdot(covariances, in_b))[:, None])
