@@ -23,9 +23,7 @@ class Binomial(Family):
     means = (0, 1)
     discrete = True
     has_trials = True
-    overdispersion_remedy: ClassVar[str | None] = (
-        "Use family='beta_binomial', or add a term (1 | unit), with a level for each row or cluster."
-    )
+    overdispersion_remedy: ClassVar[str | None] = "Use family='beta_binomial'."
 
     def natural(self, mu: Array, aux: Any = None) -> Parts:
         return (logit(mu),)
