@@ -31,12 +31,24 @@ type Sparse = Any  # SciPy's compressed sparse rows
 
 
 @dataclass(frozen=True)
-class Stage:
-    """One column of one term, for all its levels."""
+class TermColumn:
+    """One column of one term, such as a group's slopes. Its effects, one for each level, are eliminated together."""
 
     term: int
-    column: int
+    index: int  # among the term's columns
     where: slice  # in the order of elimination
+
+    @property
+    def levels(self) -> int:
+        return self.where.stop - self.where.start
+
+    @cached_property
+    def earlier(self) -> list["TermColumn"]:
+        """The term's earlier columns, from the nearest back to the first. They are eliminated straight after it."""
+        if self.index == 0:
+            return []
+        previous = TermColumn(self.term, self.index - 1, slice(self.where.stop, self.where.stop + self.levels))
+        return [previous, *previous.earlier]
 
 
 class Order:
@@ -57,19 +69,19 @@ class Order:
         ]  # fmt: skip
         places: list[int] = []
 
-        def stages_of(chosen: list[int]) -> list[Stage]:
-            stages = []
+        def placed_next(chosen: list[int]) -> list[TermColumn]:
+            placed = []
             for g in chosen:
                 for column in reversed(range(terms[g].width)):
-                    stages.append(Stage(g, column, slice(len(places), len(places) + terms[g].levels)))
+                    placed.append(TermColumn(g, column, slice(len(places), len(places) + terms[g].levels)))
                     places.extend(range(firsts[g] + column, firsts[g] + sizes[g], terms[g].width))
-            return stages
+            return placed
 
-        self.sparse_stages = stages_of([g for g in by_levels if g not in few])
+        self.sparse_set = placed_next([g for g in by_levels if g not in few])
         self.n_sparse = len(places)
         self.common = slice(len(places), len(places) + n_common)
         places.extend(range(n_common))
-        self.dense_stages = stages_of(few)
+        self.dense_set = placed_next(few)
         self.places = np.array(places)  # in b, of each position in this order
         self.positions = np.argsort(self.places)
 
@@ -80,23 +92,23 @@ class Order:
 
     @cached_property
     def _term_of(self) -> Array:
-        return np.array([s.term for s in self.sparse_stages for _ in range(s.where.start, s.where.stop)], int)
+        return np.array([column.term for column in self.sparse_set for _ in range(column.levels)], int)
 
     @cached_property
     def _nested(self) -> Array:
         terms = self.columns.terms
         return np.array([[is_nested(first, second) or is_nested(second, first) for first in terms] for second in terms])
 
-    def nested_entries(self, stage: Stage, coupling: Sparse) -> Sparse:
-        """A stage's entries with the later ones, without those with terms that cross its own."""
+    def nested_entries(self, column: TermColumn, coupling: Sparse) -> Sparse:
+        """A column's entries with the later ones, without those with terms that cross its own."""
         kept = coupling.copy()
-        kept.data *= self._nested[stage.term, self._term_of[stage.where.stop + kept.indices]]
+        kept.data *= self._nested[column.term, self._term_of[column.where.stop + kept.indices]]
         kept.eliminate_zeros()
         return kept
 
     def level_entries(self, term: int) -> Array:
         """The positions of a term's effects, shaped (columns, levels)."""
-        own = [stage.where for stage in self.sparse_stages + self.dense_stages if stage.term == term]
+        own = [column.where for column in self.sparse_set + self.dense_set if column.term == term]
         return np.array([np.arange(where.start, where.stop) for where in reversed(own)])
 
 
@@ -152,7 +164,7 @@ class IncompletePrecision:
 
 
 class IncompleteFactor:
-    """Given the later coefficients, a sparse stage has the precisions `pivots` and the mean −multipliers @ later.
+    """Given the later coefficients, a sparse column has the precisions `pivots` and the mean −multipliers @ later.
 
     To that the dense set adds −regression @ dense. Its own precision, with the sparse set integrated out, is `dense`.
     """
@@ -163,14 +175,14 @@ class IncompleteFactor:
         self.multipliers: list[Sparse] = []
         self._nested_multipliers: list[Sparse] = []
         rest = among_sparse
-        for stage in order.sparse_stages:
-            levels = stage.where.stop - stage.where.start
+        for column in order.sparse_set:
+            levels = column.levels
             pivots, coupling = rest.diagonal()[:levels], rest[:levels, levels:]
             multipliers = coupling.copy()
             multipliers.data /= np.repeat(pivots, np.diff(coupling.indptr))
-            nested, rest = order.nested_entries(stage, multipliers), rest[levels:, levels:]
+            nested, rest = order.nested_entries(column, multipliers), rest[levels:, levels:]
             if nested.nnz:  # This is all of couplingᵀ multipliers but the product of their crossed entries.
-                rest = rest - nested.T @ coupling - (multipliers - nested).T @ order.nested_entries(stage, coupling)
+                rest = rest - nested.T @ coupling - (multipliers - nested).T @ order.nested_entries(column, coupling)
             self.pivots.append(pivots)
             self.multipliers.append(multipliers)
             self._nested_multipliers.append(nested)
@@ -222,13 +234,13 @@ class IncompleteFactor:
     # The sparse set, given the dense one. Vectors are columns here.
 
     @cached_property
-    def _stages(self) -> list[tuple[slice, Array, Sparse]]:
-        slices = (stage.where for stage in self.order.sparse_stages)
+    def _sparse_columns(self) -> list[tuple[slice, Array, Sparse]]:
+        slices = (column.where for column in self.order.sparse_set)
         return list(zip(slices, self.pivots, self.multipliers, strict=True))
 
     def _forward(self, right: Array) -> Array:
         x = right.copy()
-        for where, pivots, multipliers in self._stages:
+        for where, pivots, multipliers in self._sparse_columns:
             if multipliers.nnz:
                 x[where.stop :] -= multipliers.T @ x[where]
             x[where] /= np.sqrt(pivots)[:, None]
@@ -236,7 +248,7 @@ class IncompleteFactor:
 
     def _backward(self, right: Array) -> Array:
         x = right.copy()
-        for where, pivots, multipliers in reversed(self._stages):
+        for where, pivots, multipliers in reversed(self._sparse_columns):
             x[where] /= np.sqrt(pivots)[:, None]
             if multipliers.nnz:
                 x[where] -= multipliers @ x[where.stop :]
@@ -273,7 +285,7 @@ class IncompleteFactor:
 
     @cached_property
     def _given_dense(self) -> Sparse:
-        """The rest of it, by Takahashi's recursion from the last stage to the first."""
+        """The rest of it, by Takahashi's recursion from the last column to the first."""
         from scipy import sparse
 
         later = sparse.csr_array((0, 0))

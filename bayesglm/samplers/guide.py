@@ -1,289 +1,278 @@
-"""The posterior of a model with penalised terms, in coordinates that cost no factorisation.
+"""Partially non-centred coordinates for a model with penalised terms, which need no factorisation as θ moves.
 
-The coefficients are built up in stages, from the terms with fewest levels to those with most. A stage is one column
-of one term, whose effects are m + λz: λ is the column's diagonal entry of Λ(θ), and m comes from the term's earlier
-columns. Given the stages before it, the data say about exp(pull × effect − information × effect² / 2) of an effect.
-With z's standard normal prior, that makes
+The coefficients are made one after another, each from an approximation to its posterior given those before it: first
+the terms with few levels, then the common coefficients, and then the terms with many levels. A term is taken a column
+at a time, such as a group's intercepts and then its slopes.
 
-    z = λ v (pull − information × m) + √v u,    where v = 1 / (1 + information × λ²),
+Under the prior, a column's effects are m + λz with z standard normal. The sd λ is the column's diagonal entry of Λ(θ),
+and the mean m comes from the term's earlier columns. `column_likelihood.py` gives a normal approximation to their
+likelihood, as a score and an information. By Bayes' rule for normals, z then has about
 
-and u is about standard normal. So a level with much data is in effect centred, and one with little is non-centred.
-What the data say is worked out once, at the mode of θ, while the prior follows θ exactly. The map is triangular, and
-the real likelihood and the Jacobian are used, so an error in it costs only speed.
+    variance  v = 1 / (1 + information × λ²),
+    mean      λ v (score − information × m).
 
-In names, `in_x` is the gradient of the log density with respect to x.
+The sampler's coordinate is u = (z − mean) / √v, which is about standard normal whatever θ is. So a level with much data
+is in effect centred, and one with little is non-centred. The approximate likelihood is found once, at the mode of θ,
+while the prior follows θ exactly. It only guides the choice of coordinates: the density is the exact posterior's times
+the Jacobian, so an error in it costs only speed.
+
+The gradient comes from the chain rule, taken through the same steps in reverse. In names, `in_x` is the gradient of the
+log density with respect to x, and x holds all the coefficients in the factor's order of elimination.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..classical.marginal import BATCH_ENTRIES
 from ..compute.arrays import Array, finite_or_impossible
 from ..compute.threads import in_batches
-from ..linalg.incomplete import IncompleteFactor, Stage
+from ..linalg.incomplete import IncompleteFactor, TermColumn
 from ..terms.penalty import Penalty
+from .column_likelihood import ColumnLikelihood, of_few_levels, of_many_levels
 from .smoothing import StandIn
 
 # On smaller batches of points than these, threads mostly wait for the interpreter.
 THREADED_WORK = 2e7  # operations in their likelihood
 THREADED_COORDINATES = 12_000
 LEAST_BATCH = 4  # It gives each of two threads half of the eight chains.
-SMALL_MATRIX = 10_000  # entries; with fewer, a dense product is quicker than the call of a sparse one
-SPARSE_SHARE = 0.1  # of the entries; with more than this in use, a dense product is quicker too
-ROUNDING = 1e-10  # of the largest entry; a smaller one is what elimination has left of a zero
-
-
-class Coupling:
-    """A dense or sparse matrix, whose product with a part of x lessens the pull on a stage."""
-
-    def __init__(self, where: slice, matrix: Any) -> None:
-        from scipy import sparse
-
-        large, matrix = np.prod(matrix.shape) > SMALL_MATRIX, sparse.csc_array(matrix)
-        matrix.data[np.abs(matrix.data) < ROUNDING * np.abs(matrix.data).max(initial=0)] = 0
-        matrix.eliminate_zeros()
-        self._sparse = large and matrix.nnz < SPARSE_SHARE * np.prod(matrix.shape)
-        matrix = matrix if self._sparse else matrix.toarray()
-        self.where, self._matrix, self._transposed = where, matrix, matrix.T  # SciPy is slow to transpose
-
-    def times(self, x: Array) -> Array:
-        if self._sparse:
-            return np.ascontiguousarray((self._transposed @ x[:, self.where].T).T)
-        return x[:, self.where] @ self._matrix
-
-    def chain_rule(self, in_product: Array) -> Array:
-        return (self._matrix @ in_product.T).T if self._sparse else in_product @ self._transposed
-
-
-@dataclass(frozen=True)
-class Message:
-    """What the data say of one stage, as a function of x: all the coefficients, in the order of elimination.
-
-    A term with few levels is rotated to the eigenvectors of its information, so that each has its own v.
-    """
-
-    stage: Stage
-    information: Array
-    pull_at_zero: Array
-    couplings: list[Coupling]
-    axes: Array | None
-
-    def pull(self, x: Array) -> Array:
-        pull = self.pull_at_zero
-        for coupling in self.couplings:
-            pull = pull - coupling.times(x)
-        return pull
-
-    def conditional(self, penalty: Penalty, x: Array, z: Array) -> tuple[Array, Any, Array, Array]:
-        """Given the stages before it: λ, m, and then v and z's mean over λ, both rotated."""
-        column, pull = self.stage.column, self.pull(x)
-        row = penalty.roots[self.stage.term][:, column]
-        scale, m = row[:, column, None], sum(row[:, j, None] * z[:, where] for j, where in _earlier_columns(self.stage))
-        if column:
-            pull = pull - self.information * self.rotated(np.asarray(m))
-        v = 1 / (1 + self.information * scale**2)
-        return scale, m, v, v * pull
-
-    def rotated(self, by_level: Array) -> Array:
-        return by_level if self.axes is None else by_level @ self.axes
-
-    def by_level(self, rotated: Array) -> Array:
-        return rotated if self.axes is None else rotated @ self.axes.T
 
 
 class Guided:
-    """A point holds θ and then u."""
+    """The posterior as a density of points that hold θ and then u."""
 
     def __init__(self, stand_in: StandIn) -> None:
-        posterior, theta = stand_in.posterior, stand_in.theta
-        factor = posterior.incomplete_precision(stand_in.information, stand_in.origin).single_factor(stand_in.penalties)
-        self._posterior, self._order, self._n_theta = posterior, factor.order, posterior.layout.n_theta
+        posterior = stand_in.posterior
         self.dim, self.cost, self.bounded = posterior.dim, posterior.cost, posterior.bounded
-        self._batch = max(THREADED_COORDINATES // self.dim, LEAST_BATCH)
+        self._posterior = posterior
+        self._n_theta = posterior.layout.n_theta
+        self._gradient_batch = max(THREADED_COORDINATES // self.dim, LEAST_BATCH)
         self._likelihood_batch = max(int(THREADED_WORK // self.cost), LEAST_BATCH)
-        order, x = factor.order, factor.ordered(stand_in.mean(factor)[None])[0]
-        inverse_roots = [inverse for (inverse,) in Penalty(posterior.layout, theta[None]).inverse_roots]
-        self._outer = [_dense_message(factor, s, inverse_roots[s.term], x) for s in reversed(order.dense_stages)]
-        self._inner = [_sparse_message(factor, k, inverse_roots, x) for k in reversed(range(len(order.sparse_stages)))]
+        self._mapping_batch = max(BATCH_ENTRIES // self.dim, 1)
 
-        # The common coefficients come between the two, and their prior counts as normal.
-        n, self._outermost = order.n_common, slice(order.common.stop, None)
-        self._common_root, self._common_spread = factor.dense.root[:n, :n], factor.dense.common_spread[:n, :n].T
-        self._common_slopes = factor.dense.root[:n, n:].T @ self._common_spread
-        self._common_at_zero = x[order.common] + x[self._outermost] @ self._common_slopes
-        self._to_scaled, self._ordered = factor.whitening.common_spread.T, factor.ordered
+        precision = posterior.incomplete_precision(stand_in.information, stand_in.origin)
+        factor = precision.single_factor(stand_in.penalties)
+        self._order = factor.order
+        self._b_to_x = factor.ordered
+        self._to_scaled = factor.whitening.common_spread.T  # In x the common coefficients are whitened.
+
+        # The coefficients are made in the reverse of the order in which they were eliminated.
+        (mean,) = factor.ordered(stand_in.mean(factor)[None])
+        inverse_roots = [inverse for (inverse,) in Penalty(posterior.layout, stand_in.theta[None]).inverse_roots]
+        self._few_levels = [
+            of_few_levels(factor, column, inverse_roots[column.term], mean)
+            for column in reversed(factor.order.dense_set)
+        ]
+        self._common = _CommonRegression(factor, mean)
+        self._many_levels = [
+            of_many_levels(factor, column, inverse_roots[column.term], mean)
+            for column in reversed(factor.order.sparse_set)
+        ]
 
     def log_density(self, points: Array) -> Array:
         return self.value_and_gradient(points)[0]
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
-        both = in_batches(self._value_beside_gradient, points, self._batch)
+        both = in_batches(self._value_beside_gradient, points, self._gradient_batch)
         return finite_or_impossible(both[:, 0]), both[:, 1:]
 
     def forward(self, points: Array) -> Array:
-        """To the posterior's own points."""
-
-        def of_batch(points: Array) -> Array:
-            built = self._build(points)
-            z = built.z.take(self._order.positions[self._order.n_common :], axis=1)
-            return np.hstack([built.x[:, self._order.common] @ self._to_scaled, points[:, : self._n_theta], z])
-
-        return in_batches(of_batch, points, max(BATCH_ENTRIES // self.dim, 1))
+        """Map these points to the posterior's own, which hold the scaled common coefficients, θ and z."""
+        return in_batches(self._forward, points, self._mapping_batch)
 
     def backward(self, points: Array) -> Array:
-        def of_batch(points: Array) -> Array:
-            order, layout = self._order, self._posterior.layout
-            (theta, b), penalty = self._posterior.theta_and_b(points), Penalty(layout, layout.split(points)[1])
-            x, z = self._ordered(b), np.delete(points, np.s_[order.n_common : -layout.n_effects], 1)[:, order.places]
-            u = np.empty(x.shape)
-            for message in self._outer + self._inner:
-                scale, _, v, mean_per_scale = message.conditional(penalty, x, z)
-                where = message.stage.where
-                u[:, where] = (message.rotated(z[:, where]) - scale * mean_per_scale) / np.sqrt(v)
-            u[:, order.common] = (x[:, order.common] - self._common_mean(x)) @ self._common_root.T
-            return np.hstack([theta, u[:, order.positions]])
+        """Map the posterior's own points to these."""
+        return in_batches(self._backward, points, self._mapping_batch)
 
-        return in_batches(of_batch, points, max(BATCH_ENTRIES // self.dim, 1))
+    def _forward(self, points: Array) -> Array:
+        order, theta = self._order, points[:, : self._n_theta]
+        coefficients = self._coefficients(points)
+        scaled = coefficients.x[:, order.common] @ self._to_scaled
+        z = coefficients.z.take(order.positions[order.n_common :], axis=1)
+        return np.hstack([scaled, theta, z])
 
-    def _common_mean(self, x: Array) -> Array:
-        return self._common_at_zero - x[:, self._outermost] @ self._common_slopes
+    def _backward(self, points: Array) -> Array:
+        order, layout = self._order, self._posterior.layout
+        scaled, theta, z = layout.split(points)
+        penalty = Penalty(layout, theta)
+        x = self._b_to_x(np.hstack([scaled, penalty.effects(z)]))
+        z = np.hstack([np.zeros(scaled.shape), z])[:, order.places]  # in the order of x
 
-    def _build(self, points: Array) -> "_Build":
-        theta, u = points[:, : self._n_theta], points.take(self._n_theta + self._order.places, axis=1)
-        built = _Build(Penalty(self._posterior.layout, theta), u)
-        for message in self._outer:
-            built.add(message)
-        common = self._order.common
-        built.x[:, common] = self._common_mean(built.x) + u[:, common] @ self._common_spread
-        for message in self._inner:
-            built.add(message)
-        return built
+        u = np.empty(x.shape)
+        u[:, order.common] = self._common.standardised(x)
+        for likelihood in self._few_levels + self._many_levels:
+            where = likelihood.column.where
+            conditional = _conditional(likelihood, penalty, x, z)
+            u[:, where] = (likelihood.along_axes(z[:, where]) - conditional.mean) / conditional.sd
+        return np.hstack([theta, u[:, order.positions]])
 
-    def _log_likelihood(self, both: Array) -> Array:
-        """Of θ beside b: the value, beside its gradients in them."""
-        value, in_b, in_theta = self._posterior.log_likelihood(both[:, : self._n_theta], both[:, self._n_theta :])
-        return np.concatenate([value[:, None], in_theta, in_b], axis=1)
+    def _coefficients(self, points: Array) -> "_Coefficients":
+        theta = points[:, : self._n_theta]
+        u = points.take(self._n_theta + self._order.places, axis=1)
+        coefficients = _Coefficients(Penalty(self._posterior.layout, theta), u)
+        for likelihood in self._few_levels:
+            coefficients.make_column(likelihood)
+        coefficients.make_common(self._common)
+        for likelihood in self._many_levels:
+            coefficients.make_column(likelihood)
+        return coefficients
 
     def _value_beside_gradient(self, points: Array) -> Array:
-        posterior, order, theta, built = self._posterior, self._order, points[:, : self._n_theta], self._build(points)
-        b = built.x.take(order.positions, axis=1)
-        b[:, : order.n_common] = scaled = b[:, : order.n_common] @ self._to_scaled
-        found = in_batches(self._log_likelihood, np.hstack([theta, b]), self._likelihood_batch)
-        log_likelihood, in_theta, in_b = found[:, 0], found[:, 1 : 1 + self._n_theta], found[:, 1 + self._n_theta :]
+        """Return the log density as a first column, and then its gradient, since `in_batches` joins single arrays."""
+        posterior, order = self._posterior, self._order
+        theta, common = points[:, : self._n_theta], slice(order.n_common)
+        coefficients = self._coefficients(points)
+        b = coefficients.x.take(order.positions, axis=1)
+        scaled = b[:, common] @ self._to_scaled
+        b[:, common] = scaled
+
+        log_likelihood, in_b, in_theta = self._log_likelihood(theta, b)
         log_prior = posterior.prior.log_density(scaled) + posterior.theta_log_prior(theta)
-        value = log_likelihood + log_prior - 0.5 * np.vecdot(built.z, built.z) + built.log_jacobian
+        log_prior_of_z = -0.5 * np.vecdot(coefficients.z, coefficients.z)
+        value = log_likelihood + log_prior + log_prior_of_z + coefficients.log_jacobian
 
-        # The chain rule runs through the stages backwards.
-        in_b[:, : order.n_common] = (in_b[:, : order.n_common] + posterior.prior.gradient(scaled)) @ self._to_scaled.T
-        gradients = _Gradients(built, in_b.take(order.places, axis=1))
-        for _ in self._inner:
-            gradients.through_last_stage()
-        in_common = gradients.in_x[:, order.common]
-        gradients.in_u[:, order.common] = in_common @ self._common_spread.T
-        gradients.in_x[:, self._outermost] -= in_common @ self._common_slopes.T
-        for _ in self._outer:
-            gradients.through_last_stage()
-        in_theta += built.penalty.through_roots(gradients.in_roots) + posterior.theta_prior_gradient(theta)
-        return np.column_stack([value, in_theta, gradients.in_u.take(order.positions, axis=1)])
+        in_scaled = in_b[:, common] + posterior.prior.gradient(scaled)
+        in_b[:, common] = in_scaled @ self._to_scaled.T
+        gradient = _ChainRule(coefficients, in_x=in_b.take(order.places, axis=1))
+        for likelihood in reversed(self._many_levels):
+            gradient.through_column(likelihood)
+        gradient.through_common(self._common)
+        for likelihood in reversed(self._few_levels):
+            gradient.through_column(likelihood)
+        in_theta += coefficients.penalty.through_roots(gradient.in_roots) + posterior.theta_prior_gradient(theta)
+        return np.column_stack([value, in_theta, gradient.in_u.take(order.positions, axis=1)])
+
+    def _log_likelihood(self, theta: Array, b: Array) -> tuple[Array, Array, Array]:
+        """Return the exact log likelihood and its gradients in b and in θ, with the points shared among threads."""
+        n_theta = self._n_theta
+
+        def of_batch(theta_and_b: Array) -> Array:
+            value, in_b, in_theta = self._posterior.log_likelihood(theta_and_b[:, :n_theta], theta_and_b[:, n_theta:])
+            return np.concatenate([value[:, None], in_theta, in_b], axis=1)
+
+        joined = in_batches(of_batch, np.hstack([theta, b]), self._likelihood_batch)
+        value, gradient = joined[:, 0], joined[:, 1:]
+        return value, gradient[:, n_theta:], gradient[:, :n_theta]
 
 
-def _earlier_columns(stage: Stage) -> list[tuple[int, slice]]:
-    """The same term's earlier columns, which are eliminated straight after this one, and where they are."""
-    start, levels = stage.where.start, stage.where.stop - stage.where.start
-    return [(stage.column - k, slice(start + k * levels, start + (k + 1) * levels)) for k in range(1, stage.column + 1)]
+class _CommonRegression:
+    """The common coefficients' normal regression on the effects of the terms with few levels.
+
+    It treats their prior as normal, and does not follow θ, so its Jacobian is constant.
+    """
+
+    def __init__(self, factor: IncompleteFactor, mean: Array) -> None:
+        n_common = factor.order.n_common
+        self.where = factor.order.common
+        self.given = slice(self.where.stop, None)
+        self.precision_root = factor.dense.root[:n_common, :n_common]
+        self.covariance_root = factor.dense.common_spread[:n_common, :n_common].T
+        self.slopes = -(factor.dense.root[:n_common, n_common:].T @ self.covariance_root)
+        self.intercept = mean[self.where] - mean[self.given] @ self.slopes
+
+    def mean(self, x: Array) -> Array:
+        return self.intercept + x[:, self.given] @ self.slopes
+
+    def standardised(self, x: Array) -> Array:
+        return (x[:, self.where] - self.mean(x)) @ self.precision_root.T
 
 
-class _Build:
-    """The coefficients x and their z, as the stages are added."""
+class _Conditional(NamedTuple):
+    """A column's prior, and the approximate posterior of its z along its likelihood's axes."""
+
+    prior_mean: Any  # m, which is the number 0 for a term's first column
+    prior_sd: Array  # λ
+    mean: Array
+    mean_over_prior_sd: Array  # The gradient needs it, and cannot divide by a λ that may have underflowed.
+    sd: Array  # √v
+
+
+def _conditional(likelihood: ColumnLikelihood, penalty: Penalty, x: Array, z: Array) -> _Conditional:
+    """Combine a column's prior at θ with its approximate likelihood, given the coefficients that come before it."""
+    column = likelihood.column
+    root_row = penalty.roots[column.term][:, column.index]
+    prior_sd = root_row[:, column.index, None]
+    prior_mean = sum(root_row[:, earlier.index, None] * z[:, earlier.where] for earlier in column.earlier)
+
+    score = likelihood.score(x)
+    if column.earlier:  # The score is wanted at the prior's mean, which is otherwise zero.
+        score = score - likelihood.information * likelihood.along_axes(np.asarray(prior_mean))
+    variance = 1 / (1 + likelihood.information * prior_sd**2)
+    mean_over_prior_sd = variance * score
+    return _Conditional(prior_mean, prior_sd, prior_sd * mean_over_prior_sd, mean_over_prior_sd, np.sqrt(variance))
+
+
+class _Coefficients:
+    """The coefficients x and their z, as they are made from u. The common coefficients' z stays zero."""
 
     def __init__(self, penalty: Penalty, u: Array) -> None:
         self.penalty, self.u = penalty, u
-        self.x, self.z, self.log_jacobian = np.zeros(u.shape), np.zeros(u.shape), np.zeros(len(u))
-        self.history: list[tuple[Message, Array, Array, Array]] = []
+        self.x, self.z = np.zeros(u.shape), np.zeros(u.shape)
+        self.log_jacobian = np.zeros(len(u))  # log det ∂z/∂u, up to a constant
+        self.conditionals: dict[TermColumn, _Conditional] = {}
 
-    def add(self, message: Message) -> None:
-        where, (scale, m, v, mean_per_scale) = message.stage.where, message.conditional(self.penalty, self.x, self.z)
-        sd = np.sqrt(v)
-        noise = sd * self.u[:, where]
-        self.z[:, where] = z = message.by_level(scale * mean_per_scale + noise)
-        self.x[:, where] = m + scale * z
-        self.log_jacobian += np.log(sd).sum(axis=1)
-        self.history.append((message, sd, mean_per_scale, noise))
+    def make_column(self, likelihood: ColumnLikelihood) -> None:
+        where = likelihood.column.where
+        conditional = _conditional(likelihood, self.penalty, self.x, self.z)
+        z = likelihood.by_level(conditional.mean + conditional.sd * self.u[:, where])
+        self.z[:, where] = z
+        self.x[:, where] = conditional.prior_mean + conditional.prior_sd * z
+        self.log_jacobian += np.log(conditional.sd).sum(axis=1)
+        self.conditionals[likelihood.column] = conditional
 
-
-class _Gradients:
-    """The gradients in u and in each Λ, from the likelihood's gradient in x."""
-
-    def __init__(self, built: _Build, in_x: Array) -> None:
-        self._built, self.in_x, self._in_z, self.in_u = built, in_x, -built.z, np.empty(in_x.shape)
-        self.in_roots = [np.zeros(root.shape) for root in built.penalty.roots]
-
-    def through_last_stage(self) -> None:
-        message, sd, mean_per_scale, noise = self._built.history.pop()
-        stage, z, v = message.stage, self._built.z, sd * sd
-        row, in_row = self._built.penalty.roots[stage.term][:, stage.column], self.in_roots[stage.term][:, stage.column]
-        scale, in_effects = row[:, stage.column, None], self.in_x[:, stage.where]
-        in_z = message.rotated(self._in_z[:, stage.where] + scale * in_effects)
-        self.in_u[:, stage.where] = sd * in_z
-
-        # λ multiplies z and z's mean, and it sets v, on which the mean, the noise and the Jacobian depend.
-        in_log_sd = in_z * (2 * scale * mean_per_scale + noise) + 1
-        directly = np.vecdot(in_effects, z[:, stage.where]) + np.vecdot(in_z, mean_per_scale)
-        in_row[:, stage.column] = directly - scale[:, 0] * ((in_log_sd * v) @ message.information)
-
-        in_pull = scale * v * in_z
-        for coupling in message.couplings:
-            self.in_x[:, coupling.where] -= coupling.chain_rule(in_pull)
-        if stage.column:
-            in_m = in_effects - message.by_level(message.information * in_pull)
-            for j, where in _earlier_columns(stage):
-                in_row[:, j] = np.vecdot(in_m, z[:, where])
-                self._in_z[:, where] += row[:, j, None] * in_m
+    def make_common(self, common: _CommonRegression) -> None:
+        self.x[:, common.where] = common.mean(self.x) + self.u[:, common.where] @ common.covariance_root
 
 
-def _dense_message(factor: IncompleteFactor, stage: Stage, inverse_root: Array, mean: Array) -> Message:
-    first, last = stage.where.start - factor.order.n_sparse, stage.where.stop - factor.order.n_sparse
-    own, later = factor.dense.root[first:last, first:last], factor.dense.root[first:last, last:]
-    precisions, axes = np.linalg.eigh(own.T @ own)
-    coupling = (later.T @ own - _prior_coupling(stage, inverse_root, later.shape[1])) @ axes
-    couplings = [(slice(stage.where.stop, None), coupling)]
-    return _message(stage, precisions, couplings, axes, inverse_root, mean)
+class _ChainRule:
+    """The log density's gradients in u and in each Λ, found by undoing the steps of `_Coefficients`, last one first.
 
+    `in_x` starts as the gradient of the likelihood and the common coefficients' prior, and `in_z` as that of z's prior.
+    Each step adds to them what the coefficients before it do through it.
+    """
 
-def _sparse_message(factor: IncompleteFactor, k: int, inverse_roots: list[Array], mean: Array) -> Message:
-    stage, n_sparse = factor.order.sparse_stages[k], factor.order.n_sparse
-    pivots, multipliers, inverse_root = factor.pivots[k], factor.multipliers[k], inverse_roots[stage.term]
-    on_dense = factor.regression[stage.where] + multipliers @ factor.regression[stage.where.stop :]
-    with_sparse = multipliers.T.multiply(pivots) - _prior_coupling(stage, inverse_root, multipliers.shape[1])
-    couplings = [(slice(n_sparse, None), on_dense.T * pivots), (slice(stage.where.stop, n_sparse), with_sparse.tocsc())]
-    return _message(stage, pivots, couplings, None, inverse_root, mean)
+    def __init__(self, coefficients: _Coefficients, in_x: Array) -> None:
+        self._coefficients = coefficients
+        self.in_x = in_x
+        self.in_z = -coefficients.z
+        self.in_u = np.empty(in_x.shape)
+        self.in_roots = [np.zeros(root.shape) for root in coefficients.penalty.roots]
 
+    def through_common(self, common: _CommonRegression) -> None:
+        in_common = self.in_x[:, common.where]
+        self.in_u[:, common.where] = in_common @ common.covariance_root.T
+        self.in_x[:, common.given] += in_common @ common.slopes.T
 
-def _prior_coupling(stage: Stage, inverse_root: Array, n_later: int) -> Any:
-    """The part of the entries between later coefficients and a stage that is due to the stage's own prior."""
-    from scipy import sparse
+    def through_column(self, likelihood: ColumnLikelihood) -> None:
+        column, where = likelihood.column, likelihood.column.where
+        z, u = self._coefficients.z, self._coefficients.u
+        conditional = self._coefficients.conditionals[column]
+        prior_sd, variance = conditional.prior_sd, conditional.sd * conditional.sd
+        root_row = self._coefficients.penalty.roots[column.term][:, column.index]
+        in_root_row = self.in_roots[column.term][:, column.index]
 
-    row, levels = inverse_root[stage.column], stage.where.stop - stage.where.start
-    coupling = sparse.csr_array((n_later, levels))
-    for j, where in _earlier_columns(stage):
-        coupling += row[stage.column] * row[j] * sparse.eye_array(n_later, levels, k=stage.where.stop - where.start)
-    return coupling
+        # The effects are m + λz, and z is its mean plus √v u.
+        in_effects = self.in_x[:, where]
+        in_z = likelihood.along_axes(self.in_z[:, where] + prior_sd * in_effects)
+        self.in_u[:, where] = conditional.sd * in_z
 
+        # λ is a factor of the effects, and of z's mean.
+        with_variance_fixed = np.vecdot(in_effects, z[:, where]) + np.vecdot(in_z, conditional.mean_over_prior_sd)
 
-def _message(
-    stage: Stage,
-    precisions: Array,
-    matrices: list[tuple[slice, Any]],
-    axes: Array | None,
-    inverse_root: Array,
-    mean: Array,
-) -> Message:
-    """Take the prior out of the precisions, and choose the pull for which u = 0 gives the mean."""
-    row, couplings = inverse_root[stage.column], [Coupling(where, matrix) for where, matrix in matrices if matrix.size]
-    information = np.maximum(precisions - row[stage.column] ** 2, 0)
-    unpulled = Message(stage, information, np.zeros(len(precisions)), couplings, axes)
-    z = sum(row[j] * mean[where] for j, where in [(stage.column, stage.where), *_earlier_columns(stage)])
-    wanted = row[stage.column] * unpulled.rotated(np.asarray(z)) + information * unpulled.rotated(mean[stage.where])
-    return Message(stage, information, wanted - unpulled.pull(mean[None]).ravel(), couplings, axes)
+        # λ also sets v, with ∂ log √v / ∂λ = −λ v × information. z's mean is proportional to v, the rest of z to √v,
+        # and the log Jacobian is the sum of log √v.
+        in_log_sd = in_z * (2 * conditional.mean + conditional.sd * u[:, where]) + 1
+        through_variance = -prior_sd[:, 0] * ((in_log_sd * variance) @ likelihood.information)
+        in_root_row[:, column.index] = with_variance_fixed + through_variance
+
+        # z's mean is λ v times the score, which is linear in the coefficients that were given.
+        in_score = prior_sd * variance * in_z
+        for cross in likelihood.cross_information:
+            self.in_x[:, cross.given] -= cross.chain_rule(in_score)
+
+        # m shifts the effects and lowers the score. It is the rest of Λ's row times the earlier columns' z.
+        if column.earlier:
+            in_prior_mean = in_effects - likelihood.by_level(likelihood.information * in_score)
+            for earlier in column.earlier:
+                in_root_row[:, earlier.index] = np.vecdot(in_prior_mean, z[:, earlier.where])
+                self.in_z[:, earlier.where] += root_row[:, earlier.index, None] * in_prior_mean

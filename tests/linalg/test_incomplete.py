@@ -11,7 +11,7 @@ from bayesglm.classical.laplace import LaplaceMarginal
 from bayesglm.linalg import incomplete
 from bayesglm.posterior import density as density_module
 from bayesglm.posterior.search import regions
-from bayesglm.samplers import guide
+from bayesglm.samplers import column_likelihood, guide
 from bayesglm.samplers.diagnostics import mean_error
 from bayesglm.samplers.smoothing import smoothed
 from bayesglm.terms.penalty import Penalty
@@ -24,7 +24,7 @@ NESTED, CROSSED = BARS[2], BARS[3]
 @pytest.fixture(params=[0, 8, 100], ids=["all sparse", "some dense", "all dense"])
 def few_levels(request, monkeypatch):
     monkeypatch.setattr(incomplete, "FEW_LEVELS", request.param)
-    monkeypatch.setattr(guide, "SMALL_MATRIX", 0)
+    monkeypatch.setattr(column_likelihood, "SMALL_MATRIX", 0)
 
 
 @pytest.mark.parametrize("bars", [NESTED, CROSSED])
