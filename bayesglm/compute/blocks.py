@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, starts_of_runs
 from .record import Record
 from .threads import parallel_map
 
 MOST_ROWS = 8192  # in a block: small enough for the cache, and for Ctrl-C to be heard between blocks
+LEAST_SHARED_ROWS = 400  # in a block that is cut smaller than that only to share work among threads
+MOST_SHARES = 8  # of such blocks. Their number is a power of two, which the usual numbers of threads divide.
 MOSTLY_DISTINCT = 0.95  # if more of the first block's rows differ, sorting all the rows is unlikely to pay
 WORTH_MERGING = 0.6  # the most rows that may be left, since weighted rows cost more than those of weight one
 NOT_BY_ROW = ("groups", "splits")  # the fields of a block that are not arrays of its rows
@@ -48,8 +50,9 @@ class Block:
 
     def __getitem__(self, rows: slice | Array) -> "Block":
         groups = tuple(group[rows] for group in self.groups)
-        arrays = self.X[rows], self.y[rows], self.weights[rows], self.trials[rows], self.offset[rows]
-        return Block(*arrays, groups, self.splits, None if self.record is None else self.record[rows])
+        record = None if self.record is None else self.record[rows]
+        weights, trials, offset = self.weights[rows], self.trials[rows], self.offset[rows]
+        return Block(self.X[rows], self.y[rows], weights, trials, offset, groups, self.splits, record)
 
     @property
     def given(self) -> Any:
@@ -95,7 +98,9 @@ class Block:
 
     def split(self) -> list["Block"]:
         """Blocks of equal size; up to eight on moderate data, so that threads share the work evenly."""
-        count = max(-(-len(self) // MOST_ROWS), min(8, 2 ** int(np.log2(max(len(self) // 400, 1)))))
+        worth_sharing = max(len(self) // LEAST_SHARED_ROWS, 1)
+        for_threads = min(2 ** int(math.log2(worth_sharing)), MOST_SHARES)
+        count = max(math.ceil(len(self) / MOST_ROWS), for_threads)
         edges = np.linspace(0, len(self), count + 1).astype(int)
         return [self[start:stop] for start, stop in pairwise(edges) if stop > start]
 
@@ -121,7 +126,8 @@ class Blocks[T]:
 
     def sum_by_place[R](self, function: Callable[[T, tuple[int, ...]], R]) -> R:
         """`sum`, where the function also gets numbers that no other block has, with which to seed a generator."""
-        return Blocks(enumerate(self._items)).sum(lambda pair: function(pair[1], (pair[0],)))
+        arguments = Blocks((item, (position,)) for position, item in enumerate(self._items))
+        return arguments.sum(lambda item_and_place: function(*item_and_place))
 
     def derive[U](self, function: Callable[[T], list[U]]) -> "Blocks[U]":
         """New blocks, any number of them from each of these."""
@@ -168,7 +174,7 @@ def merge_repeats(rows: Rows) -> Rows:
     block = joined(rows, "")
     block = block[np.argsort(fingerprint(_all_but_weights(block)), kind="stable")]
     table = _all_but_weights(block)
-    firsts = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
+    firsts = starts_of_runs(table)
     if len(firsts) > WORTH_MERGING * len(block):
         return rows
     return Blocks(replace(block[firsts], weights=np.add.reduceat(block.weights, firsts)).split())
@@ -179,7 +185,7 @@ def merged(block: Block) -> Block:
     memberships = [part for group in block.groups for part in (group.codes, group.values)]
     table = np.column_stack([_all_but_weights(block), *memberships])
     order = np.lexsort(table.T)
-    firsts = np.flatnonzero(np.append(True, (table[order[1:]] != table[order[:-1]]).any(axis=1)))
+    firsts = starts_of_runs(table[order])
     return replace(block[order[firsts]], weights=np.add.reduceat(block.weights[order], firsts))
 
 

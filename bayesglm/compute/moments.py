@@ -6,6 +6,8 @@ import numpy as np
 
 from .arrays import Array
 
+ROUNDING = 1e-14  # of the mean. A smaller sd is only a few dozen units in the last place.
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -31,4 +33,4 @@ class Moments:
     def sd(self) -> float:
         """Zero if it is no more than rounding."""
         sd = float(np.sqrt(self.squares / max(self.count - 1, 1)))
-        return sd if sd > 1e-14 * abs(self.mean) else 0.0
+        return sd if sd > ROUNDING * abs(self.mean) else 0.0

@@ -10,6 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 NOTEBOOK_STREAMS = ("ipykernel.", "marimo.")  # the packages whose stderr is shown under a cell
+DELAY = 2  # seconds. Shorter work gets no bar unless one is asked for.
 
 _wanted: ContextVar[bool | None] = ContextVar("progress", default=None)
 
@@ -33,10 +34,10 @@ def showing(progress: bool | None) -> Iterator[None]:
 
 
 def bar_options(unit: str) -> dict[str, Any]:
-    """For a `Bar`. Unless it is asked for, a bar appears only where someone can see it, and after two seconds."""
+    """For a `Bar`. Unless it is asked for, a bar appears only where someone can see it, and after a delay."""
     wanted = _wanted.get()
     shown = _watched() if wanted is None else wanted
-    return {"unit": f" {unit}", "leave": False, "disable": not shown, "delay": 0 if wanted else 2}
+    return {"unit": f" {unit}", "leave": False, "disable": not shown, "delay": 0 if wanted else DELAY}
 
 
 def _watched() -> bool:

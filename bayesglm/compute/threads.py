@@ -20,6 +20,7 @@ from .arrays import Array
 from .limits import usable_cores
 
 OPENMP_AT_IMPORT = os.environ.get("OMP_NUM_THREADS", "")
+THREADED_CELLS = 1e6  # A smaller table is filled or copied in about a millisecond, which is too little to share.
 
 
 class _Thread(threading.local):

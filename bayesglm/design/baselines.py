@@ -51,11 +51,19 @@ def learn_baseline(regression: Regression, frames: Blocks[pd.DataFrame]) -> Base
     edges = np.unique([start, *_period_ends(times, counts, ties), *ties.reached(_shared_entries(blocks)), last])
     edges = edges[np.append(np.diff(edges) > ROUNDING * edges[1:], True)]
     in_periods = np.bincount(np.searchsorted(edges, times) - 1, counts, len(edges) - 1)
-    sure = np.array([*ties.starts, *ties.ends] if few_times or len(ties) <= FEW_TIMES < len(times) else [])
+    periods = cox(_spells(blocks, ties, counts.sum()), edges, in_periods)
+
+    def has_survivors(block: Block) -> bool:
+        """Whether some row is censored at the last time."""
+        return bool(np.any(block.given.censored & (ties.reached(block.y) == last)))
+
+    few_ties_among_many_times = len(ties) <= FEW_TIMES < len(times)
+    sure_steps = [*ties.starts, *ties.ends] if few_times or few_ties_among_many_times else []
     ends_in_a_tie = len(times) > 1 and ties.ends[-1:] == (last,) and (few_times or counts[-1] >= LEAST_TIE)
-    none_left = ends_in_a_tie and not any(blocks.map(lambda b: np.any(b.given.censored & (ties.reached(b.y) == last))))
-    sure = np.append(sure, ties.starts[-1]) if none_left else sure
-    return with_needed_steps(smooth, cox(_spells(blocks, ties, counts.sum()), edges, in_periods), sure, none_left)
+    none_left = ends_in_a_tie and not any(blocks.map(has_survivors))
+    if none_left:
+        sure_steps.append(ties.starts[-1])
+    return with_needed_steps(smooth, periods, np.array(sure_steps), none_left)
 
 
 def _recorded(regression: Regression, frame: pd.DataFrame) -> Block:

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..compute.blocks import Blocks, add
+from ..compute.blocks import Blocks
 from ..compute.partitions import blocks_of, schema
-from ..errors import InputError, listing, rows_named, warn
+from ..errors import InputError, rows_named, warn
 from ..families import Family
 from ..families.copying import changed
 from ..families.partial import Partial
@@ -88,13 +87,11 @@ def build_design(
     )
     if selected.in_memory:
         selected = selected.derive(lambda frame: [detached(frame)])
-    if formula.bars or formula.smooths:
-        selected.gather(
-            "A group term" if formula.bars else "A smooth"
-        )  # so that a Dask frame is refused before any pass
-    pairs = selected.derive(lambda frame: [(frame, _usable(frame, formula, evaluator, trials, weighting))])
-    frames = pairs.derive(lambda pair: [pair[1]] * bool(len(pair[1])))
-    sizes, given = _count_rows(pairs)
+    if formula.bars or formula.smooths:  # A Dask frame is refused before any pass.
+        selected.gather("A group term" if formula.bars else "A smooth")
+    filtered = selected.derive(lambda frame: [_Filtered(frame, _usable(frame, formula, evaluator, trials, weighting))])
+    frames = filtered.derive(lambda rows: [rows.used] if len(rows.used) else [])
+    sizes, given = _count_rows(filtered)
 
     if weighting.sampling:
         weighting = learn_design(weighting, selected, frames, sum(sizes))
@@ -168,7 +165,6 @@ def checked_functions(functions: Any) -> Functions:
 
 def _check_roles(formula: Formula, family: Family, trials: str | None, weighting: Weighting) -> None:
     check_family(formula, family)
-    _refuse_outcome_as_predictor(formula)
     weighting.check_family(family)
     if weighting.sampling and formula.bars:
         raise InputError(
@@ -189,20 +185,6 @@ def _check_roles(formula: Formula, family: Family, trials: str | None, weighting
         )
     if trials is not None and not family.has_trials:
         raise InputError(f"trials= is for family='binomial' or 'beta_binomial', not for family={family.name!r}.")
-
-
-def _refuse_outcome_as_predictor(formula: Formula) -> None:
-    if "event" not in formula.observed:
-        return
-    at_entry = formula.observed["entry"].variables if "entry" in formula.observed else ()
-    for part in (formula.response, formula.observed["event"]):
-        later = [name for name in part.variables if name not in at_entry]
-        if later and set(later) <= set(formula.predictors):
-            raise InputError(
-                f"The predictors use {listing(later)}, which is part of the outcome and is not known while a row is at "
-                "risk. That biases the effects, and can reverse them. Remove it. For an effect that changes with time, "
-                "split the follow-up into periods, as Surv(start, stop, event) ~ x * C(period)."
-            )
 
 
 def complete_rows(frame: pd.DataFrame) -> Array:
@@ -236,16 +218,34 @@ def _usable(
     return frame
 
 
-def _count_rows(pairs: Blocks[tuple[pd.DataFrame, pd.DataFrame]]) -> tuple[list[int], int]:
-    """From frames as given and as used: the rows used in each, and all those given. Says what was missing."""
+class _Filtered(NamedTuple):
+    """One block's rows."""
 
-    def tally(given: pd.DataFrame, used: pd.DataFrame) -> tuple[int, int, int, pd.Series]:
-        if len(used) == len(given):
-            return len(used), len(given), 0, pd.Series(0, given.columns)
-        return len(used), len(given), int(np.sum(~complete_rows(given))), given.isna().sum()
+    given: pd.DataFrame
+    used: pd.DataFrame
 
-    tallies = list(pairs.map(lambda pair: tally(*pair)))
-    sizes, (_, given, incomplete, missing) = [tally[0] for tally in tallies], reduce(add, tallies)
+
+class _Tally(NamedTuple):
+    given: int
+    used: int
+    incomplete: int
+    missing: pd.Series  # by column
+
+
+def _tally(rows: _Filtered) -> _Tally:
+    given, used = rows
+    if len(used) == len(given):
+        return _Tally(len(given), len(used), incomplete=0, missing=pd.Series(0, given.columns))
+    return _Tally(len(given), len(used), int(np.sum(~complete_rows(given))), given.isna().sum())
+
+
+def _count_rows(blocks: Blocks[_Filtered]) -> tuple[list[int], int]:
+    """Return the number of rows used in each block, and of those given in all. Warn of any missing values."""
+    tallies = list(blocks.map(_tally))
+    sizes = [tally.used for tally in tallies]
+    given = sum(tally.given for tally in tallies)
+    incomplete = sum(tally.incomplete for tally in tallies)
+    missing: Any = sum(tally.missing for tally in tallies)
     by_column = ", ".join(f"{name}: {count:,}" for name, count in missing.items() if count)
     if not any(sizes):
         cause = f"values are missing ({by_column})" if incomplete else "every weight or trial count is zero"

@@ -22,6 +22,9 @@ from .spelling import alphabetical, one_of_each, position_of
 from .text import FEW_LABELS, check_odd_labels, disguise, refuse_case_twins
 from .transforms import Basis
 
+FIRST_ROWS = 100  # In most columns of numbers these already show three distinct values.
+SAMPLED_LABELS = 1000  # from each block, which are enough to judge what most of a column is
+
 
 class Labels(NamedTuple):
     declared: list[Any]  # in order
@@ -45,8 +48,8 @@ def merged_levels(parts: Sequence[Labels]) -> list[Any]:
 
 def _few_values(x: Array) -> set[float]:
     """Up to three of a column's distinct values."""
-    first = set(x[:100].tolist())
-    if len(first) < 3 and len(x) > 100:
+    first = set(x[:FIRST_ROWS].tolist())
+    if len(first) < 3 and len(x) > FIRST_ROWS:
         low, high = x.min(), x.max()
         first = {low, high, *x[(x > low) & (x < high)][:1]}
     return set(list(first)[:3])
@@ -139,9 +142,9 @@ def _of_labels(factor: Expression, blocks: Sequence[_Text], ordered: bool) -> Co
 
 
 def _sample(values: Any) -> Array:
-    """The first row's label, and then every label in about its share of 1,000 rows."""
+    """The first row's label, and then every label in about its share of a sample. One that recurs still does."""
     counts = np.bincount(values.codes[1:], minlength=len(values.categories))
-    kept = np.maximum(np.minimum(counts, 2), counts * 1000 // max(len(values), 1000))
+    kept = np.maximum(np.minimum(counts, 2), counts * SAMPLED_LABELS // max(len(values), SAMPLED_LABELS))
     return np.asarray(values.categories, object)[np.append(values.codes[0], np.repeat(np.arange(len(kept)), kept))]
 
 

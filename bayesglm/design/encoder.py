@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..compute.threads import parallel_map
+from ..compute.threads import THREADED_CELLS, parallel_map
 from ..errors import InputError, listing, rows_named
 from .contrasts import AskedContrasts
 from .evaluation import Evaluator, Value, refuse_nonfinite
@@ -42,7 +42,9 @@ class Coding:
         return cls(**fields)
 
     def width(self, reduced: bool) -> int:
-        return len(self.levels or self.fields or [None]) - (reduced and self.spans_intercept)
+        """Count its columns. Only a coding that spans the intercept has a column to lose."""
+        full = len(self.levels or self.fields or ()) or 1
+        return full - 1 if reduced and self.spans_intercept else full
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,19 @@ class DesignColumn:
     gap: float  # the step between the two values of a column such as a dummy; 0 if it takes more
 
 
-type Part = tuple[Expression, bool]  # a factor, and whether its coding is reduced by one column
+class Part(NamedTuple):
+    """One factor of a product, as it is coded there."""
+
+    factor: Expression
+    reduced: bool  # whether it leaves out a column, as treatment contrasts leave out the reference level
+
+
+class _Contrasts(NamedTuple):
+    """How the levels of a categorical part become columns."""
+
+    name_format: str  # such as "{name}[T.{field}]"
+    fields: Sequence[Any]  # one for each column
+    matrix: Array  # levels by columns
 
 
 class CategoricalOptions(NamedTuple):
@@ -97,15 +111,28 @@ class Encoder:
         spanned: set[frozenset[Part]] = set()
         layout = []
         for term in self.terms:
-            choices = [[(f, True), None] if self.codings[f.label].spans_intercept else [(f, False)] for f in term]
-            pieces = [frozenset(part for part in parts if part) for parts in product(*choices)]
+            pieces = [frozenset(filter(None, parts)) for parts in product(*map(self._ways_to_enter, term))]
             for piece in _merged([piece for piece in pieces if piece not in spanned]):
-                layout.append((term, sorted(piece, key=lambda part: term.index(part[0]))))
+                layout.append((term, sorted(piece, key=lambda part: term.index(part.factor))))
             spanned.update(pieces)
         return layout
 
+    def _ways_to_enter(self, factor: Expression) -> list[Part | None]:
+        """A factor that spans the intercept is its contrasts plus a constant, for which None stands."""
+        if self.codings[factor.label].spans_intercept:
+            return [Part(factor, reduced=True), None]
+        return [Part(factor, reduced=False)]
+
     def width(self, parts: Iterable[Part]) -> int:
         return math.prod(self.codings[factor.label].width(reduced) for factor, reduced in parts)
+
+    def least_width(self, term: Term) -> int:
+        """Count the columns that a term has if all its margins are in the model."""
+        return self.width(Part(factor, reduced=True) for factor in term)
+
+    def full_width(self, term: Term) -> int:
+        """Count the columns that a term and its margins have together."""
+        return self.width(Part(factor, reduced=False) for factor in term)
 
     @cached_property
     def columns(self) -> list[DesignColumn]:
@@ -135,22 +162,24 @@ class Encoder:
 
     def contrast_matrix(self, part: Part) -> Array:
         """Levels by columns."""
-        return self._contrasts[part][2]
+        return self._contrasts[part].matrix
 
     def _describe(self, part: Part, quote: bool) -> list[tuple[str, float]]:
-        (factor, reduced), coding = part, self.codings[part[0].label]
-        label = factor.as_typed if quote else factor.label
+        """Return the name and the gap of each of a part's columns."""
+        coding = self.codings[part.factor.label]
+        label = part.factor.as_typed if quote else part.factor.label
         if coding.levels is None:
             names = [f"{label}[{field}]" for field in coding.fields or ()] or [label]
-            return list(zip(names, coding.gaps, strict=True))[reduced:]
-        pattern, fields, matrix = self._contrasts[factor, reduced]
-        names = [pattern.format(name=label, field=quoted(field) if quote else field) for field in fields]
+            described = list(zip(names, coding.gaps, strict=True))
+            return described[1:] if part.reduced else described
+        name_format, fields, matrix = self._contrasts[part]
+        names = [name_format.format(name=label, field=quoted(field) if quote else field) for field in fields]
         two_valued = ((matrix == matrix.min(axis=0)) | (matrix == matrix.max(axis=0))).all(axis=0)
         return list(zip(names, np.ptp(matrix, axis=0) * two_valued, strict=True))
 
     @cached_property
-    def _contrasts(self) -> dict[Part, tuple[str, Sequence[Any], Array]]:
-        """For each categorical part: the pattern of its names, their fields, and a matrix of levels by columns."""
+    def _contrasts(self) -> dict[Part, _Contrasts]:
+        """Those of each categorical part."""
         result = {}
         for factor, reduced in {part for _, parts in self.layout for part in parts}:
             coding = self.codings[factor.label]
@@ -164,8 +193,8 @@ class Encoder:
                     raise InputError(f"In {factor.label}: {error}") from None
                 if not np.isfinite(matrix).all():
                     raise InputError(f"In {factor.label}: the contrasts are not finite. Give distinct scores.")
-                pattern = "{name}" if coding.flag and reduced else contrasts.get_factor_format(levels, reduced)
-                result[factor, reduced] = pattern, fields, matrix
+                name_format = "{name}" if coding.flag and reduced else contrasts.get_factor_format(levels, reduced)
+                result[Part(factor, reduced)] = _Contrasts(name_format, fields, matrix)
         return result
 
     def matrix(self, frame: pd.DataFrame) -> Array:
@@ -177,13 +206,14 @@ class Encoder:
 
         def fill(j: int) -> None:
             term, parts = self.layout[j]
-            coded = [self._coded(part, values[part[0]]) for part in parts] or [np.ones((1, len(frame)))]
+            coded = [self._coded(part, values[part.factor]) for part in parts] or [np.ones((1, len(frame)))]
             rows = reduce(lambda a, b: (b[:, None] * a[None]).reshape(len(a) * len(b), len(frame)), coded)
             if len(parts) > 1:
                 refuse_nonfinite(term_label(term), rows.T, frame)
             X.T[starts[j] : starts[j + 1]] = rows
 
-        list((parallel_map if X.size > 1e6 else map)(fill, range(len(self.layout))))
+        mapping = parallel_map if X.size > THREADED_CELLS else map
+        list(mapping(fill, range(len(self.layout))))
         return X
 
     def value(self, factor: Expression, frame: pd.DataFrame) -> Array:
@@ -203,16 +233,19 @@ class Encoder:
         return codes
 
     def _coded(self, part: Part, value: Array) -> Array:
-        return self._contrasts[part][2].T[:, value] if part in self._contrasts else value[part[1] :]
+        """Turn a factor's `value` into its columns, shaped (columns, rows)."""
+        if part in self._contrasts:
+            return self._contrasts[part].matrix.T[:, value]
+        return value[1:] if part.reduced else value
 
 
 def _merged(pieces: list[frozenset[Part]]) -> list[frozenset[Part]]:
     """Join pieces where one is another times a reduced factor: together they are its full coding."""
     kept: dict[frozenset[Part], int] = {}
     for order, piece in enumerate(sorted(pieces, key=len)):
-        while partners := [part for part in piece if part[1] and piece - {part} in kept]:
+        while partners := [part for part in piece if part.reduced and piece - {part} in kept]:
             part = min(partners, key=lambda part: kept[piece - {part}])
             del kept[piece - {part}]
-            piece = piece - {part} | {(part[0], False)}
+            piece = piece - {part} | {Part(part.factor, reduced=False)}
         kept[piece] = order
     return sorted(kept, key=len)

@@ -61,7 +61,7 @@ class Evaluator:
             x = self._argument(node, frame)
             return [(x, frame[weights].to_numpy(float) if weights else np.ones(len(x)))]
 
-        values, learn = frames.derive(sample), TRANSFORMS[ast.unparse(node.func)][0]
+        values, learn = frames.derive(sample), TRANSFORMS[ast.unparse(node.func)].learn
         args, keywords = options(node)
         try:
             inspect.signature(learn).bind(values, *args, **keywords)
@@ -139,13 +139,13 @@ class Evaluator:
             return self._call_users(node, frame)
         if name in FUNCTIONS:
             arguments = [_numbers(self._walk(arg, frame), arg) for arg in node.args]
-            if FUNCTIONS[name][0] is np.where:
+            if FUNCTIONS[name].apply is np.where:
                 _refuse_undefined(node.args[0], arguments[0], frame)
-            return FUNCTIONS[name][0](*arguments)
+            return FUNCTIONS[name].apply(*arguments)
         if name not in TRANSFORMS:  # I, C and offset
             return self._walk(node.args[0], frame)
         try:
-            return TRANSFORMS[name][1](self._argument(node, frame), self.states[ast.unparse(node)])
+            return TRANSFORMS[name].apply(self._argument(node, frame), self.states[ast.unparse(node)])
         except OutsideRange as error:
             raise InputError(
                 f"{ast.unparse(node)} covers {error.low:g} to {error.high:g}, and "

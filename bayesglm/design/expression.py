@@ -17,6 +17,7 @@ from .transforms import TRANSFORMS
 from .vocabulary import CONSTANTS, FUNCTIONS, KNOWN_FUNCTIONS, OPERATORS, OUTERMOST, REPLACEMENTS
 
 MOST_DEPTH = 100
+MOST_SHOWN = 200  # characters of the formula that a refusal quotes
 RESERVED = ("Intercept", "sigma", "shape")  # rows of a summary, so columns with these names keep backticks
 
 
@@ -185,7 +186,7 @@ class Reader:
             instead = REPLACEMENTS.get(name.rpartition(".")[2])
             hint = f"Write {instead}." if instead else suggestion(name, [*self.functions, *KNOWN_FUNCTIONS])
             raise InputError(
-                f"{self.unmask(name)[:200]}() is not allowed: it is not a known function. {hint} "
+                f"{self.unmask(name)[:MOST_SHOWN]}() is not allowed: it is not a known function. {hint} "
                 "Pass your own functions as functions={'name': f}."
             )
         if name in OUTERMOST and depth:
@@ -194,7 +195,9 @@ class Reader:
             if not node.args:
                 raise InputError(f"{self._show(node)} needs a column as its first argument.")
             options(node)
-        elif len(node.args) != (count := FUNCTIONS.get(name, (None, 1))[1]) or node.keywords:
+            return
+        count = FUNCTIONS[name].n_arguments if name in FUNCTIONS else 1
+        if len(node.args) != count or node.keywords:
             raise InputError(f"In {self._show(node)}, {name} takes {count} unnamed argument(s).")
 
     def _option(self, node: ast.expr, depth: int) -> ast.expr:
@@ -205,7 +208,7 @@ class Reader:
         return self._check(node, depth + 1)
 
     def _show(self, node: ast.expr) -> str:
-        return self.unmask(ast.unparse(node))[:200]
+        return self.unmask(ast.unparse(node))[:MOST_SHOWN]
 
 
 def _is_plain_c(node: ast.expr) -> bool:

@@ -11,10 +11,12 @@ import pandas as pd
 from pandas.api import types
 
 from ..compute.partitions import is_dask
-from ..compute.threads import parallel_map
+from ..compute.threads import THREADED_CELLS, parallel_map
 from ..errors import InputError, listing, suggestion
 from .columns import for_pandas, is_dictionary, typed
 from .spelling import in_one_spelling, tidied, tidy
+
+HEADER_ROWS, HEADER_COLUMNS = 20, 200  # the corner of a table that is searched for a header that was read as data
 
 
 def _is_polars(data: Any) -> bool:
@@ -77,7 +79,8 @@ def detached(frame: pd.DataFrame) -> pd.DataFrame:
         array = values.array.copy()
         return array.rename_categories(copied(array.categories)) if isinstance(array, pd.Categorical) else array
 
-    arrays = (parallel_map if frame.size > 1e6 else map)(own, [values for _, values in frame.items()])
+    mapping = parallel_map if frame.size > THREADED_CELLS else map
+    arrays = mapping(own, [values for _, values in frame.items()])
     columns = {name: pd.Series(array, copy=False) for name, array in zip(frame.columns, arrays, strict=True)}
     return pd.DataFrame(columns, copy=False).set_axis(copied(frame.index))
 
@@ -99,23 +102,26 @@ def _from_mapping(data: Mapping[Any, Any], names: Sequence[str]) -> pd.DataFrame
         ) from error
 
 
+def _named_dtypes(data: Any) -> list[tuple[str, Any]]:
+    """A column that is a plain list has None."""
+    dtypes = [getattr(values, "dtype", None) for values in data.values()] if isinstance(data, Mapping) else data.dtypes
+    return list(zip(column_names(data), dtypes, strict=True))
+
+
 def declared_categories(data: Any) -> set[str]:
     """The columns that the user has made categorical, and so means as labels whatever they look like."""
-    if isinstance(data, Mapping):
-        dtypes = [getattr(values, "dtype", None) for values in data.values()]
-    else:
-        dtypes = list(data.dtypes)
-    kinds = ["Categorical" if is_dictionary(dtype) else type(dtype).__name__ for dtype in dtypes]
-    named = zip(column_names(data), kinds, strict=True)
-    return {name for name, kind in named if kind in ("CategoricalDtype", "Categorical", "Enum")}
+    return {
+        name
+        for name, dtype in _named_dtypes(data)
+        if is_dictionary(dtype) or type(dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum")
+    }
 
 
 def ordered_categories(data: Any) -> set[str]:
     """The columns whose labels the user has put in an order."""
-    dtypes = [getattr(values, "dtype", None) for values in data.values()] if isinstance(data, Mapping) else data.dtypes
     return {
         name
-        for name, dtype in zip(column_names(data), dtypes, strict=True)
+        for name, dtype in _named_dtypes(data)
         if type(dtype).__name__ == "Enum" or getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False)
     }
 
@@ -155,7 +161,7 @@ def _nearest(name: str, data: Any) -> str:
 def _in_first_rows(name: str, data: Any) -> bool:
     if isinstance(data, Mapping):
         return False
-    top = pd.DataFrame(data.head(20).rows()) if _is_polars(data) else data.iloc[:20, :200]
+    top = pd.DataFrame(data.head(HEADER_ROWS).rows()) if _is_polars(data) else data.iloc[:HEADER_ROWS, :HEADER_COLUMNS]
     if top.select_dtypes("number").notna().any(axis=None):  # a header among the rows turns every column to text
         return False
     cells = [*top.index.to_flat_index(), *top.to_numpy(object).ravel()]

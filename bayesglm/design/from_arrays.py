@@ -11,8 +11,10 @@ from pandas.api.types import infer_dtype
 from ..errors import InputError, listing
 from .columns import for_pandas
 from .expression import column
-from .formula import Formula
+from .formula import Formula, Term
 from .frames import column_names, is_table, select
+
+MOST_SPELT_OUT = 20  # columns that the printed formula names; a dot stands for more
 
 
 def as_table(
@@ -46,10 +48,13 @@ def as_table(
         frame = frame.astype({name: "Int64" for name in names if infer_dtype(frame[name]) == "boolean"})
     factors = [column(name) for name in names]
     offsets = (column("offset"),) if "offset" in vectors else ()
-    spelt_out = len(names) <= 20 and not any("`" in name for name in names)
+    spelt_out = len(names) <= MOST_SPELT_OUT and not any("`" in name for name in names)
     slopes = [ast.unparse(f.tree) for f in factors] if spelt_out else [". - offset" if offsets else "."]
-    text = f"{response} ~ {' + '.join([str(int(intercept)), *slopes, *['offset(offset)'] * len(offsets)])}"
-    terms = [()] * intercept + [(factor,) for factor in factors]
+    text = f"{response} ~ " + " + ".join(["1" if intercept else "0", *slopes])
+    if offsets:
+        text += " + offset(offset)"
+    terms: list[Term] = [()] if intercept else []
+    terms += [(factor,) for factor in factors]
     if not terms:
         raise InputError("With no columns and no intercept there is no coefficient to estimate.")
     return Formula(text, column(response), tuple(terms), offsets, tuple(frame.columns)), frame

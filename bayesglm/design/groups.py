@@ -133,7 +133,8 @@ def _levels_in(columns: list[pd.Categorical]) -> tuple[Array, list[Level]]:
 
 def group_of(bars: list[Bar], levels: list[Level], codings: dict[str, Coding], evaluator: Evaluator) -> Group:
     group = Group(tuple(bars), tuple(levels), tuple(Encoder(bar.terms, codings, evaluator) for bar in bars))
-    if (width := sum(e.width((f, True) for f in term) for e in group.encoders for term in e.terms)) > MOST_TERMS:
+    width = sum(encoder.least_width(term) for encoder in group.encoders for term in encoder.terms)
+    if width > MOST_TERMS:
         raise InputError(
             f"{width:,} columns vary by {group.name}, and the limit is {MOST_TERMS}. For the effects of a factor f "
             f"within each level, use (1 | {group.name}:f)."

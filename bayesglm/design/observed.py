@@ -87,11 +87,8 @@ def _parts(node: ast.expr, reader: Reader) -> dict[str, Expression | float]:
         }
 
     limits = dict(zip(("lower", "upper"), node.args[1:], strict=False)) | {str(k.arg): k.value for k in node.keywords}
-    if (
-        not 0 < len(limits) == len(node.args) + len(node.keywords) - 1
-        or not node.args
-        or limits.keys() - LIMITS[name].keys()
-    ):
+    n_given = len(node.args[1:]) + len(node.keywords)  # more than the limits, if one is repeated or is a third
+    if not node.args or not limits or n_given != len(limits) or limits.keys() - LIMITS[name].keys():
         raise misuse
     inner = _parts(node.args[0], reader)
     clashes = {*LIMITS[name].values(), "entry", *(("event", "end") if name == "censored" else ())}

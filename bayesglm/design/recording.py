@@ -80,11 +80,12 @@ class Recording:
         """The record, and for each row a response within its range, from which searches start."""
         observed, response = self.formula.observed, self.formula.response
         y = self._bound(response, -np.inf) if "end" in observed else self.evaluator.numbers(response, self.frame).copy()
-        limits = {
-            role: self._limit(role, side * np.inf)
-            for role, side in zip(Record._fields[4:], (-1, 1, -1, 1), strict=True)
-        }
-        record = Record.exact(y, trials)._replace(**limits)
+        record = Record.exact(y, trials)._replace(
+            least=self._limit("least", -np.inf),
+            most=self._limit("most", np.inf),
+            floor=self._limit("floor", -np.inf),
+            ceiling=self._limit("ceiling", np.inf),
+        )
         for low, high in ((record.least, record.most), (record.floor, record.ceiling)):
             self._refuse(low >= high, "The lower bound is not below the upper")
         if "end" in observed:

@@ -154,7 +154,8 @@ class Regression:
         offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
         groups = tuple(term.membership(frame) for term in self.groups + self.smooths)
         each = [own.matrix(frame) for own in self.linear_predictors]
-        X, splits = np.hstack(each) if each[1:] else each[0], tuple(accumulate(own.shape[1] for own in each[:-1]))
+        X = np.hstack(each) if len(each) > 1 else each[0]  # One formula's matrix is not copied.
+        splits = tuple(accumulate(own.shape[1] for own in each[:-1]))
         return Block(X, y, weights, trials, offset - self.offset_centre, groups, splits, record and np.array(record).T)
 
     def with_groups(self, groups: Sequence[Group]) -> "Regression":

@@ -83,31 +83,35 @@ def cox(spells: Blocks[Spells], edges: Array, events: Array) -> RiskSets:
 
         return spells.sum(of)
 
-    def exposures(rows: Spells, risk: Array) -> Array:
-        return rows.exposure(edges, risk[:, None] * np.column_stack([np.ones(len(risk)), rows.X]))
+    def exposures(rows: Spells, risk: Array) -> tuple[Array, Array]:
+        """In each period: the time at risk weighted by the relative risks, and the same times each column."""
+        sums = rows.exposure(edges, risk[:, None] * np.column_stack([np.ones(len(risk)), rows.X]))
+        return sums[:, 0], sums[:, 1:]
 
-    def risk_sets(beta: Array, sums: Array) -> RiskSets:
-        exposure = np.where(sums[:, 0] > 0, sums[:, 0], np.inf)
-        means, so_far = sums[:, 1:] / exposure[:, None], np.append(0, np.cumsum(events / exposure * np.diff(edges)))
+    def risk_sets(beta: Array, exposure: Array, of_columns: Array) -> RiskSets:
+        divisor = np.where(exposure > 0, exposure, np.inf)
+        means = of_columns / divisor[:, None]
+        cumulative_hazard = np.append(0, np.cumsum(events / divisor * np.diff(edges)))
 
         def squares(rows: Spells, risk: Array) -> Array:
-            expected = risk * (np.interp(rows.exit, edges, so_far) - np.interp(rows.entry, edges, so_far))
+            at_entry, at_exit = (np.interp(times, edges, cumulative_hazard) for times in (rows.entry, rows.exit))
+            expected = risk * (at_exit - at_entry)
             return (rows.X.T * expected) @ rows.X
 
         information = over_rows(beta, squares) - (means.T * events) @ means
         precision = information + np.eye(len(beta)) / PRIOR_WIDTH**2
-        return RiskSets(edges, events, np.maximum(sums[:, 0], 0) / np.diff(edges), means, precision)
+        return RiskSets(edges, events, np.maximum(exposure, 0) / np.diff(edges), means, precision)
 
     beta, step, best = np.zeros(len(of_events)), np.zeros(len(of_events)), -np.inf
     for attempt in range(MOST_PASSES):
-        sums = over_rows(beta + step, exposures)
-        value = of_events @ (beta + step) - events[events > 0] @ np.log(sums[events > 0, 0])
+        exposure, of_columns = over_rows(beta + step, exposures)
+        value = of_events @ (beta + step) - events[events > 0] @ np.log(exposure[events > 0])
         value -= np.sum((beta + step) ** 2) / (2 * PRIOR_WIDTH**2)
         if attempt and not best < value < np.inf:
             step = step / 2
             continue
         beta, best = beta + step, value
-        found = risk_sets(beta, sums)
+        found = risk_sets(beta, exposure, of_columns)
         score = of_events - events @ found.means - beta / PRIOR_WIDTH**2
         step = np.linalg.solve(found.precision, score)
         if step @ score < TOLERANCE:

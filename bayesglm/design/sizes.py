@@ -30,9 +30,9 @@ def checked_encoder(
     """An encoder whose matrix fits: with `held` rows at once, and `copies` linear predictors."""
     encoder = Encoder(terms, codings, evaluator)
     # The layout takes time in proportion to the size, so two lower bounds are checked before it.
-    _check_size({term: encoder.width((f, True) for f in term) for term in terms}, held, copies)
-    widest = max(terms, key=lambda term: encoder.width((f, False) for f in term))
-    _check_size({widest: encoder.width((f, False) for f in widest)}, held, copies)
+    _check_size({term: encoder.least_width(term) for term in terms}, held, copies)
+    widest = max(terms, key=encoder.full_width)
+    _check_size({widest: encoder.full_width(widest)}, held, copies)
     widths: Counter[Term] = Counter()
     for term, parts in encoder.layout:
         widths[term] += encoder.width(parts)

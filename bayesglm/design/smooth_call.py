@@ -26,11 +26,11 @@ class SmoothCall:
         nodes, options = factor.tree.args, {keyword.arg: keyword.value for keyword in factor.tree.keywords}
         arguments = tuple(map(with_tree, nodes))
         by = with_tree(options["by"]) if "by" in options else None
-        named = [*arguments, *[by] * (by is not None)]
+        named = [*arguments, by] if by else arguments
         if (
             len(nodes) not in DEFAULT_K
             or options.keys() - {"by", "k", "period"}
-            or not all(e and e.variables for e in named)
+            or not all(each.variables for each in named)
         ):
             raise InputError(
                 f"{factor.label} cannot be read. Write s(x), or s(a, b) for a surface, with any of k=20, by=g and "

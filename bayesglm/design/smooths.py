@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..compute.arrays import Array
+from ..compute.arrays import Array, starts_of_runs
 from ..compute.blocks import Blocks, Membership
 from ..compute.limits import check_memory
 from ..errors import InputError, warn
@@ -62,8 +62,8 @@ class Smooth:
 
     def outside(self, frame: pd.DataFrame) -> Array:
         """The rows beyond those that it was fitted to. A cycle has none."""
-        points = self.points(frame)
-        beyond = ((points < self.extent[0]) | (points > self.extent[1])).any(axis=1)
+        points, (least, greatest) = self.points(frame), self.extent
+        beyond = ((points < least) | (points > greatest)).any(axis=1)
         return beyond & (self.multipliers(frame) != 0) & (self.call.period is None)
 
     def saved(self, formula: Formula) -> dict[str, Any]:
@@ -76,9 +76,14 @@ class Smooth:
         basis: Any = {
             name: np.array(value, float) if isinstance(value, list) else value for name, value in saved["basis"].items()
         }
-        own = saved["by_size"], saved["could_grow"]
         return cls(
-            formula.smooths[saved["call"]], encoder, saved["level"], ThinPlate(**basis), np.array(saved["extent"]), *own
+            call=formula.smooths[saved["call"]],
+            encoder=encoder,
+            level=saved["level"],
+            basis=ThinPlate(**basis),
+            extent=np.array(saved["extent"]),
+            by_size=saved["by_size"],
+            could_grow=saved["could_grow"],
         )
 
 
@@ -192,7 +197,7 @@ def _distinct(points: Array, counts: Array) -> tuple[Array, Array]:
     """The distinct points in sorted order, and the count at each. What follows cannot depend on the order of rows."""
     order = np.lexsort(points.T[::-1])
     points = points[order]
-    firsts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
+    firsts = starts_of_runs(points)
     return points[firsts], np.add.reduceat(counts[order], firsts)
 
 

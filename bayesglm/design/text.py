@@ -22,6 +22,7 @@ _BAND = re.compile(r"\d+\s*(?:\+|(?:-|â€“|to)\s*\d+|(?:or|and) \w+)|(?:[<>]=?|[â
 _EXAMINED = 2000  # distinct values
 _CROWDED = 100  # floats. Where two long labels are this near each other, others are likely to have met.
 FEW_LABELS = 20  # A column with more distinct numbers is a measurement, whatever else it holds.
+MOST_LABELS, NEARLY_ALL_ROWS = 0.5, 0.9  # A column is mostly of one kind if either share of it is.
 
 
 def disguise(label: str, values: pd.Categorical) -> str | None:
@@ -33,14 +34,16 @@ def disguise(label: str, values: pd.Categorical) -> str | None:
 
     def mostly(matches: list[Any]) -> bool:
         found = np.array([bool(match) for match in matches])
-        return bool(found.any() and (found.mean() > 0.5 or np.average(found, weights=counts[chosen]) > 0.9))
+        if not found.any():
+            return False
+        return bool(found.mean() > MOST_LABELS or np.average(found, weights=counts[chosen]) > NEARLY_ALL_ROWS)
 
     if len(chosen) <= FEW_LABELS and _is_scale(label, texts, counts[chosen]):
         return None
     if mostly([_DATE.fullmatch(text) for text in texts]):
         return f"{label} holds dates or times as text ({listing(texts, 3)}). {date_advice(label)}"
     units = Counter(match[1] for text in texts if (match := _WITH_UNIT.fullmatch(text)))
-    measured = len(texts) > 20 and max(units.values(), default=0) > len(texts) / 2
+    measured = len(texts) > FEW_LABELS and max(units.values(), default=0) > len(texts) / 2
     if not measured and not mostly([_NUMBER.fullmatch(text) for text in texts]):
         return None
     odd = values.categories[pd.isna(pd.to_numeric(values.categories, errors="coerce")) & (counts > 0)]

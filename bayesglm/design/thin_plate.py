@@ -66,7 +66,10 @@ class ThinPlate:
         squares = np.sum((X @ change) ** 2, axis=0)
         squares[n_plane:] = squares[n_plane:].sum()
         change = change / np.sqrt(squares)
-        return replace(self, transform=(self.transform @ change)[:, int(centred) :], n_plane=n_plane - centred)
+        transform = self.transform @ change
+        if centred:
+            return replace(self, transform=transform[:, 1:], n_plane=n_plane - 1)
+        return replace(self, transform=transform)
 
 
 def _plane(points: Array) -> Array:

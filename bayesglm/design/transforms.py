@@ -7,7 +7,7 @@ hold; the second applies a state to any values. A weight of 3 teaches exactly wh
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from formulaic.transforms.basis_spline import basis_spline
@@ -15,10 +15,13 @@ from formulaic.transforms.cubic_spline import cubic_spline
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
-from ..compute.moments import Moments
+from ..compute.moments import ROUNDING, Moments
 from ..errors import InputError, check_choice, check_count
 
 MOST_BASIS_COLUMNS = 200
+# The next orthogonal polynomial is only rounding if its norm is under either of these.
+ROUNDING_OF_MEAN = 1e-13  # of the values' mean
+ROUNDING_OF_SPREAD = 1e-7  # of their sd
 
 type State = dict[str, Any]
 type Sample = Blocks[tuple[Array, Array]]  # values and weights
@@ -43,7 +46,13 @@ def _numbered(columns: Array, first: int = 1, spans_intercept: bool = False) -> 
 
 
 def _total(sample: Sample, function: Callable[[Array], Array]) -> Any:
-    return sample.sum(lambda part: part[1] @ function(part[0]))
+    """Sum a function of the values, with their weights."""
+
+    def of_block(block: tuple[Array, Array]) -> Any:
+        x, weights = block
+        return weights @ function(x)
+
+    return sample.sum(of_block)
 
 
 def _check_size(option: str, value: Any, least: int = 1) -> None:
@@ -57,7 +66,7 @@ def learn_scale(sample: Sample, center: Any = True, scale: Any = True, ddof: flo
     centre = moments.mean if center is True else float(center)
     if scale is True:
         scale = np.sqrt((moments.squares + moments.count * (moments.mean - centre) ** 2) / (moments.count - ddof))
-        if not 1e-14 * abs(centre) < scale < np.inf:
+        if not ROUNDING * abs(centre) < scale < np.inf:
             raise InputError("a constant has no spread to scale by.")
     return {"centre": float(centre), "scale": float(scale or 1)}
 
@@ -77,10 +86,11 @@ def learn_poly(sample: Sample, degree: int = 1, raw: bool = False) -> State:
         return {"raw": degree}
     centres: list[float] = []
     norms = [float(np.sqrt(_total(sample, np.ones_like)))]
-    for _ in range(degree):
+    for step in range(degree):
         centres.append(float(_total(sample, lambda x: x * _orthonormal(x, centres, norms)[-1] ** 2)))
         norm = np.sqrt(_total(sample, lambda x: _orthonormal(x, centres, [*norms, 1.0])[-1] ** 2))
-        if not norm > max([1e-13 * abs(centres[0]), *(1e-7 * earlier for earlier in norms[1:2])]):
+        mean, sd = centres[0], norms[1] if step else norm  # The first step of the recurrence finds both.
+        if not norm > max(ROUNDING_OF_MEAN * abs(mean), ROUNDING_OF_SPREAD * sd):
             raise InputError(f"degree {degree} needs more than {degree} distinct values.")
         norms.append(float(norm))
     return {"centres": centres, "norms": norms}
@@ -102,30 +112,37 @@ def apply_poly(x: Array, state: State) -> Basis:
 
 def _spline_state(
     sample: Sample,
-    inner: Callable[[int], int],
-    distinct: bool,
     df: int | None,
     knots: Any,
-    bounds: tuple[float | None, float | None],
+    lower_bound: float | None,
+    upper_bound: float | None,
     extrapolation: str,
+    *,
+    least_df: int,
+    distinct: bool,
 ) -> State:
-    """Bounds and inner knots. `inner` gives the number of inner knots that a `df` asks for."""
+    """Bounds and inner knots. `least_df` is the spline's with no inner knot, and each knot adds one."""
     check_choice("extrapolation", extrapolation, ("raise", "extend", "clip", "zero"))
-    ranges = np.array(list(sample.map(lambda p: (p[0].min(initial=np.inf), p[0].max(initial=-np.inf)))))
-    low = float(ranges[:, 0].min() if bounds[0] is None else bounds[0])
-    high = float(ranges[:, 1].max() if bounds[1] is None else bounds[1])
+    lows, highs = zip(*sample.map(_range), strict=True)
+    low = float(min(lows) if lower_bound is None else lower_bound)
+    high = float(max(highs) if upper_bound is None else upper_bound)
     if df is not None:
         _check_size("df", df)
         if knots is not None:
             raise InputError("give df or knots, not both.")
-        if inner(df) < 0:
-            raise InputError(f"df must be {df - inner(df)} or more.")
-        knots = _quantiles(sample, inner(df), low, high, distinct) if inner(df) else []
+        if df < least_df:
+            raise InputError(f"df must be {least_df} or more.")
+        knots = _quantiles(sample, df - least_df, low, high, distinct) if df > least_df else []
     knots = sorted(float(knot) for knot in np.atleast_1d([] if knots is None else knots))
     _check_size("the number of knots", len(knots), 0)
     if not -np.inf < low < high < np.inf or not all(low <= knot <= high for knot in knots):
         raise InputError(f"the knots must lie inside a range, and the range is {low:g} to {high:g}.")
     return {"knots": knots, "lower_bound": low, "upper_bound": high, "extrapolation": extrapolation}
+
+
+def _range(block: tuple[Array, Array]) -> tuple[float, float]:
+    x, _ = block
+    return x.min(initial=np.inf), x.max(initial=-np.inf)
 
 
 def _quantiles(sample: Sample, count: int, low: float, high: float, distinct: bool) -> Array:
@@ -153,9 +170,9 @@ def learn_bs(
     extrapolation: str = "raise",
 ) -> State:
     _check_size("degree", degree, 0)
-    bounds = (lower_bound, upper_bound)
-    state = _spline_state(sample, lambda df: df - degree - include_intercept, False, df, knots, bounds, extrapolation)
-    if not degree + include_intercept + len(state["knots"]):
+    least_df = degree + 1 if include_intercept else degree
+    state = _spline_state(sample, df, knots, lower_bound, upper_bound, extrapolation, least_df=least_df, distinct=False)
+    if least_df == 0 and not state["knots"]:
         raise InputError("degree 0 needs df or knots.")
     return state | {"degree": degree, "include_intercept": bool(include_intercept)}
 
@@ -173,10 +190,11 @@ def learn_cubic(
 ) -> State:
     if df is None and knots is None:
         raise InputError("give df or knots.")
+    least_df = 1 if cyclic else 2  # There is a coefficient for each end, and a cycle's two ends are the same.
     if constraints is not None:
         check_choice("constraints", constraints, ["center"])
-    spare = cyclic + (constraints is not None) - 2
-    state = _spline_state(sample, lambda df: df + spare, True, df, knots, (lower_bound, upper_bound), extrapolation)
+        least_df -= 1
+    state = _spline_state(sample, df, knots, lower_bound, upper_bound, extrapolation, least_df=least_df, distinct=True)
     state["cyclic"] = cyclic
     if constraints:
         means = _total(sample, lambda x: apply_cubic(x, state).columns) / _total(sample, np.ones_like)
@@ -211,13 +229,18 @@ def apply_cubic(x: Array, state: State) -> Basis:
     return _numbered(columns)
 
 
-TRANSFORMS: dict[str, tuple[Callable[..., State], Callable[[Array, State], Array | Basis]]] = {
-    "center": (partial(learn_scale, scale=False), apply_scale),
-    "scale": (learn_scale, apply_scale),
-    "standardize": (learn_standardize, apply_scale),
-    "poly": (learn_poly, apply_poly),
-    "bs": (learn_bs, apply_bs),
-    "cr": (learn_cubic, apply_cubic),
-    "cs": (learn_cubic, apply_cubic),
-    "cc": (partial(learn_cubic, cyclic=True), apply_cubic),
+class Transform(NamedTuple):
+    learn: Callable[..., State]
+    apply: Callable[[Array, State], Array | Basis]
+
+
+TRANSFORMS = {
+    "center": Transform(partial(learn_scale, scale=False), apply_scale),
+    "scale": Transform(learn_scale, apply_scale),
+    "standardize": Transform(learn_standardize, apply_scale),
+    "poly": Transform(learn_poly, apply_poly),
+    "bs": Transform(learn_bs, apply_bs),
+    "cr": Transform(learn_cubic, apply_cubic),
+    "cs": Transform(learn_cubic, apply_cubic),
+    "cc": Transform(partial(learn_cubic, cyclic=True), apply_cubic),
 }

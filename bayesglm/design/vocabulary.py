@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -15,15 +15,20 @@ _NUMPY = (
     "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arctanh"
 )
 
-# Each with the numbers of arguments that it takes: one more would be a ufunc's `out`.
-FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    **{name: (getattr(np, name), 1) for name in _NUMPY.split(" ")},
-    **{name: (getattr(np, name), 2) for name in ("minimum", "maximum", "power")},
-    "clip": (np.clip, 3),
-    "where": (np.where, 3),
-    "exp10": (special.exp10, 1),
-    "logit": (special.logit, 1),
-    "expit": (special.expit, 1),
+
+class Function(NamedTuple):
+    apply: Callable[..., Any]
+    n_arguments: int = 1  # One more would be a ufunc's `out`.
+
+
+FUNCTIONS = {
+    **{name: Function(getattr(np, name)) for name in _NUMPY.split(" ")},
+    **{name: Function(getattr(np, name), 2) for name in ("minimum", "maximum", "power")},
+    "clip": Function(np.clip, 3),
+    "where": Function(np.where, 3),
+    "exp10": Function(special.exp10),
+    "logit": Function(special.logit),
+    "expit": Function(special.expit),
 }
 FUNCTIONS |= {f"np.{name}": entry for name, entry in FUNCTIONS.items() if hasattr(np, name)}
 

@@ -15,6 +15,11 @@ import numpy as np
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 
+# Costs are in the floating-point operations of a dense product that would take as long, for one row and predictor.
+FAMILY_COST = 150  # of the family's own arithmetic
+FAMILY_COST_WITH_EFFECTS = 400  # the same, in a model that has penalised terms
+SPARSE_ENTRY_COST = 100
+
 
 @dataclass(frozen=True)
 class Symmetric:
@@ -64,8 +69,8 @@ class Columns:
 
     @property
     def cost(self) -> float:
-        """Roughly, the floating-point operations for one row and predictor; 150 of them are the family's."""
-        return 2 * self.rank + 150
+        """Roughly, the floating-point operations for one row and predictor."""
+        return 2 * self.rank + FAMILY_COST
 
     def pieces(self, block: Block, height: int) -> Iterator[Block]:
         """The block in pieces of about `height` rows, which the other methods accept."""
@@ -212,8 +217,8 @@ class SparseColumns(Columns):
 
     @property
     def cost(self) -> float:
-        """An entry of a sparse product takes about as long as 100 operations of a dense one."""
-        return 2 * (self.rank + sum(len(own.effects) for own in self._dense)) + 400 + 100 * self.Z.nnz / self.Z.shape[0]
+        dense_columns = self.rank + sum(len(own.effects) for own in self._dense)
+        return 2 * dense_columns + FAMILY_COST_WITH_EFFECTS + SPARSE_ENTRY_COST * self.Z.nnz / self.Z.shape[0]
 
     def pieces(self, block: Block, height: int) -> Iterator[Block]:
         yield block

@@ -149,7 +149,7 @@ class SparseFactor:
 
 def _upper_half(size: int) -> Array:
     """Ones above the diagonal, and halves on it."""
-    return (np.sign(np.arange(size) - np.arange(size)[:, None]) + 1) / 2
+    return np.tri(size).T - np.eye(size) / 2
 
 
 def _through_cholesky(U: Array, in_U: Array) -> Array:

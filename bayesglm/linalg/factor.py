@@ -14,6 +14,7 @@ from ..compute.arrays import Array
 from .qr import inverse_of_triangle, triangle
 
 LEAST_CURVATURE = 1e-15  # beside the greatest; what is smaller is rounding, and may even be negative
+LEAST_GREATEST = 1e-290  # stands for the greatest where there is no curvature at all; the least then does not underflow
 
 
 class Factor(Protocol):
@@ -44,7 +45,7 @@ class DenseFactor:
         """Directions that rounding leaves with no curvature are given a trace of it."""
         if not np.isfinite(information).all():
             return cls(np.full_like(information, np.nan))
-        least = LEAST_CURVATURE * np.max(np.diag(information), initial=1e-290)
+        least = LEAST_CURVATURE * np.max(np.diag(information), initial=LEAST_GREATEST)
         try:
             return cls(np.linalg.cholesky(information + least * np.eye(len(information)), upper=True))
         except np.linalg.LinAlgError:

@@ -14,6 +14,7 @@ from ..compute.blocks import Block, Rows
 # A column is aliased if what the earlier ones leave of it is this small beside the sizes of the terms that
 # cancelled. Rounding leaves about 1e-16; the last column of NIST's Filip leaves about 1e-10.
 RANK_TOLERANCE = 1e-12
+NEGLIGIBLE_SHARE = 1e-8  # of an aliased column. Another that makes up less of it is no part of it.
 
 
 def triangle(A: Array) -> Array:
@@ -68,7 +69,7 @@ class Echelon:
         """For each aliased column, a vector d with A d = 0: 1 for it, less the columns it is made of."""
         null = -self.inverse @ self.R[:, self.aliased]
         sizes = np.linalg.norm(self.R, axis=0)
-        null[np.abs(null) * sizes[:, None] < 1e-8 * sizes[self.aliased]] = 0
+        null[np.abs(null) * sizes[:, None] < NEGLIGIBLE_SHARE * sizes[self.aliased]] = 0
         null[self.aliased, np.arange(len(self.aliased))] = 1
         return null
 
@@ -122,10 +123,13 @@ class Factored(Echelon):
         """Each column's standard deviation; 1 for the intercept."""
         if self.several:
             return np.concatenate([part.sds for part in self.several])
-        squares = np.sum(self.R[int(self.intercept) :] ** 2, axis=0)
+        df = max(self.total_weight - 1, 1)
         if not self.intercept:
-            squares = np.maximum(squares - self.total_weight * self.means**2, 0)
-        return np.where(np.arange(len(squares)) < self.intercept, 1, np.sqrt(squares / max(self.total_weight - 1, 1)))
+            squares = np.sum(self.R**2, axis=0) - self.total_weight * self.means**2
+            return np.sqrt(np.maximum(squares, 0) / df)
+        sds = np.sqrt(np.sum(self.R[1:] ** 2, axis=0) / df)  # R's first row holds the means.
+        sds[:1] = 1
+        return sds
 
     @property
     def rank(self) -> int:
@@ -138,7 +142,7 @@ def factor(rows: Rows, intercept: bool) -> Factored:
     means = sums / total
     if not len(means):
         return Factored(np.zeros((0, 0)), np.zeros(0, int), rows, means, float(total), intercept, np.asarray)
-    shift = np.where(np.arange(len(means)) > 0, means, 0) * intercept
+    shift = np.append(0, means[1:]) if intercept else np.zeros(len(means))
 
     def block_triangle(block: Block) -> Array:
         A = block.X - shift

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import InputError
 
 SEAL = b"\nbayesglm sha256 "  # followed by the digest, in hexadecimal, of every byte before it
-SEAL_LENGTH = len(SEAL) + 64
+SEAL_LENGTH = len(SEAL) + len(hashlib.sha256().hexdigest())
 
 type PathLike = str | os.PathLike[str]
 
