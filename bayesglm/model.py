@@ -16,7 +16,7 @@ from .design.build import build_design
 from .design.from_arrays import as_table
 from .design.weighting import Weighting
 from .errors import warn
-from .families import Family, FamilyLike, LinkLike, resolve_family
+from .families import FamilyLike, General, LinkLike, resolve_family
 from .fit import Fit
 from .posterior import pymc_model
 from .posterior.cautions import design_cautions
@@ -128,7 +128,7 @@ class Model:
         return self._stated.regression.formula.as_given
 
     @property
-    def family(self) -> Family:
+    def family(self) -> General:
         """The exponential family with its link: see its `natural`, `statistic`, `log_partition`, `log_base`."""
         return self._stated.regression.family
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy import special
 
-from bayesglm.families import FAMILIES
+from bayesglm.families import FAMILIES, Family
 
-EXPONENTIAL = {name: family for name, family in FAMILIES.items() if family.exponential}
+EXPONENTIAL = {name: family for name, family in FAMILIES.items() if issubclass(family, Family)}
 PAIRS = [(name, link) for name, family in EXPONENTIAL.items() for link in family.links]
 DEFAULT_PAIRS = [(name, family.links[0]) for name, family in EXPONENTIAL.items()]
 

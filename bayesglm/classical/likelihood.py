@@ -14,7 +14,7 @@ import numpy as np
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks, Rows, joined, merge_repeats
 from ..compute.caches import PickledWithoutCaches
-from ..families import Family
+from ..families import General
 from ..linalg.columns import Columns, SparseColumns, Symmetric, weighted_gram
 from ..linalg.factor import DenseFactor
 from ..linalg.qr import Factored
@@ -44,7 +44,7 @@ class Expansion:
 
 
 class Likelihood(PickledWithoutCaches):
-    def __init__(self, family: Family, basis: Factored, n_rows: int, terms: tuple[Penalised, ...] = ()) -> None:
+    def __init__(self, family: General, basis: Factored, n_rows: int, terms: tuple[Penalised, ...] = ()) -> None:
         self.family, self.basis, self.n_rows = family, basis, n_rows
         self.rows, self.columns = basis.rows, Columns(family.predictors, basis.rank, basis.splits)
         if terms:
@@ -250,7 +250,7 @@ class GroupedLeastSquares(Likelihood):
         return (-count * np.log(sigma) - 0.5 * squares)[:, 0], remaining / sigma**2, squares - count
 
 
-def likelihood_of(family: Family, basis: Factored, n_rows: int, terms: tuple[Penalised, ...] = ()) -> Likelihood:
+def likelihood_of(family: General, basis: Factored, n_rows: int, terms: tuple[Penalised, ...] = ()) -> Likelihood:
     if terms:
         return (GroupedLeastSquares if family.least_squares else Likelihood)(family, basis, n_rows, terms)
     return (LeastSquares if family.least_squares else Likelihood)(family, basis, n_rows)

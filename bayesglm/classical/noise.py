@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..compute.arrays import Array, finite_or_impossible
-from ..families import Family
+from ..families import General
 from ..linalg.factor import DenseFactor
 from ..linalg.qr import Factored
 from ..priors import Fixed, Prior
@@ -34,13 +34,13 @@ class Guess:
     intercept_error: float = 0.0
 
 
-def of_ones(family: Family, basis: Factored, n_rows: int) -> Likelihood:
+def of_ones(family: General, basis: Factored, n_rows: int) -> Likelihood:
     """The likelihood of the intercept alone."""
     ones = basis.rows.derive(lambda block: [replace(block, X=np.ones((len(block), 1)))])
     return likelihood_of(family, replace(basis, kept=np.arange(1), rows=ones), n_rows)
 
 
-def with_known_values(family: Family, guess: Guess, priors: Mapping[str, Prior]) -> Guess:
+def with_known_values(family: General, guess: Guess, priors: Mapping[str, Prior]) -> Guess:
     extras = guess.extras.copy()
     for j, parameter in enumerate(family.extra_parameters):
         if isinstance(prior := priors.get(parameter.name), Fixed):
@@ -83,7 +83,7 @@ def fitted(likelihood: Likelihood, guess: Guess, unit: float, priors: Mapping[st
     return Guess(intercept, extras, float(relative_error * unit * np.cosh(found.point[0])))
 
 
-def noise_sd(family: Family, guess: Guess, eta: Array) -> float:
+def noise_sd(family: General, guess: Guess, eta: Array) -> float:
     """That of the working response, for one trial of precision 1. A `sigma` stands for it, since t may have none."""
     names = [parameter.name for parameter in family.extra_parameters]
     if "sigma" in names:

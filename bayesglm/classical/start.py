@@ -10,8 +10,10 @@ from ..compute.blocks import Block, Rows, joined
 from ..compute.moments import Moments
 from ..design.regression import Regression
 from ..errors import InputError
-from ..families import Family
-from ..families.base import Summary
+from ..families import General
+from ..families.general import Summary
+from ..families.proportional_hazards import last_time_of
+from ..families.varying import Varying
 from ..linalg.qr import Factored
 from ..priors import Fixed, Prior
 from .likelihood import Likelihood
@@ -64,7 +66,7 @@ def null_fit(regression: Regression, basis: Factored, n_rows: int, priors: Mappi
         guess = replace(guess, intercept=_with_offset(plain, basis, n_rows, eta, guess.extras, exists))
 
     # A baseline hazard has the level of the events already.
-    censored = regression.formula.observed.partial and np.isinf(plain.distribution.last_time)
+    censored = regression.formula.observed.partial and np.isinf(last_time_of(plain))
     stated = not plain.link.unitless and not all(isinstance(prior, Fixed) for prior in priors.values())
     if censored or stated:
         guess = fitted(of_ones(plain, basis, n_rows), guess, scale, priors)
@@ -74,11 +76,13 @@ def null_fit(regression: Regression, basis: Factored, n_rows: int, priors: Mappi
     if censored or not plain.link.unitless:
         noise = noise_sd(plain, guess, eta) / float(np.sqrt(precision * trials / moments.count))
         sd, scale = max(sd, noise), max(scale, _on_the_link_scale(plain, eta, noise))
-    intercept, extras = family.from_plain(guess.intercept, guess.extras)
+    intercept, extras = guess.intercept, guess.extras
+    if isinstance(family, Varying):
+        intercept, extras = family.from_plain(intercept, extras)
     return NullFit(intercept, float(mean), float(sd), float(scale), extras, precision)
 
 
-def _on_the_link_scale(family: Family, eta: Array, sd: float) -> float:
+def _on_the_link_scale(family: General, eta: Array, sd: float) -> float:
     """Under a link without units this is the sd of the log of a lognormal, which a long tail does not blow up."""
     linear = float(sd / abs(family.link.derivative(eta)[0]))
     if not family.link.unitless:
@@ -86,13 +90,13 @@ def _on_the_link_scale(family: Family, eta: Array, sd: float) -> float:
     return 0.0 if family.discrete else float(np.sqrt(np.log1p(linear**2)))
 
 
-def _mean_precision(family: Family, basis: Factored) -> float:
+def _mean_precision(family: General, basis: Factored) -> float:
     if family.distribution is family:
         return 1.0
     return float(basis.rows.sum(lambda block: block.precise_weights.sum(), threaded=False) / basis.total_weight)
 
 
-def total_information(family: Family, null: NullFit, rows: Rows) -> float:
+def total_information(family: General, null: NullFit, rows: Rows) -> float:
     def of_block(block: Block) -> float:
         eta = null.intercept[:, None, None] + np.zeros(len(block))
         eta[0] += block.offset
@@ -102,7 +106,7 @@ def total_information(family: Family, null: NullFit, rows: Rows) -> float:
     return rows.sum(of_block, threaded=False)
 
 
-def _with_offset(family: Family, basis: Factored, n_rows: int, start: Array, extras: Array, exists: bool) -> Array:
+def _with_offset(family: General, basis: Factored, n_rows: int, start: Array, extras: Array, exists: bool) -> Array:
     spans = np.array(list(basis.rows.map(lambda b: (b.offset.min(), b.offset.max(), b.weights @ b.offset))))
     if family.bounded:  # every row must start inside the range
         start = start - (spans[:, 0].min() if np.isfinite(family.bounds[0]) else spans[:, 1].max())
@@ -129,7 +133,7 @@ def _ones(basis: Factored) -> Array:
     return basis.R[:, 0] if basis.intercept else basis.rows.sum(lambda block: block.weights @ block.X, threaded=False)
 
 
-def _in_range(family: Family, basis: Factored, intercept: Array) -> Array:
+def _in_range(family: General, basis: Factored, intercept: Array) -> Array:
     rows, start = basis.rows, np.outer(intercept, _ones(basis)).ravel()
     if not family.bounded or all(rows.map(lambda block: family.in_range(block.predictor(start)).all())):
         return start

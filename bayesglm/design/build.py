@@ -11,7 +11,9 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.partitions import blocks_of, schema
 from ..errors import InputError, rows_named, warn
-from ..families import Family
+from ..families import General
+from ..families.abilities import HasClasses
+from ..families.categorical import Categorical
 from ..families.copying import changed
 from ..families.partial import Partial
 from ..families.precise import Precise
@@ -35,7 +37,7 @@ from .unstated_weights import refuse_unless_counts
 from .weighting import Weighting
 
 
-def wrapped(family: Family, formula: Formula, weighting: Weighting) -> Family:
+def wrapped(family: General, formula: Formula, weighting: Weighting) -> General:
     """The family as this model has it: with precisions, censoring or truncation, and formulas for its parameters."""
     family = Precise(family) if weighting.sets_precision else family
     family = Partial(family, formula.observed.truncated) if formula.observed.partial else family
@@ -43,7 +45,7 @@ def wrapped(family: Family, formula: Formula, weighting: Weighting) -> Family:
 
 
 def read_formula(
-    text: Any, data: Any, functions: Functions, others: Sequence[str | None] = (), family: Family | None = None
+    text: Any, data: Any, functions: Functions, others: Sequence[str | None] = (), family: General | None = None
 ) -> Formula:
     try:
         return parse_for(family, text, column_names(schema(data)), functions, others)
@@ -54,7 +56,7 @@ def read_formula(
 def build_design(
     text: str | Sequence[str] | Formula,
     data: Any,
-    family: Family,
+    family: General,
     trials: str | None = None,
     weights: str | Weighting | None = None,
     reference: Any = None,
@@ -76,9 +78,9 @@ def build_design(
     if family.ordered:
         check_order(formula.response, schema(data), reference)
         formula = formula.with_intercept()
-    if family.predictor_per_class:
+    if isinstance(family, Categorical):
         warn_of_ignored_order(formula.response, schema(data))
-    if formula.offsets and family.predictor_per_class:
+    if formula.offsets and isinstance(family, Categorical):
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
     names, evaluator = used_columns(formula, *roles), Evaluator(functions)
     unreported = [*weighting.columns, *cohort.columns]
@@ -100,7 +102,8 @@ def build_design(
 
     evaluator.learn(formula.expressions, frames, None if weighting.sampling else weights)
     response = learn_response(formula.response, evaluator, frames, family, reference)
-    family = family.with_classes(len(response.classes))
+    if isinstance(family, HasClasses):
+        family = family.with_classes(len(response.classes))
     codings = learn_codings(formula, evaluator, frames, schema(data))
     encoder = checked_encoder(formula.terms, codings, evaluator, max(sizes), copies or family.predictors)
     for _, terms in formula.others:
@@ -163,7 +166,7 @@ def checked_functions(functions: Any) -> Functions:
     return dict(functions)
 
 
-def _check_roles(formula: Formula, family: Family, trials: str | None, weighting: Weighting) -> None:
+def _check_roles(formula: Formula, family: General, trials: str | None, weighting: Weighting) -> None:
     check_family(formula, family)
     weighting.check_family(family)
     if weighting.sampling and formula.bars:

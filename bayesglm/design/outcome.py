@@ -15,7 +15,8 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..errors import InputError, listing
-from ..families import Family
+from ..families import General
+from ..families.abilities import HasClasses
 from .axis import Axis, CategoryAxis
 from .text import check_odd_labels, warn_of_mixed_kinds
 
@@ -130,7 +131,7 @@ class Classes(Outcome):
     is_probability = True
 
     @staticmethod
-    def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: Family) -> list[Any]:
+    def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: General) -> list[Any]:
         """The classes to model, from those that occur and those that the column declares.
 
         `labelled` is whether the column holds text or categories, and not numbers.
@@ -154,7 +155,7 @@ class TwoClasses(Classes):
     """One of two labels. The mean is the probability of the one that is not the reference."""
 
     @staticmethod
-    def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: Family) -> list[Any]:
+    def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: General) -> list[Any]:
         warn_of_mixed_kinds(label, classes)
         if not labelled and set(classes) <= {0, 1}:
             return [False, True] if isinstance(classes[0], bool) else [0, 1]
@@ -185,7 +186,7 @@ class SeveralClasses(Classes):
     """One of any number of labels. The family's mean is the probability of each, in the order of their codes."""
 
     @staticmethod
-    def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: Family) -> list[Any]:
+    def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: General) -> list[Any]:
         if len(classes) < 2:
             raise InputError(f"The response {label} has only one level, {listing(classes)}, in the rows used.")
         if len(classes) > MOST_CLASSES or (not labelled and any(level % 1 for level in classes)):
@@ -227,16 +228,16 @@ class OrderedClasses(SeveralClasses):
     """One of some classes that have an order. A class that is declared keeps its place even if no row has it."""
 
     @staticmethod
-    def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: Family) -> list[Any]:
+    def checked(label: str, classes: list[Any], declared: list[Any], labelled: bool, family: General) -> list[Any]:
         if len(classes) < 2 or len(declared if labelled else classes) > MOST_CLASSES:
             return SeveralClasses.checked(label, classes if len(classes) < 2 else declared, declared, labelled, family)
         return declared if labelled else classes
 
 
-def kind_of_outcome(family: Family) -> type[Outcome]:
+def kind_of_outcome(family: General) -> type[Outcome]:
     """The kind of outcome that a family models."""
     if family.ordered:
         return OrderedClasses
-    if family.most_classes:
+    if isinstance(family, HasClasses):
         return TwoClasses if family.most_classes == 2 else SeveralClasses
     return Share if family.has_trials else Outcome

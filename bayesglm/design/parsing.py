@@ -10,7 +10,7 @@ from formulaic.parser.algos import tokenize
 from formulaic.parser.types import Token
 
 from ..errors import InputError, listing
-from ..families import Family
+from ..families import General
 from .expression import Expression, Reader
 from .formula import Bar, Formula, Term, term_label, variables_of
 from .labels import kept_apart
@@ -24,7 +24,7 @@ MOST_CHARACTERS = 100_000
 
 
 def parse_for(
-    family: Family | None,
+    family: General | None,
     text: str | Sequence[str],
     columns: Sequence[str],
     functions: Collection[str],
@@ -64,7 +64,7 @@ def _parameter_of(text: str) -> str:
     return text.partition("~")[0].strip()
 
 
-def _check_parameters(texts: Sequence[str], family: Family | None) -> None:
+def _check_parameters(texts: Sequence[str], family: General | None) -> None:
     """An ordinal family's parameters are its cutpoints, which have no formula."""
     possible = [] if family is None or family.ordered else [parameter.name for parameter in family.extra_parameters]
     names = [_parameter_of(text) for text in texts]

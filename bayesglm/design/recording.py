@@ -9,13 +9,14 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.record import Record
 from ..errors import InputError, listing, rows_named
-from ..families import Family
+from ..families import General
+from ..families.abilities import HasClasses, MassAtZero
 from .evaluation import Evaluator
 from .expression import Expression
 from .formula import Formula
 
 
-def check_family(formula: Formula, family: Family) -> None:
+def check_family(formula: Formula, family: General) -> None:
     observed = formula.observed
     if "failures" in observed and not family.has_trials:
         raise InputError(
@@ -28,8 +29,8 @@ def check_family(formula: Formula, family: Family) -> None:
         )
     if "event" in observed:
         _refuse_outcome_as_predictor(formula)
-    has_atom = family.has_extra_zeros and not family.discrete
-    if observed.partial and (family.most_classes or has_atom or not family.has_cdf):
+    has_atom = isinstance(family, MassAtZero) and not family.discrete
+    if observed.partial and (isinstance(family, HasClasses) or has_atom or not family.has_cdf):
         raise InputError(
             f"The {family.name} family cannot be censored or truncated. That needs a count or a continuous response, "
             "and a family with a cdf method."
@@ -72,7 +73,7 @@ class Recording:
     """The rows of one frame."""
 
     formula: Formula
-    family: Family
+    family: General
     evaluator: Evaluator
     frame: pd.DataFrame
 

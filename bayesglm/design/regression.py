@@ -14,7 +14,8 @@ from ..compute.blocks import Block, Blocks, Rows
 from ..compute.caches import PickledWithoutCaches
 from ..compute.record import Record
 from ..errors import InputError
-from ..families import Family
+from ..families import General
+from ..families.categorical import Categorical
 from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
 from .axis import Axis, CategoryAxis
@@ -39,7 +40,7 @@ class Regression:
     """All that is needed to turn a clean frame into arrays. It holds no rows."""
 
     formula: Formula
-    family: Family
+    family: General
     encoder: Encoder
     response: Response
     trials: str | None
@@ -78,7 +79,7 @@ class Regression:
     @property
     def categories(self) -> list[Any] | None:
         """The level that each linear predictor models, under softmax."""
-        return self.response.coded[1:] if self.family.predictor_per_class else None
+        return self.response.coded[1:] if isinstance(self.family, Categorical) else None
 
     @property
     def axis(self) -> Axis:

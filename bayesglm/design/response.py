@@ -10,7 +10,7 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..errors import InputError, listing, rows_named, suggestion, warn
-from ..families import Family
+from ..families import General
 from .codings import Labels, in_asked_order, labels_in, merged_levels
 from .encoder import categorical_options, level_codes
 from .evaluation import Evaluator
@@ -34,7 +34,7 @@ class Response:
         """The classes in the order of their codes: the reference first."""
         return sorted(self.classes, key=lambda level: level != self.reference)
 
-    def values(self, evaluator: Evaluator, frame: pd.DataFrame, family: Family, trials: Array) -> Array:
+    def values(self, evaluator: Evaluator, frame: pd.DataFrame, family: General, trials: Array) -> Array:
         label = self.expression.label
         value = evaluator.value(self.expression, frame)
         if self.classes:
@@ -96,7 +96,7 @@ def _declared_order(expression: Expression, parts: Sequence[Labels], labelled: b
 
 
 def learn_response(
-    expression: Expression, evaluator: Evaluator, frames: Blocks[pd.DataFrame], family: Family, reference: Any
+    expression: Expression, evaluator: Evaluator, frames: Blocks[pd.DataFrame], family: General, reference: Any
 ) -> Response:
     """The response with its classes and their reference, if the family models labels."""
     kind = kind_of_outcome(family)

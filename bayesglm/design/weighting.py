@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..errors import InputError, check_choice, listing, rows_named
-from ..families import Family
+from ..families import General
+from ..families.abilities import HasClasses
 from .evaluation import Evaluator
 from .expression import column
 
@@ -75,7 +76,7 @@ class Weighting:
         """Those that place a row in a survey's design."""
         return list(dict.fromkeys(filter(None, (self.strata, self.cluster))))
 
-    def check_family(self, family: Family) -> None:
+    def check_family(self, family: General) -> None:
         if self.kind == "se" and family.name != "gaussian":
             raise InputError(f"se= is for estimates with normal errors, under family='gaussian', not {family.name!r}.")
         if self.kind == "precision" and not any(parameter.dispersion_power for parameter in family.extra_parameters):
@@ -84,7 +85,7 @@ class Weighting:
                 "offset(log(exposure)), for trials use trials=, and for copies of a row weight_kind='frequency'."
             )
         if self.sampling and family.bounded:
-            link = "logit" if family.has_trials or family.most_classes else "log"
+            link = "logit" if family.has_trials or isinstance(family, HasClasses) else "log"
             raise InputError(
                 f"With sampling weights the link must cover the mean's range, unlike {family}. Use link={link!r}; "
                 "effects(scale='ratio') gives ratios under any link."

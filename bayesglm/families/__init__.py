@@ -1,13 +1,18 @@
-"""Families and links. Nothing outside this package asks which family it has."""
+"""Families and links.
+
+`Distribution` is the mathematics of a response. `General` adds what a regression asks of any family, and `Family` the
+exponential form. `abilities.py` has what only some can do.
+"""
 
 from ..errors import InputError, suggestion
-from .base import Family
 from .beta import Beta
 from .beta_binomial import BetaBinomial
 from .binomial import Bernoulli, Binomial
 from .categorical import Categorical
+from .exponential import Family
 from .gamma import Gamma
 from .gaussian import Gaussian, KnownVarianceGaussian
+from .general import General
 from .inverse_gaussian import InverseGaussian
 from .links import Link
 from .lognormal import LogNormal
@@ -35,6 +40,7 @@ __all__ = [
     "Family",
     "Gamma",
     "Gaussian",
+    "General",
     "InverseGaussian",
     "KnownVarianceGaussian",
     "Link",
@@ -44,7 +50,7 @@ __all__ = [
     "Poisson",
 ]
 
-FAMILIES: dict[str, type[Family]] = {
+FAMILIES: dict[str, type[General]] = {
     family.name: family
     for family in (
         Gaussian, Bernoulli, Binomial, Poisson, Categorical,
@@ -55,19 +61,19 @@ FAMILIES: dict[str, type[Family]] = {
     )
 }  # fmt: skip
 
-type FamilyLike = str | Family | type[Family]
+type FamilyLike = str | General | type[General]
 type LinkLike = str | Link | type[Link] | None
 
 
-def resolve_family(family: FamilyLike, link: LinkLike) -> Family:
+def resolve_family(family: FamilyLike, link: LinkLike) -> General:
     """A family with its link, from names, classes or instances. An instance keeps its state, and is not changed."""
     if isinstance(link, type) and issubclass(link, Link):
         link = link()
-    if isinstance(family, Family):
+    if isinstance(family, General):
         vars(family).pop("_statistic_form", None)  # The user may have changed the state that this was found from.
         family = family.without_known()
         return family if link is None else family.with_link(link)
-    if isinstance(family, type) and issubclass(family, Family):
+    if isinstance(family, type) and issubclass(family, General):
         return family(link)
     if not isinstance(family, str) or family not in FAMILIES:
         raise InputError(f"Unknown family {family!r}. {suggestion(family, FAMILIES)}")

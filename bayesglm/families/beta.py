@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import betainc, digamma, gammaln, polygamma
 
 from ..compute.arrays import Array
-from .base import UNDERFLOW, Summary, log_both
-from .general import General
+from .distribution import UNDERFLOW, log_both
+from .general import General, Summary
 from .links import Link
 from .parameter import Parameter
 
@@ -18,7 +18,7 @@ def shares(link: Link, eta: Array) -> tuple[Array, Array]:
     return np.exp(success), np.exp(failure)
 
 
-class Beta(General):
+class Beta(General, built_in=True):
     """Beta(a, b), with a = μ × shape and b = (1 − μ) × shape (Ferrari and Cribari-Neto 2004)."""
 
     name = "beta"

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from ..compute.arrays import Array
-from .base import Summary, diagonal
 from .beta import pymc_a_and_b, shares
 from .binomial import Binomial
-from .general import General
+from .distribution import diagonal
+from .general import General, Summary
 from .parameter import Parameter
 from .special import by_count, log_rising, log_rising_slope
 
 FIRST_SHAPE = 10.0
 
 
-class BetaBinomial(General):
+class BetaBinomial(General, built_in=True):
     """The chance is Beta(μ × shape, (1 − μ) × shape). As the shape grows, this tends to the binomial."""
 
     name = "beta_binomial"

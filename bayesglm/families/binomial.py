@@ -7,13 +7,25 @@ from scipy.special import betainc, gammaln, logit, xlogy
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from .base import LARGE_TOTAL, Family, Parts, is_count
-from .links import Logit, softplus
+from .abilities import HasClasses
+from .curves import Exponential, LogCLogLog, LogComplement, LogProbit, Softplus
+from .distribution import is_count
+from .exponential import LARGE_TOTAL, Family, Parts
+from .links import softplus
+from .taylor import Kernel, Subsamplable, Terms, kernel_from
 
 FEW_TRIALS = 100  # Times a rounding error of 1e-7, this is still far below what any number of draws could show.
 
+# y log μ + (m − y) log(1 − μ), under each link
+TAYLOR_TERMS: dict[str, Terms] = {
+    "logit": lambda y, m: [(-m, Softplus())],
+    "probit": lambda y, m: [(y, LogProbit(1)), (m - y, LogProbit(-1))],
+    "cloglog": lambda y, m: [(y, LogCLogLog()), (y - m, Exponential(1))],
+    "log": lambda y, m: [(m - y, LogComplement())],
+}
 
-class Binomial(Family):
+
+class Binomial(Family, Subsamplable, built_in=True):
     """η = log(μ/(1 − μ)), T = y and a = trials × log(1 + e^η)."""
 
     name = "binomial"
@@ -69,7 +81,7 @@ class Binomial(Family):
 
     def row_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
         """Under the logit, a = trials × (max(η, 0) + log(1 + e^−|η|)). Single precision has that log to within 1e-7."""
-        if type(self.link) is not Logit or np.max(block.weights * block.trials) > FEW_TRIALS:
+        if self.link.standard != "logit" or np.max(block.weights * block.trials) > FEW_TRIALS:
             return self._kernel(block.y, eta, block.trials)
         bend = np.log(1 + np.exp(-np.abs(eta.astype(np.float32))))
         partition = np.maximum(eta, 0)
@@ -88,7 +100,7 @@ class Binomial(Family):
 
     def _sums_apart(self, block: Block, eta: Array) -> bool:
         """Whether Σ η·T − Σ a, which needs one exponential a row, is safe."""
-        return isinstance(self.link, Logit) and eta.max() < 600 and block.trials.sum() < LARGE_TOTAL
+        return self.link.standard == "logit" and eta.max() < 600 and block.trials.sum() < LARGE_TOTAL
 
     def deviance(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         saturated = xlogy(y, y / trials) + xlogy(trials - y, 1 - y / trials)
@@ -106,13 +118,16 @@ class Binomial(Family):
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.asarray(rng.binomial(np.asarray(trials, np.int64), self.link.inverse(eta)))
 
+    def taylor_kernel(self) -> Kernel | None:
+        return kernel_from(self, TAYLOR_TERMS)
+
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm
 
         return pm.Binomial, {"n": trials, "logit_p": self.link.pymc_log_odds(eta)}
 
 
-class Bernoulli(Binomial):
+class Bernoulli(Binomial, HasClasses, built_in=True):
     """The binomial with one trial. The response may be any two labels."""
 
     name = "bernoulli"

@@ -1,19 +1,22 @@
 """One of several unordered labels. The reference level is coded 0, and has no linear predictor."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import InputError
-from .base import Family, Parts, is_count
+from .abilities import HasClasses
 from .copying import changed
+from .distribution import is_count
+from .exponential import Family, Parts
 from .links import Link, Softmax
+from .taylor import Kernel, SoftmaxKernel, Subsamplable
 
 
-class Categorical(Family):
+class Categorical(Family, HasClasses, Subsamplable, built_in=True):
     """η_k = log(μ_k/μ_0), T_k = [y = k] and a = log(1 + Σ e^η)."""
 
     name = "categorical"
@@ -21,7 +24,7 @@ class Categorical(Family):
     concave_links = links
     support = "labels"
     discrete = True
-    most_classes = np.inf
+    no_general_formula = ("log_density", "score", "information", "deviance")  # Those are for one linear predictor.
 
     def __init__(self, link: str | Link | None = None, *, classes: int = 2) -> None:
         super().__init__(link)
@@ -29,7 +32,7 @@ class Categorical(Family):
 
     def _checked_link(self, link: str | Link | None) -> Link:
         link = super()._checked_link(link)
-        if not isinstance(link, Softmax):
+        if link.standard != "softmax":
             raise InputError("The categorical family takes only the softmax link.")
         return link
 
@@ -97,6 +100,9 @@ class Categorical(Family):
         cumulative = np.cumsum(self.mean(eta)[:-1], axis=0)
         return (rng.random(eta.shape[1:]) > cumulative).sum(axis=0, keepdims=True)
 
+    def taylor_kernel(self) -> Kernel:
+        return SoftmaxKernel(self)
+
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm
 
@@ -111,5 +117,5 @@ class Categorical(Family):
         gains = (contrast[:, :, None] * block.X[row][:, None, :]).reshape(len(row), -1)
         return gains, gains[:0]
 
-    def with_classes(self, count: int) -> Family:
+    def with_classes(self, count: int) -> Self:
         return changed(self, predictors=count - 1)

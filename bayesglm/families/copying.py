@@ -9,7 +9,7 @@ import numpy as np
 from ..compute.caches import uncached
 
 if TYPE_CHECKING:
-    from .base import Family
+    from .general import General
     from .links import Link
 
 
@@ -22,38 +22,28 @@ def changed[F](family: F, **attributes: Any) -> F:
     return twin
 
 
-def relinked(family: "Family", link: "str | Link") -> "Family":
+def relinked(family: "General", link: "str | Link") -> "General":
     """A copy with another link.
 
     A constructor may check the link, or work out attributes from it. So it is called again with the arguments that
     it had, once with each link. What differs between the two comes from the link; the rest is the instance's own.
     """
-    after = _rebuilt(family, link)
-    if after is None:
-        return changed(family, link=family._checked_link(link))
-    args, kwargs = family._arguments
-    before, own = vars(type(family)(*args, **kwargs)), vars(changed(family))
-    from_link = {
-        name: value for name, value in vars(after).items() if name not in own or not _same(value, before.get(name))
-    }
-    return changed(family, **from_link | {"link": after.link, "_arguments": after._arguments})
+    before, after = _constructed(family, family._new_link), _constructed(family, link)
+    own = uncached(family)
+    from_link = {name: value for name, value in after.items() if name not in own or not _same(value, before.get(name))}
+    return changed(family, **from_link | {"link": family._checked_link(link)})
 
 
-def _rebuilt(family: "Family", link: "str | Link") -> "Family | None":
-    """A new instance from the same arguments but for the link, or None if the constructor takes no link."""
+def _constructed(family: "General", link: "str | Link | None") -> dict[str, Any]:
+    """The attributes that the constructor makes under a link. None stands for the link that it was first given."""
     cls, (args, kwargs) = type(family), family._arguments
-    signature = inspect.signature(cls.__init__)
-    named = [name for name in signature.parameters if "link" in name]
-    try:
-        if named:
-            call = signature.bind(family, *args, **kwargs)
-            call.arguments["link" if "link" in named else named[0]] = link
-            return cls(*call.args[1:], **call.kwargs)
-        if args and (args[0] is family.link or _same(args[0], family.link.name)):
-            return cls(link, *args[1:], **kwargs)
-        return cls(*args, **kwargs | {"link": link})  # It may pass its keywords on.
-    except TypeError:
-        return None
+    twin = cls.__new__(cls, *args, **kwargs)
+    twin._new_link = link  # `General.__init__` takes this, whatever the constructor passes on to it.
+    call = inspect.signature(cls.__init__).bind(twin, *args, **kwargs)
+    if link is not None and "link" in call.signature.parameters:
+        call.arguments["link"] = link
+    cls.__init__(*call.args, **call.kwargs)
+    return uncached(twin)
 
 
 def _same(a: Any, b: Any) -> bool:

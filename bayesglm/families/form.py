@@ -10,7 +10,7 @@ Otherwise the derivatives are taken here by differences. `form_of` finds out, on
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +18,8 @@ import numpy as np
 from ..compute.arrays import Array
 
 if TYPE_CHECKING:
-    from .base import Family, Parts
+    from .distribution import Distribution
+    from .exponential import Family, Parts
 
 STEP = 2e-3  # in units of the linear predictor; it balances a five-point rule's error, h⁴, against rounding
 AGREEMENT = 1e-6  # Two scores are the same function if they agree this well, which is far above that error.
@@ -36,6 +37,7 @@ class Form:
     textbook: bool = True  # whether the score is (working response − μ) μ′/V
     working: int | None = None  # the component of T whose mean is μ, if that is not y itself
     sufficient: int | None = None  # the one component of T that bears on μ, if μ is the mean of none
+    score_holds: bool = True  # whether the score that follows from all this is the slope of the family's log density
 
 
 def derivative(function: Callable[[Array], Array], at: Array, step: Array) -> Array:
@@ -45,7 +47,7 @@ def derivative(function: Callable[[Array], Array], at: Array, step: Array) -> Ar
     return (8 * near - far) / (12 * step)
 
 
-def unit(family: "Family", eta: Array, aux: Any) -> Array:
+def unit(family: "Distribution", eta: Array, aux: Any) -> Array:
     """A distance in the linear predictor over which the distribution changes smoothly."""
     low, high = family.bounds
     room = np.minimum(eta - low, high - eta)
@@ -54,6 +56,12 @@ def unit(family: "Family", eta: Array, aux: Any) -> Array:
     if family.bounded:
         return room
     return np.sqrt(family.variance(family.link.inverse(eta), aux)) / np.abs(family.link.derivative(eta))
+
+
+def smooth_distance(family: "Distribution", eta: Array, aux: Any, trials: Any) -> Array:
+    """The same from the information, which exists even where the variance does not."""
+    room = np.minimum(eta - family.bounds[0], family.bounds[1] - eta)
+    return np.fmin(np.minimum(room, 1) if family.link.unitless else room, family.information(eta, aux, trials) ** -0.5)
 
 
 def _natural(family: "Family", eta: Array, aux: Any) -> Array:
@@ -138,21 +146,44 @@ def unit_aux(family: "Family") -> Any:
 def form_of(family: "Family") -> Form:
     """Find a family's form by trying it at a few means and responses.
 
-    A family may write its own density and score, and leave mere placeholders for the exponential form. Nothing can
-    be derived from those, so it gets the textbook's formulas.
+    A family may write its own density, and leave mere placeholders for the exponential form. Nothing can be derived
+    from those, so it gets the textbook's formulas, if they suit that density.
     """
-    try:
-        with np.errstate(all="ignore"):
-            return _tried(family)
-    except Exception:  # A placeholder may raise anything, and a real fault shows again when the method is used.
-        return Form()
+    found = Form()
+    # A placeholder may raise anything, and a real fault shows again when the method is used.
+    with np.errstate(all="ignore"):
+        with contextlib.suppress(Exception):
+            found = _tried(family)
+        if "log_density" in family.written_by_user and not {"score", "information"} <= family.written_by_user:
+            with contextlib.suppress(Exception):
+                found = replace(found, score_holds=_score_holds(family, found))
+    return found
 
 
-def _tried(family: "Family") -> Form:
+def _trial_arguments(family: "Family") -> tuple[Array, Array, Any, int]:
+    """Unremarkable values of y, eta, aux and the trials, with eta along the draws and y along the rows."""
     mu = _typical_means(family)[None, :, None]
     eta, trials = family.link.link(mu), 4 if family.has_trials else 1
     aux = family.as_aux(np.tile(1.7 + np.arange(len(family.extra_parameters)), (mu.size, 1)))
-    y = _typical_responses(family, eta, aux, trials)
+    return _typical_responses(family, eta, aux, trials), eta, aux, trials
+
+
+def _score_holds(family: "Family", found: Form) -> bool:
+    y, eta, aux, trials = _trial_arguments(family)
+    mu, step = family.link.inverse(eta), STEP * unit(family, eta, aux)
+    actual = derivative(lambda at: family.log_density(y, at, aux, trials), eta, step)
+    if found.textbook:
+        working = family.working(y) if found.working is None else family.statistic(y)[found.working]
+        implied = (working - trials * mu) * family.link.derivative(eta) / family.variance(mu, aux)
+    else:
+        implied = score(family, family.statistic(y), eta, aux, trials)
+    rounding = 100 * np.spacing(np.abs(family.log_density(y, eta, aux, trials))) / step
+    return not np.any(np.abs(implied - actual) > AGREEMENT * np.abs(actual).max(axis=-1, keepdims=True) + rounding)
+
+
+def _tried(family: "Family") -> Form:
+    y, eta, aux, trials = _trial_arguments(family)
+    mu = family.link.inverse(eta)
     natural, statistic = _natural(family, eta, aux), family.statistic(y)
     density = family.exponential_form(y, tuple(natural), aux, trials)
     if len(y) < 2 or not np.allclose(density, family.log_density(y, eta, aux, trials)):

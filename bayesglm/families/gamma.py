@@ -6,11 +6,21 @@ import numpy as np
 from scipy.special import digamma, gammainc, gammaincc, gammaincinv, gammaln
 
 from ..compute.arrays import Array
-from .base import UNDERFLOW, Family, Parts, log_both
-from .links import Log
+from .abilities import TimeToEvent
+from .curves import Exponential, Power
+from .distribution import UNDERFLOW, log_both
+from .exponential import Family, Parts
 from .special import gamma_tails
+from .taylor import Kernel, Subsamplable, Terms, kernel_from
 
 LARGE_SHAPE = 1e4  # From here on, Stirling's series to its first correction is more exact than the direct formulas.
+
+# −y/μ − log μ, under each link
+TAYLOR_TERMS: dict[str, Terms] = {
+    "log": lambda y, m: [(-y, Exponential(-1))],
+    "inverse": lambda y, m: [(1, Power(0))],
+    "identity": lambda y, m: [(y, Power(-1)), (-1, Power(0))],
+}
 
 
 def _log_peak(shape: Array) -> Array:
@@ -24,7 +34,7 @@ def _log_peak_slope(shape: Array) -> Array:
     return np.where(shape < LARGE_SHAPE, shape * (np.log(shape) - digamma(shape)), 0.5 + 1 / (12 * shape))
 
 
-class Gamma(Family):
+class Gamma(Family, TimeToEvent, Subsamplable, built_in=True):
     """η = (−shape/μ, shape) and T = (y, ln y)."""
 
     name = "gamma"
@@ -34,7 +44,6 @@ class Gamma(Family):
     means = (0, np.inf)
     aux_name = "shape"
     dispersion_power = -1
-    is_lifetime = True
     least_tail = UNDERFLOW
 
     def natural(self, mu: Array, aux: Any = None) -> Parts:
@@ -59,13 +68,13 @@ class Gamma(Family):
     def _eta_is_log_mu(self) -> bool:
         """Whether to work from log μ, since μ² overflows long before the results do.
 
-        A subclass may have changed the methods from which the general formulas start, so it keeps those formulas.
+        A subclass that has changed the methods from which the general formulas start keeps those formulas.
         """
-        return type(self) is Gamma and type(self.link) is Log
+        return self.keeps_mathematics and self.link.standard == "log"
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         """From the deviance, since the exponential form's terms cancel when the shape is large."""
-        if type(self) is not Gamma:
+        if not self.keeps_mathematics:
             return super().log_density(y, eta, aux, trials)
         return _log_peak(aux) - 0.5 * self.deviance(y, eta, aux) - np.log(y)
 
@@ -104,6 +113,9 @@ class Gamma(Family):
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return rng.gamma(aux, self.link.inverse(eta) / aux)
+
+    def taylor_kernel(self) -> Kernel | None:
+        return kernel_from(self, TAYLOR_TERMS)
 
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm

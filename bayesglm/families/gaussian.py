@@ -6,12 +6,20 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from ..compute.arrays import Array
-from .base import Family, Parts
 from .copying import changed
-from .links import Identity, Inverse, Link, Log
+from .curves import Exponential, Power
+from .exponential import Family, Parts
+from .links import Inverse, Link, Log
+from .taylor import Kernel, Subsamplable, Terms, kernel_from
+
+# yμ − μ²/2, under each link but the identity, which needs no subsampling
+TAYLOR_TERMS: dict[str, Terms] = {
+    "log": lambda y, m: [(y, Exponential(1)), (-0.5, Exponential(2))],
+    "inverse": lambda y, m: [(-y, Power(-1)), (1, Power(-2))],
+}
 
 
-class Gaussian(Family):
+class Gaussian(Family, Subsamplable, built_in=True):
     """η = (μ/σ², −1/2σ²) and T = (y, y²)."""
 
     name = "gaussian"
@@ -58,6 +66,9 @@ class Gaussian(Family):
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return rng.normal(self.link.inverse(eta), aux)
 
+    def taylor_kernel(self) -> Kernel | None:
+        return kernel_from(self, TAYLOR_TERMS)
+
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm
 
@@ -65,7 +76,7 @@ class Gaussian(Family):
 
     @property
     def least_squares(self) -> bool:
-        return isinstance(self.link, Identity)
+        return self.link.standard == "identity"
 
     @property
     def plateau(self) -> int | None:
@@ -75,7 +86,7 @@ class Gaussian(Family):
         return KnownVarianceGaussian(self.link, sigma=aux) if type(self) is Gaussian else self
 
 
-class KnownVarianceGaussian(Gaussian):
+class KnownVarianceGaussian(Gaussian, built_in=True):
     """η = μ/σ² and T = y; the y² term moves into b."""
 
     def __init__(self, link: str | Link | None = None, *, sigma: float = 1.0) -> None:

@@ -6,11 +6,23 @@ import numpy as np
 from scipy.special import erfcx, ndtr
 
 from ..compute.arrays import Array
-from .base import Family, Parts
+from ..priors.distributions import ExponentialCV, Positive
+from .curves import Exponential, Power
+from .exponential import Family, Parts
 from .links import Identity, Log
+from .parameter import Parameter
+from .taylor import Kernel, Subsamplable, Terms, kernel_from
+
+# −y/2μ² + 1/μ, under each link
+TAYLOR_TERMS: dict[str, Terms] = {
+    "inverse_squared": lambda y, m: [(0.5, Power(0.5))],
+    "log": lambda y, m: [(-y / 2, Exponential(-2)), (1, Exponential(-1))],
+    "inverse": lambda y, m: [(-y, Power(2))],
+    "identity": lambda y, m: [(y, Power(-2)), (-1, Power(-1))],
+}
 
 
-class InverseGaussian(Family):
+class InverseGaussian(Family, Subsamplable, built_in=True):
     """η = (−λ/2μ², −λ/2) and T = (y, 1/y), where λ is the shape."""
 
     name = "inverse_gaussian"
@@ -43,13 +55,13 @@ class InverseGaussian(Family):
     def _eta_is_log_mu(self) -> bool:
         """Whether to work from log μ, since μ³ overflows long before the results do.
 
-        A subclass may have changed the methods from which the general formulas start, so it keeps those formulas.
+        A subclass that has changed the methods from which the general formulas start keeps those formulas.
         """
-        return type(self) is InverseGaussian and type(self.link) is Log
+        return self.keeps_mathematics and self.link.standard == "log"
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         """From the deviance, since the exponential form's terms cancel when the shape is large."""
-        if type(self) is not InverseGaussian:
+        if not self.keeps_mathematics:
             return super().log_density(y, eta, aux, trials)
         return 0.5 * (np.log(aux) - self.deviance(y, eta, aux)) + self.log_base(y)
 
@@ -84,6 +96,9 @@ class InverseGaussian(Family):
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return rng.wald(self.link.inverse(eta), aux)
 
+    def taylor_kernel(self) -> Kernel | None:
+        return kernel_from(self, TAYLOR_TERMS)
+
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm
 
@@ -94,6 +109,6 @@ class InverseGaussian(Family):
         """As μ grows the density tends to Lévy's, not to zero."""
         return 1 if isinstance(self.link, Log | Identity) else None
 
-    def shape_unit(self, mean: float) -> float:
+    def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
         """The squared coefficient of variation is μ/shape."""
-        return mean
+        return ExponentialCV(1, mean)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..compute.arrays import Array
-from .base import Family
+from .abilities import TimeToEvent
+from .general import General
 from .proportional_hazards import ProportionalHazards
 from .tails import elements, log_survival
 
@@ -19,23 +20,24 @@ REACH = 1000  # mean waits at the starting hazard, by which nobody is left
 MOST_LOG_RATIO, BISECTIONS = 64.0, 48  # of a median to the start; they end within rounding
 
 
-def hazard(family: Family, times: Array, eta: Array, aux: Any) -> Array:
+def hazard(family: General, times: Array, eta: Array, aux: Any) -> Array:
     if isinstance(family, ProportionalHazards):
         return family.hazard(times, eta, aux)
     return np.exp(family.log_density(times, eta, aux) - log_survival(family, times, eta, aux, 1))
 
 
-def log_survival_since(family: Family, start: Any, times: Array, eta: Array, aux: Any) -> Array:
+def log_survival_since(family: General, start: Any, times: Array, eta: Array, aux: Any) -> Array:
     if not np.any(start):
         return log_survival(family, times, eta, aux, 1)
     at_start = log_survival(family, np.atleast_1d(start), eta, aux, 1)
     return np.minimum(log_survival(family, np.maximum(times, start), eta, aux, 1) - at_start, 0)
 
 
-def median_since(family: Family, start: float, eta: Array, aux: Any) -> Array:
+def median_since(family: General, start: float, eta: Array, aux: Any) -> Array:
     if isinstance(family, ProportionalHazards):
         return family.given_survival_to(start).median(eta, aux)
     if not start:
+        assert isinstance(family, TimeToEvent)
         return family.median(eta, aux)
     wanted = log_survival(family, np.array([start]), eta, aux, 1) - np.log(2)
     low, high = np.zeros(wanted.shape), np.full(wanted.shape, MOST_LOG_RATIO)
@@ -46,12 +48,13 @@ def median_since(family: Family, start: float, eta: Array, aux: Any) -> Array:
     return start * np.exp(high)
 
 
-def restricted_means_since(family: Family, start: float, times: Sequence[float], eta: Array, aux: Any) -> Array:
+def restricted_means_since(family: General, start: float, times: Sequence[float], eta: Array, aux: Any) -> Array:
     """E[min(Y, time) | Y > start], with the times on the first axis. An infinite one gives the mean."""
     if isinstance(family, ProportionalHazards):
         return family.given_survival_to(start).restricted_means(times, eta, aux)
 
     def from_zero(time: float) -> Array:
+        assert isinstance(family, TimeToEvent)
         return family.restricted_mean(time, eta, aux) if np.isfinite(time) else family.mean(eta, aux)
 
     if not start:
@@ -69,7 +72,7 @@ def restricted_means_since(family: Family, start: float, times: Sequence[float],
     return np.concatenate([from_start(time) for time in times])
 
 
-def _area(family: Family, start: float, time: float, eta: Array, aux: Any) -> Array:
+def _area(family: General, start: float, time: float, eta: Array, aux: Any) -> Array:
     """Under the survival curve from the start to a time, by Gauss-Legendre quadrature."""
     starts = np.full(len(eta), start)
     span = np.minimum(time - start, REACH / hazard(family, starts, eta, aux))

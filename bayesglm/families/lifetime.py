@@ -13,36 +13,32 @@ import numpy as np
 
 from ..compute.arrays import Array
 from ..errors import InputError, listing
-from .base import Family
+from .abilities import TimeToEvent
 from .general import General
 from .late_entry import hazard, log_survival_since, median_since, restricted_means_since
-from .proportional_hazards import ties_of
+from .proportional_hazards import last_time_of, ties_of
+from .stand_in import StandIn
 
 KINDS = ("survival", "hazard", "median", "rmst")
 STEP = 1e-5  # of central differences in a linear predictor, which is a log
 MOST_TIMES = 5000  # With 4,000 draws, those of one row then take 160 MB.
 
 
-class Lifetime(General):
-    def __init__(self, family: Family, kind: str, times: Any, start: float = 0.0) -> None:
+class Lifetime(StandIn):
+    def __init__(self, family: General, kind: str, times: Any, start: float = 0.0) -> None:
         """`kind` may also be "mean"."""
-        if not family.distribution.is_lifetime:
+        if not isinstance(family.distribution, TimeToEvent):
             raise InputError(
                 f"kind={kind!r} is for times to an event, under family='weibull', 'proportional_hazards', 'lognormal' "
                 f"or 'gamma', and not {family.name!r}."
             )
-        self._family, self.kind, self.times = family, kind, _checked_times(kind, times, family.distribution)
+        super().__init__(family)
+        self.kind, self.times = kind, _checked_times(kind, times, family.distribution)
         self.start = start
         if kind == "hazard" and (early := [time for time in self.times if time < start]):
             raise InputError(
                 f"times= has {listing(early)}, before the first entry, {start:g}, when nobody was at risk."
             )
-        self.link, self.predictors, self.modelled = family.link, family.predictors, family.modelled
-        vars(self).update(name=family.name, means=family.means, as_aux=family.as_aux, in_range=family.in_range)
-
-    @property
-    def distribution(self) -> Family:
-        return self._family.distribution
 
     def mean(self, eta: Array, aux: Any = None) -> Array:
         """With the times on the first axis."""
@@ -99,8 +95,6 @@ class Lifetime(General):
         ]
         return lambda change: np.asarray(sum(slope * own for slope, own in zip(slopes, change, strict=True)))
 
-    log_density = variance = random = pymc = General._refuse_exponential_form
-
 
 def _listed(times: Any) -> list[Any]:
     """They are counted before they are copied, since a range or a generator may have no end."""
@@ -115,7 +109,7 @@ def _listed(times: Any) -> list[Any]:
     return np.ravel(times).tolist()
 
 
-def _checked_times(kind: str, times: Any, family: Family) -> list[Any]:
+def _checked_times(kind: str, times: Any, family: General) -> list[Any]:
     if kind in ("median", "mean"):
         if times is not None:
             raise InputError(f"A {kind} time takes no times=.")
@@ -126,9 +120,9 @@ def _checked_times(kind: str, times: Any, family: Family) -> list[Any]:
         isinstance(t, Real) and 0 <= float(t) < np.inf and (t or kind != "hazard") for t in values
     ):
         raise InputError(f"kind={kind!r} needs times=, as in times=[180, 365]: finite numbers, {least}.")
-    if beyond := [time for time in values if time > family.last_time]:
+    if beyond := [time for time in values if time > last_time_of(family)]:
         raise InputError(
-            f"times= has {listing(beyond)}, beyond the last observed time, {family.last_time:g}. The {family.name} "
+            f"times= has {listing(beyond)}, beyond the last observed time, {last_time_of(family):g}. The {family.name} "
             "family knows nothing of the hazard there. To extrapolate, use family='weibull' or 'lognormal'."
         )
     return list(dict.fromkeys(values))

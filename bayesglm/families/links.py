@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..compute.arrays import Array
+from .inheritance import BuiltIn, built_in_parent, withdraw
 
 STEP = 1e-5  # near ε^⅓, where a central difference has its least error
 
@@ -16,12 +17,25 @@ def softplus(x: Array) -> Array:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
-class Link(ABC):
+class Link(BuiltIn, ABC, built_in=True):
     """A link g. A subclass gives g, its inverse, and the inverse's derivative."""
 
     name: ClassVar[str]
     unitless: ClassVar[bool] = False  # whether one unit of eta means the same whatever the units of y
     means: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # where g is defined
+    standard: ClassVar[str | None] = None  # the name of the built-in link whose function this is, if there is one
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.standard = getattr(built_in_parent(cls), "name", None) if cls.keeps_mathematics else None
+
+    @classmethod
+    def _withdraw_closed_forms(cls) -> None:
+        changes = cls.written_by_user
+        if changes & {"inverse", "derivative"}:
+            withdraw(cls, ["log_probabilities", "hazards", "log_derivative"], Link)
+        if "pymc_inverse" in changes:
+            withdraw(cls, ["pymc_log_odds", "pymc_log_derivative"], Link)
 
     @abstractmethod
     def link(self, mu: Array) -> Array:
@@ -73,7 +87,7 @@ class Link(ABC):
         return self.name
 
 
-class Identity(Link):
+class Identity(Link, built_in=True):
     name = "identity"
 
     def link(self, mu: Array) -> Array:
@@ -86,7 +100,7 @@ class Identity(Link):
         return np.ones_like(eta)
 
 
-class Log(Link):
+class Log(Link, built_in=True):
     name = "log"
     unitless = True
     means = (0, np.inf)
@@ -111,7 +125,7 @@ class Log(Link):
         return np.ones_like(eta), 1 / np.expm1(-eta)
 
 
-class Inverse(Link):
+class Inverse(Link, built_in=True):
     name = "inverse"
 
     def link(self, mu: Array) -> Array:
@@ -124,7 +138,7 @@ class Inverse(Link):
         return -1 / eta**2
 
 
-class InverseSquared(Link):
+class InverseSquared(Link, built_in=True):
     name = "inverse_squared"
     means = (0, np.inf)
 
@@ -138,7 +152,7 @@ class InverseSquared(Link):
         return -0.5 * eta**-1.5
 
 
-class Sqrt(Link):
+class Sqrt(Link, built_in=True):
     name = "sqrt"
     means = (0, np.inf)
 
@@ -152,7 +166,7 @@ class Sqrt(Link):
         return 2 * np.abs(eta)
 
 
-class Logit(Link):
+class Logit(Link, built_in=True):
     name = "logit"
     unitless = True
     means = (0, 1)
@@ -186,7 +200,7 @@ class Logit(Link):
         return eta
 
 
-class Probit(Link):
+class Probit(Link, built_in=True):
     name = "probit"
     unitless = True
     means = (0, 1)
@@ -223,7 +237,7 @@ class Probit(Link):
         return pm.logcdf(pm.Normal.dist(), eta) - pm.logcdf(pm.Normal.dist(), -eta)
 
 
-class CLogLog(Link):
+class CLogLog(Link, built_in=True):
     name = "cloglog"
     unitless = True
     means = (0, 1)
@@ -257,7 +271,7 @@ class CLogLog(Link):
         return math.log1mexp(-eta.exp()) + eta.exp()
 
 
-class Softmax(Link):
+class Softmax(Link, built_in=True):
     """Probabilities of the levels other than the reference, along the first axis."""
 
     name = "softmax"

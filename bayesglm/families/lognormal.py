@@ -7,17 +7,17 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..compute.arrays import Array
-from .base import Parts
+from .abilities import TimeToEvent
+from .exponential import Parts
 from .gaussian import Gaussian
 
 
-class LogNormal(Gaussian):
+class LogNormal(Gaussian, TimeToEvent, built_in=True):
     """η = (μ/σ², −1/2σ²) and T = (ln y, ln² y), where μ is the mean of ln y."""
 
     name = "lognormal"
     links = ("identity",)
     support = "above zero"
-    is_lifetime = True
 
     def statistic(self, y: Array) -> Parts:
         return super().statistic(np.log(y))
@@ -60,6 +60,9 @@ class LogNormal(Gaussian):
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return np.exp(super().random(rng, eta, aux))
+
+    def taylor_kernel(self) -> None:
+        """The Gaussian's terms are in y, and not in ln y."""
 
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm

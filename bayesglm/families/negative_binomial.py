@@ -9,16 +9,19 @@ from scipy.special import betainc, expit, gammaln, xlogy
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import InputError
-from .base import UNDERFLOW, Family, Parts, diagonal, is_count, log_both
-from .links import Link, Log, softplus
+from .abilities import CountFromZero
+from .distribution import UNDERFLOW, diagonal, is_count, log_both
+from .exponential import Family, Parts
+from .links import Link, softplus
 from .parameter import Parameter
 from .poisson import Poisson, first_arrival, random_counts, tails_of_zero
 from .special import by_count, log_rising, log_rising_slope
+from .taylor import Kernel, NegativeBinomialKernel, Subsamplable
 
 LARGEST_LOG = 300  # of μ / shape, so that its product with a shape or a count is finite
 
 
-class NegativeBinomial(Family):
+class NegativeBinomial(Family, CountFromZero, Subsamplable, built_in=True):
     """For a given shape r: η = log(μ/(μ + r)), T = y and a = −r log(1 − e^η)."""
 
     name = "negative_binomial"
@@ -36,7 +39,7 @@ class NegativeBinomial(Family):
 
     def _checked_link(self, link: str | Link | None) -> Link:
         link = super()._checked_link(link)
-        if not isinstance(link, Log):
+        if link.standard != "log":
             raise InputError("The negative_binomial family takes only the log link.")
         return link
 
@@ -72,7 +75,7 @@ class NegativeBinomial(Family):
 
     def likelihood_and_all_scores(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array, Array]:
         """One exponential and one logarithm for each row serve all three."""
-        if type(self) is not NegativeBinomial or not eta.max() - np.log(aux.min()) < LARGEST_LOG:
+        if not eta.max() - np.log(aux.min()) < LARGEST_LOG:
             return super().likelihood_and_all_scores(block, eta, aux)
         y, w, ratio = block.y, block.weights, np.exp(eta[0]) / aux
         counts, position = np.unique(y, return_inverse=True)
@@ -112,7 +115,6 @@ class NegativeBinomial(Family):
         return random_counts(rng, rng.gamma(aux, np.exp(eta) / aux))
 
     def log_zero(self, eta: Array, aux: Any) -> Array:
-        """log P(y = 0)."""
         return -aux * softplus(eta - np.log(aux))
 
     def random_positive(self, rng: np.random.Generator, eta: Array, aux: Any) -> Array:
@@ -121,6 +123,9 @@ class NegativeBinomial(Family):
         remaining = 1 - first_arrival(rng, aux * np.log1p(ratio))
         first = rng.logseries(np.clip(ratio / (1 + ratio), np.finfo(float).tiny, np.nextafter(1, 0)))
         return first + random_counts(rng, rng.gamma(aux * remaining, ratio))
+
+    def taylor_kernel(self) -> Kernel:
+        return NegativeBinomialKernel(self)
 
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm

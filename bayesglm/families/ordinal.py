@@ -6,16 +6,18 @@ other its gap from the neighbour on the anchor's side. So a rare class at either
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from .base import Family, Summary, is_count
+from .abilities import HasClasses
 from .copying import changed
-from .general import CustomDistribution, General
-from .links import Link, Logit
+from .custom_pymc import CustomDistribution
+from .distribution import is_count
+from .general import General, Summary
+from .links import Link
 from .parameter import Parameter
 
 FAR = 1e100  # stands in for the infinite cutpoints at the ends, since under every link F is 0 or 1 there
@@ -35,25 +37,21 @@ class Cuts(NamedTuple):
         return np.take_along_axis(self.edges, codes, -1), np.take_along_axis(self.edges, codes + 1, -1)
 
 
-class Ordinal(General):
+class Ordinal(General, HasClasses, built_in=True):
     name = "ordinal"
     links = ("logit", "probit", "cloglog")
     concave_links = links
     support = "ordered labels"
     discrete = True
-    most_classes = np.inf
     ordered = True
+    no_general_formula = ("parameter_scores", "information")  # Those are for a mean and separate parameters.
 
     def __init__(self, link: str | Link | None = None, *, classes: int = 2, anchor: int = 0) -> None:
         super().__init__(link)
         self.n_cuts, self.anchor = classes - 1, anchor
 
-    def with_classes(self, count: int) -> Family:
+    def with_classes(self, count: int) -> Self:
         return changed(self, n_cuts=count - 1)
-
-    @property
-    def predictor_per_class(self) -> bool:
-        return False
 
     @property
     def unitless_scale(self) -> float:
@@ -123,7 +121,7 @@ class Ordinal(General):
         A class then has the probability (1 − e^−width) / ((1 + the first) (1 + the second)), where its width is the
         distance between its edges. That takes one exponential for each row.
         """
-        if type(self.link) is not Logit or not max(np.abs(eta).max(), np.abs(aux.edges[..., 1:-1]).max()) < MODERATE:
+        if self.link.standard != "logit" or not max(np.abs(eta).max(), np.abs(aux.edges[..., 1:-1]).max()) < MODERATE:
             return None
         codes, odds = y.astype(int), np.exp(eta)
         return np.exp(aux.edges[..., :-1])[..., codes] / odds, np.exp(-aux.edges[..., 1:])[..., codes] * odds

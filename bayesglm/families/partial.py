@@ -13,7 +13,10 @@ import numpy as np
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.record import Record
-from .base import LOG_STEP, Family
+from .distribution import LOG_STEP
+from .form import smooth_distance
+from .general import General
+from .hazard import HazardFamily
 from .parameter import in_rows
 from .partial_pymc import partly_observed
 from .precise import Precise
@@ -30,15 +33,15 @@ type OfRange = Callable[[Array, Array, Array, Any, Any], Array]  # of two bounds
 
 
 class Partial(Wrapper):
-    def __init__(self, base: Family, truncated: bool) -> None:
+    def __init__(self, base: General, truncated: bool) -> None:
         super().__init__(base)
         self._truncated = truncated
-        vars(self)["exponential"] = False
+        self.exponential = False
 
     @property
     def concave(self) -> bool:
         """The integral of a log-concave density is log-concave, but a ratio of two need not be."""
-        return self.base.concave and (self.distribution.has_cumulative_hazard or not self._truncated)
+        return self.base.concave and (isinstance(self.distribution, HazardFamily) or not self._truncated)
 
     def _for_base(self, record: Any) -> Any:
         return record.trials if isinstance(record, Record) and not isinstance(self.base, Precise) else record
@@ -63,16 +66,6 @@ class Partial(Wrapper):
     def _log_between(self, lower: Array, upper: Array, eta: Array, aux: Any, given: Any) -> Array:
         return log_between(self.base, lower, upper, eta, aux, given)
 
-    def _unit(self, eta: Array, aux: Any, given: Any) -> Array:
-        """A distance in the linear predictor over which a row's probabilities change smoothly."""
-        room = np.minimum(eta - self.bounds[0], self.bounds[1] - eta)
-        return np.fmin(
-            np.minimum(room, 1) if self.link.unitless else room, self.base.information(eta, aux, given) ** -0.5
-        )
-
-    def _has_exact_scores(self, upper: Array) -> bool:
-        return self.base.has_cumulative_hazard and bool(np.isposinf(upper).all())
-
     # The likelihood. Its y is the record's.
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
@@ -84,7 +77,7 @@ class Partial(Wrapper):
         """If times are censored only from the right, every row has a cumulative hazard, and an event a hazard too."""
         record, w = block.given, block.weights
         events = ~record.censored
-        if not (self.base.has_cumulative_hazard and _is_followed(record)):
+        if not (isinstance(self.base, HazardFamily) and _is_followed(record)):
             return super().log_likelihood(block, eta, aux)
         if isinstance(self.base, ProportionalHazards):
             return self.base.followed_log_likelihood(block, eta, aux)
@@ -96,9 +89,9 @@ class Partial(Wrapper):
 
     def score(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         def of_range(lower: Array, upper: Array, eta: Array, aux: Any, given: Any) -> Array:
-            if self._has_exact_scores(upper):
+            if isinstance(self.base, HazardFamily) and np.isposinf(upper).all():
                 return self.base.survival_score(lower, eta, aux)
-            step = LOG_STEP * self._unit(eta, aux, given)
+            step = LOG_STEP * smooth_distance(self.base, eta, aux, given)
             above, below = (self._log_between(lower, upper, eta + h, aux, given) for h in (step, -step))
             return (above - below) / (2 * step)
 
@@ -111,7 +104,7 @@ class Partial(Wrapper):
             return np.concatenate(np.broadcast_arrays(*self.base.parameter_scores(*arguments)))
 
         def of_range(lower: Array, upper: Array, eta: Array, aux: Any, given: Any) -> Array:
-            if self._has_exact_scores(upper):
+            if isinstance(self.base, HazardFamily) and np.isposinf(upper).all():
                 return self.base.survival_parameter_scores(lower, eta, aux)
             above, below = (
                 np.concatenate([self._log_between(lower, upper, eta, moved, given) for moved in _each_moved(aux, h)])
@@ -130,7 +123,7 @@ class Partial(Wrapper):
             return if_exact
         if isinstance(self.base, ProportionalHazards) and _is_followed(trials):
             return np.fmax(self.base.followed_information(trials, eta, aux), LEAST_INFORMATION * if_exact)
-        step = CURVATURE_STEP * self._unit(eta, aux, self._for_base(trials))
+        step = CURVATURE_STEP * smooth_distance(self.base, eta, aux, self._for_base(trials))
         below, here, above = (self.log_density(trials.lower, eta + k * step, aux, trials) for k in (-1, 0, 1))
         observed = np.fmax((2 * here - below - above) / step**2, LEAST_INFORMATION * if_exact)
         return observed if self.base.concave else np.where(trials.censored, observed, if_exact)

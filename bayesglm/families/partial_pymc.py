@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compute.arrays import Array
 from ..compute.record import Record
-from .general import DerivedDistribution
+from .custom_pymc import DerivedDistribution
 
 MOST_COUNT_SUMMED = 500  # Up to this bound, counts are summed: that works for any family, and has a cheap gradient.
 

@@ -7,12 +7,22 @@ from scipy.special import gammaln, pdtr, xlogy
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from .base import LARGE_TOTAL, UNDERFLOW, Family, Parts, is_count, log_both
-from .links import Log
+from .abilities import CountFromZero
+from .curves import Exponential, Power
+from .distribution import UNDERFLOW, is_count, log_both
+from .exponential import LARGE_TOTAL, Family, Parts
 from .special import gamma_tails
+from .taylor import Kernel, Subsamplable, Terms, kernel_from
+
+# y log μ − μ, under each link
+TAYLOR_TERMS: dict[str, Terms] = {
+    "log": lambda y, m: [(-1, Exponential(1))],
+    "identity": lambda y, m: [(y, Power(0))],
+    "sqrt": lambda y, m: [(2 * y, Power(0)), (-2, Power(2))],
+}
 
 
-class Poisson(Family):
+class Poisson(Family, CountFromZero, Subsamplable, built_in=True):
     """η = log μ, T = y and a = e^η."""
 
     name = "poisson"
@@ -44,7 +54,7 @@ class Poisson(Family):
 
     @property
     def _canonical(self) -> bool:
-        return isinstance(self.link, Log)
+        return self.link.standard == "log"
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return self.exponential_form(y, (eta,) if self._canonical else self.natural(self.link.inverse(eta)))
@@ -65,7 +75,7 @@ class Poisson(Family):
         # log1p keeps the digits of y log(y/μ) when both are huge. Far apart, μ may have underflowed while eta has not.
         with np.errstate(divide="ignore", invalid="ignore"):
             excess = np.where(y > 0, (y - mu) / mu, 0)
-            y_log_mu = y * eta if type(self.link) is Log else xlogy(y, mu)
+            y_log_mu = y * eta if self._canonical else xlogy(y, mu)
             log_ratio = np.where(np.abs(excess) < 0.5, y * np.log1p(excess), xlogy(y, y) - y_log_mu)
         return 2 * (log_ratio - (y - mu))
 
@@ -82,13 +92,15 @@ class Poisson(Family):
         return random_counts(rng, self.link.inverse(eta))
 
     def log_zero(self, eta: Array, aux: Any) -> Array:
-        """log P(y = 0)."""
         return -self.link.inverse(eta)
 
     def random_positive(self, rng: np.random.Generator, eta: Array, aux: Any) -> Array:
         """Given that y > 0: the first event, and those in the time that it leaves."""
         mu = self.link.inverse(eta)
         return 1 + random_counts(rng, mu * (1 - first_arrival(rng, mu)))
+
+    def taylor_kernel(self) -> Kernel | None:
+        return kernel_from(self, TAYLOR_TERMS)
 
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm

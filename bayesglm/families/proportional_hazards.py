@@ -18,37 +18,33 @@ from ..compute.blocks import Block
 from ..compute.record import Record
 from ..errors import InputError
 from ..priors.distributions import LogNormal, Positive
-from .base import Family, Summary
 from .baseline import Baseline
-from .general import CustomDistribution
-from .links import Link, Log
+from .custom_pymc import CustomDistribution
+from .general import General, Summary
+from .hazard import HazardFamily, tails_of_hazard
+from .links import Link
 from .parameter import Parameter
 from .ties import Ties
-from .weibull import HazardFamily, tails_of_hazard
 
 STEP = 1e-5  # of central differences in the linear predictor
 LEAST_CUMULATIVE = 1e-100  # PyMC takes its log, and it is zero before the first tied time.
 MOST_NODES = 400  # of a mean. Thousands of tied times give more, and neighbours are then merged.
 
 
-class ProportionalHazards(HazardFamily):
+class ProportionalHazards(HazardFamily, built_in=True):
     name = "proportional_hazards"
 
     def __init__(self, link: str | Link | None = None, *, baseline: Baseline | None = None) -> None:
         """A model gives it the baseline that suits its times."""
         super().__init__(link)
         self._baseline = baseline
-        if type(self.link) is not Log:
+        if self.link.standard != "log":
             raise InputError("The proportional_hazards family takes only the log link.")
 
     @property
     def baseline(self) -> Baseline:
         assert self._baseline is not None
         return self._baseline
-
-    @property
-    def last_time(self) -> float:
-        return self.baseline.last
 
     def without_known(self) -> "ProportionalHazards":
         return ProportionalHazards()
@@ -57,9 +53,6 @@ class ProportionalHazards(HazardFamily):
         return ProportionalHazards(
             baseline=replace(self.baseline, start=self.baseline.ties.reached(np.array(time)).item())
         )
-
-    def in_support(self, y: Array, trials: Any = 1) -> Array:
-        return y > 0
 
     # The baseline's shape.
 
@@ -258,7 +251,13 @@ def _merged(weights: Array, splines: Array) -> tuple[Array, Array]:
     return totals, np.add.reduceat(weights[:, None] * splines, firsts) / np.where(totals > 0, totals, 1)[:, None]
 
 
-def ties_of(family: Family) -> Ties:
+def last_time_of(family: General) -> float:
+    """The latest time of which a family can say anything."""
+    distribution = family.distribution
+    return distribution.baseline.last if isinstance(distribution, ProportionalHazards) else np.inf
+
+
+def ties_of(family: General) -> Ties:
     """The times at which a family's events have probabilities, and not densities."""
     distribution = family.distribution
     return distribution.baseline.ties if isinstance(distribution, ProportionalHazards) else Ties()

@@ -7,8 +7,9 @@ from scipy.special import polygamma, stdtr
 
 from ..compute.arrays import Array
 from ..priors.distributions import Gamma, Positive
-from .base import UNDERFLOW, Summary, diagonal, log_both
-from .general import General
+from .abilities import HeavyTailed
+from .distribution import UNDERFLOW, diagonal, log_both
+from .general import General, Summary
 from .parameter import Parameter
 from .special import log_rising, log_rising_slope
 
@@ -16,13 +17,14 @@ FIRST_NU = 5.0
 LARGE_NU = 100  # Above it the trigammas in ν's information cancel, and its first term in 1/ν is near enough.
 
 
-class StudentT(General):
+class StudentT(General, HeavyTailed, built_in=True):
     """y = μ + sigma × t, where t has `nu` degrees of freedom. μ is the median, and the mean too if nu is over 1."""
 
     name = "student_t"
     links = ("identity",)
-    outliers_make_modes = has_heavy_tails = True
+    outliers_make_modes = True
     least_tail = UNDERFLOW
+    no_general_formula = ("information",)  # That one needs a finite variance.
 
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:

@@ -12,7 +12,8 @@ from scipy.special import logsumexp
 
 from ..compute.arrays import Array
 from ..compute.record import Record
-from .base import Family
+from .general import General
+from .hazard import HazardFamily
 
 NODES, WEIGHTS = np.polynomial.laguerre.laggauss(24)
 SLOPE_STEP = 1e-6  # relative to the bound. The slope only places the nodes, so it need not be precise.
@@ -20,7 +21,7 @@ COUNTS_SUMMED = 64  # The rest are taken to fall off as the last two do.
 MOST_ASINH, BISECTIONS = 700.0, 62  # They cover every float, and end within rounding.
 
 
-def log_between(family: Family, lower: Array, upper: Array, eta: Array, aux: Any, given: Any) -> Array:
+def log_between(family: General, lower: Array, upper: Array, eta: Array, aux: Any, given: Any) -> Array:
     """log P(lower ≤ Y ≤ upper), from whichever tail is the smaller."""
     if np.isposinf(upper).all():
         return log_survival(family, lower - family.discrete, eta, aux, given)
@@ -33,14 +34,14 @@ def log_between(family: Family, lower: Array, upper: Array, eta: Array, aux: Any
     return np.where(np.isneginf(larger), larger, larger + np.log1p(-np.exp(smaller - larger)))
 
 
-def log_survival(family: Family, y: Array, eta: Array, aux: Any, given: Any) -> Array:
+def log_survival(family: General, y: Array, eta: Array, aux: Any, given: Any) -> Array:
     """log P(Y > y)."""
-    if family.has_cumulative_hazard:
+    if isinstance(family, HazardFamily):
         return -family.cumulative_hazard(y, eta, aux)
     return log_tails(family, y, eta, aux, given)[1]
 
 
-def log_tails(family: Family, y: Array, eta: Array, aux: Any, given: Any) -> tuple[Array, Array]:
+def log_tails(family: General, y: Array, eta: Array, aux: Any, given: Any) -> tuple[Array, Array]:
     """log P(Y ≤ y) and log P(Y > y), for any y."""
     tails = family.log_tails(np.where(np.isfinite(y), y, 1), eta, aux, given)
     below, above = (
@@ -66,7 +67,7 @@ def elements(where: Array, *arguments: Any) -> list[Any]:
     return list(map(of, arguments))
 
 
-def _from_the_density(family: Family, side: int, y: Array, eta: Array, aux: Any, given: Any) -> Array:
+def _from_the_density(family: General, side: int, y: Array, eta: Array, aux: Any, given: Any) -> Array:
     """The log of the tail that starts at y, and runs to one side."""
     trials = given.trials if isinstance(given, Record) else given
 
@@ -91,7 +92,7 @@ def _from_the_density(family: Family, side: int, y: Array, eta: Array, aux: Any,
     return np.where(rate > 0, logsumexp(at_nodes, axis=0) - np.log(rate), -np.inf)
 
 
-def random_between(family: Family, rng: np.random.Generator, lower: Array, upper: Array, *arguments: Any) -> Array:
+def random_between(family: General, rng: np.random.Generator, lower: Array, upper: Array, *arguments: Any) -> Array:
     """Draws given that they lie within the bounds, by bisection on the probability from the lower one."""
     wanted = np.log(rng.random(len(lower))) + log_between(family, lower, upper, *arguments)
     low, high = np.clip(np.arcsinh([lower - family.discrete, upper]), -MOST_ASINH, MOST_ASINH)

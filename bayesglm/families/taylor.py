@@ -4,51 +4,27 @@ A row's *inputs* are its linear predictors, and then the log of the family's ext
 shaped (inputs, rows). Its *kernel* is the part of its log density that involves the linear predictors. By Taylor's
 theorem, a move δ in the inputs leaves a remainder of at most a sixth of the kernel's third derivative along δ, at its
 greatest on the way. `most_third` bounds that derivative for all moves with each |δ_j| ≤ reach_j.
-
-Only the built-in families and links have such bounds, since a subclass may have changed the density.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from scipy.special import expit
 
 from ..compute.arrays import Array
-from .base import Family
-from .curves import SOFTPLUS_THIRD, Curve, Exponential, LogCLogLog, LogComplement, LogProbit, Power, Softplus
+from .curves import SOFTPLUS_THIRD, Curve, Softplus
+from .general import General
 from .links import softplus
 
-type Terms = Callable[[Array, Array], list[tuple[Any, Curve]]]  # from y and the trials m, to multiples of curves
-
-# Each log density at a dispersion of 1, without the terms that are constant or linear in eta.
-TERMS: dict[tuple[str, str], Terms] = {
-    ("binomial", "logit"): lambda y, m: [(-m, Softplus())],
-    ("binomial", "probit"): lambda y, m: [(y, LogProbit(1)), (m - y, LogProbit(-1))],
-    ("binomial", "cloglog"): lambda y, m: [(y, LogCLogLog()), (y - m, Exponential(1))],
-    ("binomial", "log"): lambda y, m: [(m - y, LogComplement())],
-    # y log μ − μ
-    ("poisson", "log"): lambda y, m: [(-1, Exponential(1))],
-    ("poisson", "identity"): lambda y, m: [(y, Power(0))],
-    ("poisson", "sqrt"): lambda y, m: [(2 * y, Power(0)), (-2, Power(2))],
-    # −y/μ − log μ
-    ("gamma", "log"): lambda y, m: [(-y, Exponential(-1))],
-    ("gamma", "inverse"): lambda y, m: [(1, Power(0))],
-    ("gamma", "identity"): lambda y, m: [(y, Power(-1)), (-1, Power(0))],
-    # −y/2μ² + 1/μ
-    ("inverse_gaussian", "inverse_squared"): lambda y, m: [(0.5, Power(0.5))],
-    ("inverse_gaussian", "log"): lambda y, m: [(-y / 2, Exponential(-2)), (1, Exponential(-1))],
-    ("inverse_gaussian", "inverse"): lambda y, m: [(-y, Power(2))],
-    ("inverse_gaussian", "identity"): lambda y, m: [(y, Power(-2)), (-1, Power(-1))],
-    # yμ − μ²/2
-    ("gaussian", "log"): lambda y, m: [(y, Exponential(1)), (-0.5, Exponential(2))],
-    ("gaussian", "inverse"): lambda y, m: [(-y, Power(-1)), (1, Power(-2))],
-}
+# From y and the trials m, to the multiples of curves that add up to a log density. It is taken at a dispersion of 1,
+# and without the terms that are constant or linear in eta.
+type Terms = Callable[[Array, Array], list[tuple[Any, Curve]]]
 
 
 class Kernel(ABC):
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: General) -> None:
         self.family = family
 
     @abstractmethod
@@ -78,7 +54,7 @@ class Kernel(ABC):
 class OnePredictor(Kernel):
     """The whole log density of a family that has no extra parameter."""
 
-    def __init__(self, family: Family, terms: Terms) -> None:
+    def __init__(self, family: General, terms: Terms) -> None:
         super().__init__(family)
         self._terms = terms
 
@@ -98,7 +74,7 @@ class OnePredictor(Kernel):
 class Dispersed(Kernel):
     """u(eta) / dispersion, where u is minus half the unit deviance, and 1 / dispersion = exp(rate × log aux)."""
 
-    def __init__(self, family: Family, terms: Terms, dispersion_power: int) -> None:
+    def __init__(self, family: General, terms: Terms, dispersion_power: int) -> None:
         super().__init__(family)
         self._unit, self._rate = OnePredictor(family, terms), -dispersion_power
 
@@ -172,16 +148,23 @@ class SoftmaxKernel(Kernel):
         return SOFTPLUS_THIRD * widest_range**3
 
 
-def kernel_of(family: Family) -> Kernel | None:
-    """None if the family, under its link, has no known bound."""
-    built_in = all(type(part).__module__.startswith("bayesglm.") for part in (family, family.link))
-    if not (built_in and family.exponential and family.distribution is family):
-        return None
-    if family.name == "categorical":
-        return SoftmaxKernel(family)
-    if family.name == "negative_binomial":
-        return NegativeBinomialKernel(family)
-    terms = TERMS.get(("binomial" if family.name == "bernoulli" else family.name, family.link.name))
+def kernel_from(family: General, by_link: Mapping[str, Terms]) -> Kernel | None:
+    """The kernel of a family with one linear predictor, if its link is among those that have terms."""
+    terms = by_link.get(family.link.standard or "")
     if terms is None:
         return None
     return Dispersed(family, terms, family.dispersion_power) if family.dispersion_power else OnePredictor(family, terms)
+
+
+@runtime_checkable
+class Subsamplable(Protocol):
+    """A family that has such a bound, so that an exact sampler need not read every row."""
+
+    @abstractmethod
+    def taylor_kernel(self) -> Kernel | None:
+        """None if no bound is known under the family's link."""
+
+
+def kernel_of(family: General) -> Kernel | None:
+    """None if there is no known bound: for a wrapped family, or for a subclass that has changed the mathematics."""
+    return family.taylor_kernel() if isinstance(family, Subsamplable) and family.keeps_mathematics else None

@@ -18,8 +18,9 @@ from scipy.special import gammainc, gammaln, xlogy
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..priors.distributions import LogNormal, Positive, Uniform
-from .base import Summary
-from .general import CustomDistribution, General
+from .abilities import MassAtZero
+from .custom_pymc import CustomDistribution
+from .general import General, Summary
 from .parameter import Parameter, in_rows, is_constant
 from .poisson import random_counts
 
@@ -39,12 +40,11 @@ INTERPOLATION_ERROR = 1e-10  # in one row's log density
 PYMC_TERMS = 160  # enough for the widest peak that reaches j = 1
 
 
-class Tweedie(General):
+class Tweedie(General, MassAtZero, built_in=True):
     name = "tweedie"
     links = ("log",)
     support = "0 or more"
     means = (0, np.inf)
-    has_extra_zeros = True
 
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:

@@ -13,18 +13,17 @@ import numpy as np
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..priors.distributions import Positive
-from .base import Family
 from .general import General
 from .parameter import Parameter
 
 MOST_LOG = 300.0  # of a positive form, so that its square is finite
 LOG_STEP = 1e-5  # of central differences in a parameter's linear predictor
-SHARED = ("name", "links", "support", "means", "discrete", "has_trials", "has_extra_zeros", "outliers_make_modes")
+SHARED = ("name", "links", "support", "means", "discrete", "has_trials", "outliers_make_modes")
 
 
 class Varying(General):
     def __init__(
-        self, base: Family, modelled: Sequence[str] = (), limits: Mapping[str, tuple[float, float]] | None = None
+        self, base: General, modelled: Sequence[str] = (), limits: Mapping[str, tuple[float, float]] | None = None
     ) -> None:
         self.base, self.link, self._limits = base, base.link, dict(limits or {})
         names = [parameter.name for parameter in base.extra_parameters]
@@ -34,20 +33,20 @@ class Varying(General):
         vars(self).update({name: getattr(base, name) for name in SHARED})
 
     @property
-    def plain(self) -> Family:
+    def plain(self) -> General:
         return self.base
 
     @property
-    def distribution(self) -> Family:
+    def distribution(self) -> General:
         return self.base.distribution
 
-    def unwrapped(self, eta: Array, aux: Any) -> tuple[Family, Array, Any]:
+    def unwrapped(self, eta: Array, aux: Any) -> tuple[General, Array, Any]:
         return self.base.unwrapped(*self._for_base(eta, aux))
 
-    def with_link(self, link: Any) -> Family:
+    def with_link(self, link: Any) -> General:
         return self.base.with_link(link)
 
-    def without_known(self) -> Family:
+    def without_known(self) -> General:
         """Formulas and priors belong to a model, so another model starts from the base."""
         return self.base.without_known()
 
@@ -88,9 +87,6 @@ class Varying(General):
     def _for_base(self, eta: Array, aux: Any) -> tuple[Array, Any]:
         forms = self._positive_forms(eta, aux)
         return eta[:1], tuple(forms) if len(forms) > 1 else forms[0]
-
-    def parameter_value(self, name: str, eta: Array, aux: Any) -> Array:
-        return self.base.parameter_value(name, *self._for_base(eta, aux))
 
     # The likelihood.
 
@@ -150,7 +146,7 @@ class Varying(General):
     # Predictions.
 
     def variance(self, mu: Array, aux: Any = None) -> Array:
-        return self._refuse_exponential_form()
+        raise NotImplementedError("It depends on the other linear predictors too. Use outcome_variance.")
 
     def mean(self, eta: Array, aux: Any = None) -> Array:
         return self.base.mean(*self._for_base(eta, aux))

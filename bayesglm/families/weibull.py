@@ -8,34 +8,21 @@ from scipy.special import gamma, gammainc
 
 from ..compute.arrays import Array
 from ..priors.distributions import LogNormal, Positive
-from .base import Summary, diagonal
-from .general import General
+from .distribution import diagonal
+from .general import Summary
+from .hazard import HazardFamily, tails_of_hazard
 from .parameter import Parameter
 
 SHAPE_WIDTH = 1.5  # of the default prior for the log of the shape, which so covers shapes from 0.05 to 20
 SHAPE_INFORMATION = np.pi**2 / 6 + (1 - np.euler_gamma) ** 2  # of one event, in the log of the shape
 
 
-class HazardFamily(General):
-    """A lifetime that is defined by its cumulative hazard."""
-
-    links = ("log",)
-    concave_links = links
-    support = "above zero"
-    means = (0, np.inf)
-    is_lifetime = has_cumulative_hazard = True
-    least_tail = 0.0
-
-
-class Weibull(HazardFamily):
+class Weibull(HazardFamily, built_in=True):
     name = "weibull"
 
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("shape"),)
-
-    def in_support(self, y: Array, trials: Any = 1) -> Array:
-        return y > 0
 
     def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
         """It is centred on a constant hazard."""
@@ -111,9 +98,3 @@ class Weibull(HazardFamily):
         import pymc as pm
 
         return pm.Weibull, {"alpha": aux, "beta": self.link.pymc_inverse(eta)}
-
-
-def tails_of_hazard(log_cumulative: Array) -> tuple[Array, Array]:
-    """log P(Y ≤ y) and log P(Y > y), from the log of the cumulative hazard. A tiny one is itself the first chance."""
-    cumulative = np.exp(log_cumulative)
-    return np.where(cumulative < np.finfo(float).eps, log_cumulative, np.log(-np.expm1(-cumulative))), -cumulative

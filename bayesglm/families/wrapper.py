@@ -9,47 +9,51 @@ from typing import Any
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..priors.distributions import Positive
-from .base import Family, Parts, Summary
+from .exponential import Parts, as_exponential
+from .general import General, Summary
 from .parameter import Parameter
 
 SHARED = (
-    *("name", "links", "support", "means", "discrete", "has_trials", "has_extra_zeros", "outliers_make_modes"),
+    *("name", "links", "support", "means", "discrete", "has_trials", "outliers_make_modes"),
     *("aux_name", "dispersion_power", "exponential"),
 )
 
 
-class Wrapper(Family):
-    def __init__(self, base: Family) -> None:
+class Wrapper(General):
+    def __init__(self, base: General) -> None:
         self.base, self.link = base, base.link
         vars(self).update({name: getattr(base, name) for name in SHARED})
 
     @property
-    def distribution(self) -> Family:
+    def distribution(self) -> General:
         return self.base.distribution
 
-    def unwrapped(self, eta: Array, aux: Any) -> tuple[Family, Array, Any]:
+    def unwrapped(self, eta: Array, aux: Any) -> tuple[General, Array, Any]:
         return self.base.unwrapped(eta, aux)
 
-    def with_link(self, link: Any) -> Family:
+    def with_link(self, link: Any) -> General:
         return self.base.with_link(link)
 
-    def without_known(self) -> Family:
+    def without_known(self) -> General:
         """How rows were recorded belongs to a model, so another model starts from the base."""
         return self.base.without_known()
 
-    # The exponential form.
+    # The exponential form, if the base has one.
 
     def natural(self, mu: Array, aux: Any = None) -> Parts:
-        return self.base.natural(mu, aux)
+        return as_exponential(self.distribution).natural(mu, aux)
 
     def statistic(self, y: Array) -> Parts:
-        return self.base.statistic(y)
+        return as_exponential(self.distribution).statistic(y)
 
     def log_partition(self, natural: Parts, aux: Any = None, trials: Any = 1) -> Array:
-        return self.base.log_partition(natural, aux, trials)
+        return as_exponential(self.distribution).log_partition(natural, aux, trials)
 
     def log_base(self, y: Array, aux: Any = None, trials: Any = 1) -> Array:
-        return self.base.log_base(y, aux, trials)
+        return as_exponential(self.distribution).log_base(y, aux, trials)
+
+    def exponential_form(self, y: Array, natural: Parts, aux: Any = None, trials: Any = 1) -> Array:
+        return as_exponential(self.distribution).exponential_form(y, natural, aux, trials)
 
     # The parameters.
 

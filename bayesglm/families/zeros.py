@@ -16,9 +16,11 @@ from scipy.special import expit
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..priors.distributions import Positive, Uniform
-from .base import UNDERFLOW, Family, Summary, diagonal
+from .abilities import CountFromZero, MassAtZero
+from .custom_pymc import CustomDistribution
+from .distribution import UNDERFLOW, diagonal
 from .gamma import Gamma
-from .general import CustomDistribution, General
+from .general import General, Summary
 from .links import softplus
 from .lognormal import LogNormal
 from .negative_binomial import NegativeBinomial
@@ -29,19 +31,18 @@ ZERO = np.zeros(1)  # as the response of every row
 LEAST_FIRST_SHARE = 0.02  # of structural zeros, for a search to start from
 
 
-class ExtraZeros(General):
+class ExtraZeros(General, MassAtZero, built_in=True):
     """The base's parameters come first, and `zero` last."""
 
-    base_class: ClassVar[type[Family]]
+    base_class: ClassVar[type[General]]
     links: ClassVar[tuple[str, ...]] = ("log",)
     support: ClassVar[str] = Poisson.support
     means: ClassVar[tuple[float, float]] = (0, np.inf)
     discrete: ClassVar[bool] = True
-    has_extra_zeros = True
     least_tail = UNDERFLOW
 
     @cached_property
-    def base(self) -> Family:
+    def base(self) -> General:
         return self.base_class(self.link)
 
     def in_support(self, y: Array, trials: Any = 1) -> Array:
@@ -59,7 +60,7 @@ class ExtraZeros(General):
 
     def _base_log_zero(self, eta: Array, aux: Any) -> Array:
         """The log of the base's own probability of a zero."""
-        if isinstance(self.base, Poisson | NegativeBinomial):
+        if isinstance(self.base, CountFromZero):
             return self.base.log_zero(eta, aux)
         return np.full(eta.shape, -np.inf)
 
@@ -144,7 +145,7 @@ class ExtraZeros(General):
         return CustomDistribution(logp, random, self.discrete), {"eta": eta} | {p.name: value for p, value in values}
 
 
-class ZeroInflated(ExtraZeros):
+class ZeroInflated(ExtraZeros, built_in=True):
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:
         return *self.base.extra_parameters, Parameter("zero", limits=(0, 1), levels_off=True)
@@ -190,7 +191,7 @@ class ZeroInflated(ExtraZeros):
         return pm.math.switch(pm.math.eq(y, 0), pm.math.logaddexp(pm.math.log(zero), from_base), from_base)
 
 
-class Hurdle(ExtraZeros):
+class Hurdle(ExtraZeros, built_in=True):
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:
         return *self.base.extra_parameters, Parameter("zero", limits=(0, 1))
@@ -252,7 +253,7 @@ class Hurdle(ExtraZeros):
         return self._with_other_parameters(eta, aux, of_mean / (1 + odds), odds / (1 + odds) ** 2, 0)
 
     def _random_from_base(self, rng: np.random.Generator, eta: Array, aux: Any) -> Array:
-        if isinstance(self.base, Poisson | NegativeBinomial):
+        if isinstance(self.base, CountFromZero):
             return self.base.random_positive(rng, eta, aux)
         return self.base.random(rng, eta, aux)
 
@@ -265,34 +266,34 @@ class Hurdle(ExtraZeros):
         return pm.math.switch(y > 0, positive, pm.math.log(zero))
 
 
-class ZeroInflatedPoisson(ZeroInflated):
+class ZeroInflatedPoisson(ZeroInflated, built_in=True):
     name = "zero_inflated_poisson"
     base_class = Poisson
 
 
-class ZeroInflatedNegativeBinomial(ZeroInflated):
+class ZeroInflatedNegativeBinomial(ZeroInflated, built_in=True):
     name = "zero_inflated_negative_binomial"
     base_class = NegativeBinomial
 
 
-class HurdlePoisson(Hurdle):
+class HurdlePoisson(Hurdle, built_in=True):
     name = "hurdle_poisson"
     base_class = Poisson
 
 
-class HurdleNegativeBinomial(Hurdle):
+class HurdleNegativeBinomial(Hurdle, built_in=True):
     name = "hurdle_negative_binomial"
     base_class = NegativeBinomial
 
 
-class HurdleGamma(Hurdle):
+class HurdleGamma(Hurdle, built_in=True):
     name = "hurdle_gamma"
     base_class = Gamma
     support = "0 or more"
     discrete = False
 
 
-class HurdleLogNormal(Hurdle):
+class HurdleLogNormal(Hurdle, built_in=True):
     name = "hurdle_lognormal"
     base_class = LogNormal
     links = ("identity",)

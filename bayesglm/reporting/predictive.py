@@ -15,6 +15,7 @@ from ..design.build import checked_blocks
 from ..design.frames import column_names
 from ..design.regression import Regression, used_columns
 from ..errors import InputError, warn
+from ..families.abilities import MassAtZero
 from ..results.fitted import Fitted
 from ..results.labels import NewRows
 from ..results.prediction import means
@@ -89,7 +90,8 @@ def _density(
 ) -> Figure:
     """Where zero has a probability of its own, the curves are of the other responses, and a note gives the zeros."""
     family, total, label = fitted.regression.family, weights.sum(), _band_label(weights)
-    positive, has_atom = not family.in_support(np.array(-1.0)), family.has_extra_zeros and y.any()
+    positive = not family.in_support(np.array(-1.0))
+    has_atom = isinstance(family.distribution, MassAtZero) and y.any()
     if has_atom:
         y, weights = y[y > 0], weights[y > 0]
     logged = positive and y.max() > 30 * y.min()

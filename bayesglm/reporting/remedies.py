@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ..design.regression import Regression
+from ..families.categorical import Categorical
 from ..results.survival import TREND
 
 WITH_MORE_ZEROS = ("poisson", "negative_binomial")  # the families that have a zero-inflated and a hurdle version
@@ -43,6 +44,6 @@ def suggestions(regression: Regression, statistics: pd.DataFrame) -> list[str]:
             "throughout. Split the follow-up into periods, as start-stop rows with subject=, and let it interact "
             "with the period."
         )
-    if family.predictor_per_class and len(classes) > 2 and not any(isinstance(level, str) for level in classes):
+    if isinstance(family, Categorical) and len(classes) > 2 and not any(isinstance(level, str) for level in classes):
         found.append("The classes are numbers. If they have an order, family='ordinal' needs far fewer coefficients.")
     return found

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..families.abilities import MassAtZero
 from ..posterior.specification import Specification
 from .fitted import Fitted, parameters
 from .moments import with_existing_moments
@@ -27,9 +28,8 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
     regression = fitted.regression
     origin = regression.block(frame.iloc[:1]).y[0]
     shares = {f"share of {level}": code for code, level in enumerate(regression.response.coded)}
-    shares = shares or (
-        {"share of zeros": 0} if regression.family.discrete or regression.family.has_extra_zeros else {}
-    )
+    has_zeros = regression.family.discrete or isinstance(regression.family.distribution, MassAtZero)
+    shares = shares or ({"share of zeros": 0} if has_zeros else {})
     censored = ["share censored"] if any(role in regression.formula.observed for role in ("floor", "ceiling")) else []
 
     def sums(piece: Block, eta: Array, y: Array, rng: np.random.Generator) -> Array:

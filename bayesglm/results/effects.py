@@ -9,6 +9,7 @@ import numpy as np
 from ..compute.arrays import Array
 from ..design.formula import variables_of
 from ..errors import InputError, listing, warn
+from ..families.proportional_hazards import last_time_of
 from .answer import Answer
 from .changes import Change, Extent, Question
 from .estimable import Gap, moved, probes
@@ -150,7 +151,7 @@ def _answer(
     labels: list[tuple[Any, ...]],
     names: list[str],
 ) -> Answer:
-    if np.isfinite(fitted.regression.family.distribution.last_time):
+    if np.isfinite(last_time_of(fitted.regression.family)):
         list(population.frames.map(lambda frame: warn_of_extrapolation(fitted, frame), threaded=False))
     if fitted.regression.smooths and population.parts.in_memory:
         for frame in population.as_set():

@@ -14,6 +14,7 @@ from ..compute.threads import parallel_map
 from ..design.groups import Group
 from ..design.regression import Regression
 from ..errors import InputError
+from ..families.abilities import TimeToEvent
 from ..families.lifetime import KINDS as LIFETIME_KINDS
 from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
@@ -92,9 +93,8 @@ class Fitted:
         if parameter is not None and kind not in ("linear", "mean"):
             raise InputError(f"kind={kind!r} comes from all the parameters. Leave out parameter=, or use kind='mean'.")
         regression = self.regression
-        is_mean_time = (
-            kind == "mean" and parameter is None and times is None and regression.family.distribution.is_lifetime
-        )
+        is_lifetime = isinstance(regression.family.distribution, TimeToEvent)
+        is_mean_time = is_lifetime and kind == "mean" and parameter is None and times is None
         if kind in LIFETIME_KINDS or (is_mean_time and regression.first_entry):
             family = Lifetime(regression.family, kind, times, regression.first_entry)
             return replace(self, regression=replace(regression, family=family))

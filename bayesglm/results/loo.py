@@ -13,6 +13,7 @@ from ..compute.arrays import Array
 from ..compute.record import Record
 from ..compute.threads import parallel_map
 from ..errors import InputError, rows_named, warn
+from ..families.abilities import MassAtZero
 from ..families.proportional_hazards import ties_of
 from ..samplers.diagnostics import pareto_tail, tail_size
 from .fitted import Fitted
@@ -139,7 +140,7 @@ def observed_in(fitted: Fitted, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.D
     regression, family = fitted.regression, fitted.regression.family
     parts = fitted.thinned(1).map(frame, lambda piece, *_: np.array([piece.y, piece.trials, piece.weights]), True)
     y, trials, weights = np.hstack(list(parts))
-    has_chance = family.discrete | (family.has_extra_zeros & (y == 0)) | ties_of(family).hold(y)
+    has_chance = family.discrete | (isinstance(family.distribution, MassAtZero) & (y == 0)) | ties_of(family).hold(y)
     if not regression.formula.observed.partial:
         observed = observations(regression.outcome.labels(y), trials, weights, frame.index, 1 * ~has_chance)
         return observed, frame[list(regression.predictors)]

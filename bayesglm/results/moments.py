@@ -21,7 +21,8 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks
 from ..design.regression import Regression
 from ..errors import InputError, rows_named, warn
-from ..families import Family
+from ..families import General
+from ..families.abilities import HeavyTailed
 from .fitted import Fitted
 from .weighting import uncounted
 
@@ -34,7 +35,7 @@ MOST_FOR_A_MEAN = 3.0  # The Monte Carlo error of 4,000 draws is then a twentiet
 def may_lack_moments(regression: Regression) -> bool:
     """Whether the mean can be far more extreme than the coefficients, as a probability or a sum of them cannot."""
     family = regression.family
-    is_linear = family.link.name == "identity" and type(family.distribution).mean is Family.mean
+    is_linear = family.link.name == "identity" and type(family.distribution).mean is General.mean
     return not (regression.outcome.is_probability or is_linear)
 
 
@@ -85,7 +86,7 @@ def of_predictions(fitted: Fitted, frame: pd.DataFrame, kind: str, table: Array)
 def _of_responses(fitted: Fitted, frame: pd.DataFrame, mean: Array, sd: Array, erratic: Array) -> Array:
     """Where the moments of simulated responses are `erratic`, or may not exist, the family's own stand in for them."""
     family, moments = fitted.regression.family, np.array([mean, sd])
-    asked = (erratic | family.distribution.has_heavy_tails) & ~np.isnan(mean)
+    asked = (erratic | isinstance(family.distribution, HeavyTailed)) & ~np.isnan(mean)
     if not asked.any():
         return moments
 
@@ -110,7 +111,8 @@ def _too_many(lacking: Array) -> Array:
 def _lacks_a_mean(fitted: Fitted, eta: Array) -> Array:
     """For each row, whether its response does."""
     distribution, eta, aux = fitted.regression.family.unwrapped(eta, fitted.aux)
-    return _too_many(~np.broadcast_to(distribution.has_mean(aux), eta.shape)[0])
+    has_mean = distribution.has_mean(aux) if isinstance(distribution, HeavyTailed) else True
+    return _too_many(~np.broadcast_to(has_mean, eta.shape)[0])
 
 
 def _mean_variance(variances: Array) -> Array:
@@ -124,7 +126,7 @@ def _mean_variance(variances: Array) -> Array:
 def refuse_missing_mean(fitted: Fitted, frames: Blocks[pd.DataFrame]) -> None:
     """One row's μ is still its median, but an average of medians is neither the mean nor the median of the rows."""
     family = fitted.regression.family
-    if not family.distribution.has_heavy_tails:
+    if not isinstance(family.distribution, HeavyTailed):
         return
     unweighted = replace(fitted, regression=uncounted(fitted.regression))
 
@@ -142,7 +144,7 @@ def refuse_missing_mean(fitted: Fitted, frames: Blocks[pd.DataFrame]) -> None:
         )
 
 
-def refuse_infinite_variance(family: Family, infinite: Array, result: str, instead: str) -> None:
+def refuse_infinite_variance(family: General, infinite: Array, result: str, instead: str) -> None:
     """`infinite` tells where the response's variance is, with the draws on its first axis."""
     if _too_many(infinite).any():
         raise InputError(

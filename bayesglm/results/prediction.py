@@ -20,6 +20,7 @@ from ..errors import InputError, check_choice, rows_named, warn
 from ..families.lifetime import KINDS as LIFETIME_KINDS
 from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
+from ..families.proportional_hazards import last_time_of
 from . import moments
 from .fitted import Fitted
 from .labels import NewRows
@@ -43,7 +44,7 @@ def needed_columns(regression: Regression, kind: str) -> list[str]:
 
 def warn_of_extrapolation(fitted: Fitted, frame: pd.DataFrame) -> None:
     """A mean, a median or a new time may lie beyond the last time of which a baseline hazard knows anything."""
-    family, last = fitted.regression.family, fitted.regression.family.distribution.last_time
+    family, last = fitted.regression.family, last_time_of(fitted.regression.family)
     kind = family.kind if isinstance(family, Lifetime) else "parameter" if isinstance(family, OneParameter) else "mean"
     if np.isinf(last) or kind not in MOST_SURVIVING or not len(frame):
         return

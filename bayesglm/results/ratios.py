@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from ..design.regression import Regression
 from ..errors import InputError
-from ..families import Family
+from ..families import General
+from ..families.abilities import TimeToEvent
 from ..families.lognormal import LogNormal
 from ..families.parameter import Parameter
+from ..families.proportional_hazards import ProportionalHazards
+from ..families.weibull import Weibull
 from ..families.zeros import ExtraZeros, Hurdle
 
 INSTEAD = "Leave out exponentiate=True, and use effects(), whose scale='ratio' compares two averages."
@@ -68,7 +71,7 @@ def ratio_of(regression: Regression, parameter: str = "") -> Ratio | NoRatio:
     return NoRatio(f"Under {regression.family} the exponent of a coefficient is no ratio. {INSTEAD}")
 
 
-def _of_parameter(family: Family, parameter: Parameter) -> Ratio | NoRatio:
+def _of_parameter(family: General, parameter: Parameter) -> Ratio | NoRatio:
     if not parameter.has_limits:
         return Ratio(parameter.name)
     if isinstance(family, ExtraZeros):
@@ -78,7 +81,7 @@ def _of_parameter(family: Family, parameter: Parameter) -> Ratio | NoRatio:
     return NoRatio(f"In the formula for {parameter.name} the exponent of a coefficient is no ratio. {INSTEAD}")
 
 
-def _is_lognormal(family: Family) -> bool:
+def _is_lognormal(family: General) -> bool:
     return isinstance(family.base if isinstance(family, ExtraZeros) else family, LogNormal)
 
 
@@ -87,23 +90,19 @@ def _of_amounts(regression: Regression) -> Ratio:
     family, response = regression.family.distribution, regression.response.expression
     modelled = {parameter.name for parameter in regression.family.modelled}
     name = "medians" if _is_lognormal(family) and "sigma" in modelled else "means"
-    if family.name == "proportional_hazards":
+    if isinstance(family, ProportionalHazards):
         return Ratio("hazards")
     if isinstance(family, Hurdle) and family.discrete:
         return Ratio(name, "the count before truncation")
     if isinstance(family, ExtraZeros) and ("zero" in modelled or name == "medians"):
         return Ratio(name, "the positive values" if isinstance(family, Hurdle) else "the count part")
-    if family.is_lifetime and "event" in regression.formula.observed and not modelled:
+    if isinstance(family, TimeToEvent) and "event" in regression.formula.observed and not modelled:
         name = "times"  # Every quantile is multiplied alike.
-    elif family.name == "weibull" and modelled:
+    elif isinstance(family, Weibull) and modelled:
         name = "scales"
-    elif not _is_built_in(family) and type(family).mean is not Family.mean and not _is_lognormal(family):
+    elif "mean" in family.written_by_user and not _is_lognormal(family):
         name = "mu"
     return Ratio(name, "" if response.is_column else response.label)
-
-
-def _is_built_in(family: Family) -> bool:
-    return type(family).mean.__module__.startswith("bayesglm.")
 
 
 def _of_a_transformed_response(regression: Regression) -> Ratio | NoRatio:

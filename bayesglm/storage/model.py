@@ -19,7 +19,8 @@ from ..design.sizes import checked_encoder
 from ..design.smooths import Smooth
 from ..design.weighting import Weighting
 from ..errors import InputError
-from ..families import FAMILIES, Family, resolve_family
+from ..families import FAMILIES, General, resolve_family
+from ..families.abilities import HasClasses
 from ..families.baseline import Baseline
 from ..families.copying import changed
 from ..families.links import LINKS
@@ -55,7 +56,7 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
         "functions": [name for name in regression.evaluator.functions if name in regression.formula.functions],
         "family": family.name,
         "link": family.link.name,
-        "own_family": not type(family).__module__.startswith("bayesglm."),
+        "own_family": not family.is_built_in,
         "own_link": type(family.link) is not type(LINKS.get(family.link.name)),
         "trials": regression.trials,
         "weights": regression.weights,
@@ -72,7 +73,7 @@ def read_regression(
     saved: Mapping[str, Any], functions: Any, family: Any, link: Any, extra_priors: Sequence[Prior] = ()
 ) -> Regression:
     functions = checked_functions(functions)
-    if link is None and saved["own_link"] and isinstance(family, Family) and family.link not in LINKS.values():
+    if link is None and saved["own_link"] and isinstance(family, General) and family.link not in LINKS.values():
         link = family.link  # The instance brings the user's own link with it.
     lacking = [f"functions={{{name!r}: ...}}" for name in saved["functions"] if name not in functions]
     lacking += [f"family= (the class named {saved['family']!r})"] * (saved["own_family"] and family is None)
@@ -82,7 +83,8 @@ def read_regression(
     family = resolve_family(family or FAMILIES[saved["family"]], link or saved["link"])
     if (family.name, family.link.name) != (saved["family"], saved["link"]):
         raise InputError(f"This fit's family is {saved['family']} ({saved['link']} link), not {family}.")
-    family = family.with_classes(len(saved["classes"]))
+    if isinstance(family, HasClasses):
+        family = family.with_classes(len(saved["classes"]))
 
     functions = {name: functions[name] for name in saved["functions"]}
     roles = saved["trials"], saved["weights"]

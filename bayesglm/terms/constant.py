@@ -11,7 +11,7 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..design.axis import Axis
-from ..families import Family
+from ..families import General
 from ..families.parameter import Parameter
 from ..families.varying import Varying
 from ..priors import Fixed, Prior
@@ -117,7 +117,7 @@ def extra_parameter(parameter: Parameter, prior: Positive | Fixed, axis: Axis) -
     return Known(parameter, prior) if isinstance(prior, Fixed) else Constant(parameter, prior, axis)
 
 
-def with_known_parameter(family: Family, priors: Sequence[Prior | None]) -> Family:
+def with_known_parameter(family: General, priors: Sequence[Prior | None]) -> General:
     """The family as it is under these priors for its extra parameters.
 
     Fixing a lone one can simplify its form, and a prior with narrower limits than its parameter's confines it to them.

@@ -30,7 +30,7 @@ class Case:
 
     def __init__(self, name, link):
         rng = np.random.default_rng(1)
-        self.family = FAMILIES[name](link).with_classes(3)
+        self.family = FAMILIES[name](link, classes=3) if name == "categorical" else FAMILIES[name](link)
         self.trials = np.full(40, TRIALS if name == "binomial" else 1)
         self.eta = rng.uniform(0.3, 1.6, (self.family.predictors, 1, 40))
         if name in ("bernoulli", "binomial"):

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from bayesglm.families import FAMILIES, Poisson, curves, resolve_family
-from bayesglm.families.links import Log
+from bayesglm.families import FAMILIES, curves
 from bayesglm.families.taylor import kernel_of
 from tests.simulate import PAIRS
 
@@ -15,7 +14,8 @@ ROWS = 20_000
 
 def rows_of(name, link):
     """A family, and rows whose responses need not be near their means."""
-    rng, family = np.random.default_rng(0), resolve_family(name, link).with_classes(4)
+    rng = np.random.default_rng(0)
+    family = FAMILIES[name](link, classes=4) if name == "categorical" else FAMILIES[name](link)
     trials = rng.integers(1, 9, ROWS).astype(float) if family.has_trials else np.ones(ROWS)
     eta = rng.normal(0, 2.5, (family.predictors, ROWS))
     if family.bounded or link == "inverse":
@@ -68,14 +68,3 @@ def test_the_kernel_and_the_tally_give_the_change_in_the_log_likelihood(name, li
 def test_the_greatest_third_derivatives(curve, most):
     eta = np.linspace(-50, 50, 200_001)
     assert 0.97 * most < np.abs(np.gradient(curve.second(eta), eta)).max() < most
-
-
-def test_a_subclass_has_no_bound():
-    class Mine(Poisson):
-        pass
-
-    class MyLink(Log):
-        pass
-
-    assert kernel_of(Mine()) is None
-    assert kernel_of(Poisson(MyLink())) is None

@@ -182,9 +182,10 @@ def test_a_dask_fit_takes_few_passes_beyond_the_mle():
     assert_same_posterior(fit.idata.posterior["beta"], theirs.idata.posterior["beta"])
 
 
-def test_your_own_family_reads_every_row():
+def test_a_family_with_its_own_density_reads_every_row():
     class Mine(Poisson):
-        pass
+        def log_density(self, y, eta, aux=None, trials=1):
+            return y * eta - np.exp(eta) + self.log_base(y)
 
     model = bg.Model("y ~ x", simulate("poisson", "log", n=10_000)[0], family=Mine)
     assert sampler_of(model.fit(seed=1)) == "independence"
