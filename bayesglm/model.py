@@ -1,6 +1,8 @@
 """A model before it is fitted."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any, Literal
 
 import xarray as xr
@@ -63,7 +65,7 @@ class Model:
         functions: Your own functions for the formula, by name.
     """
 
-    __slots__ = ("_stated",)
+    __slots__ = ("_request", "_stated")
 
     @numerics()
     def __init__(
@@ -93,7 +95,8 @@ class Model:
         design = build_design(
             formula, data, resolve_family(family, link), trials, weighting, reference, functions, subject=subject
         )
-        self._stated = specify(design, Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
+        self._request = deepcopy(Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
+        self._stated = specify(design, self._request)
         for caution in design_cautions(self._stated):
             warn(caution)
 
@@ -150,6 +153,8 @@ class Model:
     def mle(self) -> Any:
         """The classical fit: by QR, IRLS or Newton's method; with groups, by REML."""
         spec = self._stated
+        if spec.layout.shrinkage and spec.layout.shrinkage.by_default:
+            spec = specify(spec.design, replace(self._request, shrinks_wide_data=False))
         result: GroupMLE | GeneralMLE | SurveyMLE | RidgeFit | MLE
         if spec.layout.shrinkage:
             result = RidgeFit(spec)

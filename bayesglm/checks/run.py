@@ -21,7 +21,7 @@ from .against_draws import convergence_row, draws_row
 from .against_pymc import density_row, mode_row, newton_row
 from .partitioned import PartitionedPymc
 from .result import Check, Row, compared, not_applicable
-from .shrunk import WithScalesHeld, shrunk_draws_row
+from .shrunk import WithScalesHeld, shrunk_draws_row, shrunk_reach_row
 
 DRAWS_WORK = 1e12  # operations spent on the gradients at the draws, which are thinned to fit
 LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN = 200, 20  # with fewer, the test of their identities has no power
@@ -61,17 +61,15 @@ def _under_shrinkage(spec: Specification, posterior: xr.Dataset, divergences: in
     shrunk, pymc = ShrunkPosterior(spec), PymcDensity(spec, compiled=False)
     points = shrunk.read(posterior)
     flat_points = points.reshape(-1, shrunk.dim)
-    scales = np.median(shrunk.split(flat_points)[1], axis=0)
-    with_scales_held = shrunk.centred(flat_points) / shrunk.multipliers(scales)
-    held, (theta, b) = shrunk.given(scales), spec.density.theta_and_b(with_scales_held)
-    theta = np.median(theta, axis=0)
-    mode = held.density.conditional_mode(theta, b.mean(axis=0))
+    typical = shrunk.at_typical_scales(flat_points)
+    held, theta = typical.spec, typical.mode.theta
+    mode = held.density.conditional_mode(theta, typical.mode.b)
     rows = {
         "density": density_row(shrunk.log_density, pymc.log_density, flat_points, rng),
         "flat-prior mode": not_applicable("the slopes are shrunk, so they need have no classical estimate"),
-        "mode": _mode_row(held, WithScalesHeld(pymc, scales), theta, mode, rng),
+        "mode": _mode_row(held, WithScalesHeld(pymc, typical.scales), theta, mode, rng),
         "draws": shrunk_draws_row(shrunk, points),
-        "reach": not_applicable("no search can list the modes of a shrinkage prior"),
+        "reach": shrunk_reach_row(shrunk, points),
         "convergence": convergence_row(spec.layout.read_summarised(posterior), divergences),
     }
     return Check(rows, _coefficients(spec, held.layout.common.beta(held.density.split(mode.point)[0]), posterior))

@@ -9,6 +9,7 @@ import numpy as np
 from ..compute.arrays import Array
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.shrunk import ShrunkPosterior
+from ..samplers.reach import MOST_MISSED, reach
 from .against_draws import LEAST_DRAWS, identities_row
 from .result import Row, compared, not_applicable
 
@@ -51,3 +52,19 @@ def shrunk_draws_row(shrunk: ShrunkPosterior, points: Array) -> Row:
     chosen = np.union1d(np.arange(min(shrinkage.size, 2)), np.arange(0, shrinkage.size, 1 + shrinkage.size // TESTED))
     terms = np.hstack([units * in_own, units**2 * (deviations * in_own + 1), in_scales[:, chosen]])
     return identities_row(terms.reshape(*points.shape[:2], -1), "the density's gradient")
+
+
+def shrunk_reach_row(shrunk: ShrunkPosterior, points: Array) -> Row:
+    """Whether the draws visit each of the likelihood's modes that holds some of the mass.
+
+    The modes are weighed under wide priors, which the learnt ones may change several times over. So this finds only
+    draws that are in the wrong place altogether.
+    """
+    if not (modes := shrunk.modes(thorough=True)):
+        cause = (
+            "the likelihood is log-concave" if shrunk.spec.regression.family.concave else "the columns rival the rows"
+        )
+        return not_applicable(f"{cause}, so its modes are not searched")
+    result = reach(shrunk.spec, modes, shrunk.centred(points))
+    note = f"of the mass lies where the draws never went, {result.where}" if result.doubt else "of the mass was missed"
+    return compared(result.missed, MOST_MISSED, note)

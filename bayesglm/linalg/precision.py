@@ -49,12 +49,17 @@ class Precision:
         spread = self.whitening.common_spread
         return (spread.T * self.common_penalty) @ spread
 
-    def factor(self, tau: Array, penalties: list[Array]) -> SparseFactor:
-        """For each θ: its τ, and each penalised term's precision for one level."""
+    def factor(self, tau: Array, penalties: list[Array], local: Array | None = None) -> SparseFactor:
+        """For each θ: its τ, and each penalised term's precision for one level.
+
+        `local` holds a further precision for each of the whitened common coefficients, as local scales give them.
+        """
         plan = self.plan
         entries = tau[:, None] * self._information_entries
         H = plan.parts(entries)
         H.corner[:, plan.common, plan.common] += self._white_penalty
+        if local is not None:
+            np.einsum("tjj->tj", H.corner[:, plan.common, plan.common])[...] += local
         for term, places in plan.crossed.items():
             H.corner[:, places[:, :, None], places[:, None, :]] += penalties[term][:, None]
         for (j, k), by_level in H.nested.items():

@@ -39,12 +39,12 @@ def _outcome_as_predictor(spec: Specification) -> Iterator[str]:
 
 
 def fit_cautions(spec: Specification, mode: Mode) -> list[str]:
-    return [
-        *_separation(spec),
-        *dispersion_cautions(spec, mode),
-        *_default_priors(spec, mode),
-        *small_bases(spec, mode),
-    ]
+    return [*_separation(spec), *_default_priors(spec, mode), *misfit_cautions(spec, mode)]
+
+
+def misfit_cautions(spec: Specification, mode: Mode) -> list[str]:
+    """Those that need no classical estimate."""
+    return [*dispersion_cautions(spec, mode), *small_bases(spec, mode)]
 
 
 def _aliasing(spec: Specification) -> Iterator[str]:

@@ -22,7 +22,7 @@ APART = 4.0  # the sds between two modes, for a parameter to be named as differi
 def conflicts(spec: Specification, regions: list[Region]) -> list[str]:
     of_coefficients = list(_of_coefficients(spec, regions[0]))
     # A variance that has grown to explain a coefficient's misfit is far from its own prior, but is not the cause.
-    return [*(of_coefficients or _of_variances(spec, regions)), *_several_modes(spec, regions)]
+    return [*(of_coefficients or _of_variances(spec, regions)), *several_modes(spec, regions)]
 
 
 def _of_coefficients(spec: Specification, heaviest: Region) -> Iterator[str]:
@@ -95,7 +95,9 @@ def _of_variances(spec: Specification, regions: list[Region]) -> Iterator[str]:
             )
 
 
-def _several_modes(spec: Specification, regions: list[Region]) -> Iterator[str]:
+def several_modes(spec: Specification, regions: list[Region]) -> Iterator[str]:
+    if len(regions) < 2:
+        return
     shares = softmax([region.log_mass for region in regions])
     modes = [r for r, share in zip(regions, shares, strict=True) if share > NOTABLE_SHARE and not r.plateaus]
     differing = [label for other in modes[1:] for label in differences(spec, modes[0], other)]

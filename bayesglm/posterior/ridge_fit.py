@@ -33,8 +33,9 @@ class RidgeFit:
         density, start = spec.density, spec.null_start
 
         def mode_at(log_scale: float) -> Mode:
-            is_shrunk = np.isin(np.arange(density.n_common), shrunk.places)
-            return climb(spec, density.with_prior(density.prior.made_normal(is_shrunk, np.exp(log_scale))), *start)
+            return climb(
+                spec, density.with_prior(density.prior.made_normal(ridge.is_shrunk, np.exp(log_scale))), *start
+            )
 
         def loss(log_scale: float) -> float:
             return float(shrunk.places.size * log_scale - mode_at(log_scale).marginal.local.value)

@@ -4,16 +4,32 @@ A point is one of the layout's followed by the shrinkage's scales, as the PyMC m
 divided by its prior sd. `centred` multiplies that back, which gives an ordinary point.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import xarray as xr
 
+from ..classical.marginal import Mode
 from ..compute.arrays import Array, finite_or_impossible
 from ..compute.blocks import Block, joined
 from ..terms.base import Variables
+from ..terms.shrinkage import ScaleParts
+from .mode import climb
+from .region import Region
+from .search import regions
 from .specification import Specification
+
+LEAST_ROWS_PER_COLUMN = 2  # With fewer, any half of the rows can be fitted exactly, so the modes are too many to list.
+
+
+@dataclass(frozen=True)
+class TypicalScales:
+    """The ordinary model that has the scales at their posterior medians, and its mode with θ held likewise."""
+
+    scales: Array
+    spec: Specification
+    mode: Mode
 
 
 class ShrunkPosterior:
@@ -26,8 +42,8 @@ class ShrunkPosterior:
             spec.density.bounded,
         )
         self.places = self.shrinkage.places
-        is_shrunk = np.isin(np.arange(spec.layout.n_common), self.places)
-        self.without_their_priors = spec.density.with_prior(spec.density.prior.made_normal(is_shrunk, np.inf))
+        without = spec.density.prior.made_normal(self.shrinkage.is_shrunk, np.inf)
+        self.without_their_priors = spec.density.with_prior(without)
 
     @cached_property
     def block(self) -> Block:
@@ -36,9 +52,33 @@ class ShrunkPosterior:
     @property
     def start(self) -> Array:
         """The intercept-only fit, with τ at its prior's scale."""
+        return self._with_scales(*self.spec.null_start, self.shrinkage.global_prior.scale)
+
+    def start_in(self, mode: Region) -> Array:
+        """A mode, with scales that would give slopes of about its size."""
+        slopes = mode.mode.b[self.places]
+        if not self.shrinkage.sparse:
+            return self._with_scales(mode.mode.theta, mode.mode.b, np.hypot(slopes, mode.sds[self.places]).mean())
+        global_scale = self.shrinkage.global_prior.scale
+        local_scales = np.maximum(np.abs(slopes).max(axis=0) / global_scale, 1)
+        return self._with_scales(mode.mode.theta, mode.mode.b, global_scale, local_scales)
+
+    def _with_scales(self, theta: Array, b: Array, global_scale: float, local_scales: Array | float = 1) -> Array:
         scales = np.zeros(self.shrinkage.size)
-        scales[0] = np.log(self.shrinkage.global_prior.scale)
-        return self.joined(self.spec.density.points(*(part[None] for part in self.spec.null_start))[0], scales)
+        logs = ScaleParts.of(scales)
+        logs.of_global[...], logs.of_locals[...] = np.log(global_scale), np.log(local_scales)
+        return self.joined(self.spec.density.points(theta[None], b[None])[0], scales)
+
+    def modes(self, thorough: bool = False) -> list[Region]:
+        """Those of a likelihood that may have several, the heaviest first. Otherwise there is no search, and none.
+
+        The shrunk slopes are held by standard normal priors, which are wide enough to hide no mode. Without rows to
+        spare, it is the shrinkage that tells the fits apart, and the samplers move between those with its scales.
+        """
+        spec = self.spec
+        if spec.regression.family.concave or spec.basis.total_weight < LEAST_ROWS_PER_COLUMN * spec.basis.rank:
+            return []
+        return [found for found in regions(spec, thorough) if not found.plateaus and np.isfinite(found.log_mass)]
 
     def split(self, points: Array) -> tuple[Array, Array]:
         return points[..., : self.layout.dim], points[..., self.layout.dim :]
@@ -79,6 +119,14 @@ class ShrunkPosterior:
         common, sds = self.layout.common, self.multipliers(scales)[: self.layout.common.shape[1]]
         common = replace(common, to_beta=common.to_beta * sds, from_beta=common.from_beta / sds[:, None])
         return replace(self.spec, layout=replace(self.layout.with_common(common), shrinkage=None))
+
+    def at_typical_scales(self, points: Array) -> "TypicalScales":
+        """From the posterior's draws, along the first axis."""
+        scales = np.median(self.split(points)[1], axis=0)
+        theta, b = self.spec.density.theta_and_b(self.centred(points) / self.multipliers(scales))
+        held, theta = self.given(scales), np.median(theta, axis=0)
+        mode = climb(held, held.density, theta, np.median(b, axis=0), held=range(len(theta)))
+        return TypicalScales(scales, held, mode)
 
     # Names.
 

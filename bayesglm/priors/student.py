@@ -49,6 +49,14 @@ class StudentPriors:
         """The precision of the normal prior that has the same gradient at x: the ridge penalty in IRLS."""
         return (1 + 1 / self.df) / (self.scale**2 + (x - self.loc) ** 2 / self.df)
 
+    def random_precision(self, rng: np.random.Generator, x: Array) -> Array:
+        """A Student prior is a normal one whose precision is a gamma variable. Draw those precisions, given x."""
+        precision = self.precision(x)
+        if self.heavy.any():
+            shape = (self.df[self.heavy] + 1) / 2
+            precision[..., self.heavy] *= rng.gamma(shape, 1 / shape, x[..., self.heavy].shape)
+        return precision
+
     def precision_slope(self, x: Array) -> Array:
         return -2 * (x - self.loc) * self.precision(x) ** 2 / (self.df + 1)
 

@@ -45,7 +45,7 @@ def render(
 ) -> str:
     regression, posterior = spec.regression, idata["posterior"].to_dataset()
     fitted = Fitted.read(spec.description, posterior)
-    common, notes = spec.layout.common, cautions_about(spec)
+    common, notes = spec.layout.common, cautions_about(spec, posterior)
     form, explained = form_of(regression), fitted
     if form == "survival":  # A mean time would rest on what happens after the study, so it is restricted to the study.
         explained = fitted.of_kind("rmst", [horizon(fitted, frame)])

@@ -55,6 +55,8 @@ def prior_lines(layout: Layout) -> dict[str, str]:
         lines[label] += f"  ({note})"
     for label in shrunk[1:]:  # They may be thousands, and share one line.
         del lines[label]
+    if layout.shrinkage and layout.shrinkage.by_default:
+        lines[shrunk[0]] += "  (default, since the numeric columns rival the rows)"
     if shrunk[1:]:
         lines[shrunk[0]] += f"  (shared with {len(shrunk) - 1:,} more slopes, all standardised)"
     return lines

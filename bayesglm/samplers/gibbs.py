@@ -35,9 +35,7 @@ class Gibbs:
     def _prior_rows(self) -> Array:
         """Draw each prior's precision. Return, for each chain, the rows that the priors add to least squares."""
         prior = self._posterior.prior
-        shape = np.where(prior.heavy, (prior.df + 1) / 2, 1)
-        mixing = np.where(prior.heavy, self._rng.gamma(shape, 1 / shape, self._scaled.shape), 1)
-        roots = np.sqrt(mixing * prior.precision(self._scaled))
+        roots = np.sqrt(prior.random_precision(self._rng, self._scaled))
         return roots[:, :, None] * np.column_stack([np.eye(len(prior.loc)), prior.loc])
 
     def _factored(self, theta: Array, prior_rows: Array) -> tuple[Array, Array]:

@@ -11,15 +11,16 @@ Three kinds of move each mend what the others do slowly.
 Each move is reversible, and they run forwards or backwards at random, so the whole is reversible too.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from ..compute.arrays import Array
-from ..priors.student import StudentPriors
-from ..terms.shrinkage import SLAB, Shrinkage
-from .horseshoe_kernels import rescale, sweep
+from ..terms.shrinkage import SLAB, ScaleParts, Shrinkage
+from .horseshoe_kernels import Chains, Design, rescale, sweep
+from .normal_model import NormalModel
 
 FARTHEST = 100.0  # Far proposals of λ are log-uniform, from 1 up to this over the scale of τ's prior.
 GLOBAL_STEP, SLAB_STEP = 0.35, 1.5  # of random walks in log τ and log c²
@@ -28,88 +29,90 @@ BLOCK_WORK = 5  # operations for each entry of A that block draws may take in an
 MOST_BLOCK_CHANCE = 0.2
 
 
-class _State(NamedTuple):
-    """Of every chain, as the kernels take it."""
-
-    x: Array
-    scales: Array
-    residuals: Array
-    weights: Array
-    informations: Array  # Σ w a², for each column a
-    backwards: bool
-
-
 class HorseshoeMoves:
-    def __init__(self, A: Array, shrinkage: Shrinkage, prior: StudentPriors) -> None:
-        self._shrinkage, self._prior, self._A, self._columns = shrinkage, prior, A, np.ascontiguousarray(A.T)
-        self._places, self._squares = np.flatnonzero(shrinkage.columns), A**2
-        self._slots = np.where(shrinkage.columns, 1 + np.cumsum(shrinkage.columns), -1)
-        self._priors = np.array([prior.loc, prior.scale**-2])
-        self._farthest = max(FARTHEST / shrinkage.global_prior.scale, FARTHEST)
-        self._in_rows = len(A) < A.shape[1] and not prior.flat.any()
+    def __init__(self, A: Array, shrinkage: Shrinkage, locations: Array) -> None:
+        self._global_prior, self._shrunk, self._A, self._squares = shrinkage.global_prior, shrinkage.is_shrunk, A, A**2
+        local_of = np.where(self._shrunk, np.cumsum(self._shrunk) - 1, -1)
+        farthest = max(FARTHEST / shrinkage.global_prior.scale, FARTHEST)
+        self._design = Design(np.ascontiguousarray(A.T), local_of, np.ascontiguousarray(locations), float(farthest))
+        self._in_rows = len(A) < A.shape[1] and not shrinkage.common.prior.flat.any()
         work = len(A) if self._in_rows else A.shape[1]
         self._block_chance = min(BLOCK_WORK / work, MOST_BLOCK_CHANCE)
 
-    def __call__(self, x: Array, scales: Array, t: Array, k: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """One reversible move of every chain. k is each chain's weight: one for all rows, or one for each."""
-        state = self._state(x, scales, t, k, backwards=rng.random() < 0.5)
-        moves = [self._global_scale, self._one_by_one, self._global_scale]
-        moves += [self._slab] * (rng.random() < SLAB_CHANCE) + [self._all_at_once] * (rng.random() < self._block_chance)
-        for move in moves[::-1] if state.backwards else moves:
-            move(state, rng)
-        return state.x, np.log(state.scales)
+    def __call__(self, x: Array, scales: Array, normal: NormalModel, rng: np.random.Generator) -> tuple[Array, Array]:
+        """One reversible move of every chain."""
+        chains, backwards = self._chains(x, scales, normal), bool(rng.random() < 0.5)
+        one_by_one = partial(self._one_by_one, backwards)
+        moves: list[Callable[[Chains, np.random.Generator], None]] = [
+            self._global_scale,
+            one_by_one,
+            self._global_scale,
+        ]
+        if rng.random() < SLAB_CHANCE:
+            moves.append(self._slab)
+        if rng.random() < self._block_chance:
+            moves.append(self._all_at_once)
+        for move in moves[::-1] if backwards else moves:
+            move(chains, rng)
+        scales = np.column_stack([chains.global_scales, chains.slab_variances, chains.local_scales])
+        return chains.coefficients, np.log(scales)
 
-    def _state(self, x: Array, scales: Array, t: Array, k: Array, backwards: bool) -> _State:
-        weights = k.reshape(len(x), -1) * np.ones(len(self._A))
-        return _State(x.copy(), np.exp(scales), t - x @ self._columns, weights, weights @ self._squares, backwards)
+    def _chains(self, x: Array, scales: Array, normal: NormalModel) -> Chains:
+        weights, logs = normal.weights * np.ones(len(self._A)), ScaleParts.of(scales)
+        return Chains(
+            coefficients=x.copy(),
+            global_scales=np.exp(logs.of_global[:, 0]),
+            slab_variances=np.exp(logs.of_slab[:, 0]),
+            local_scales=np.exp(logs.of_locals),
+            precisions=np.ascontiguousarray(normal.precisions),
+            residuals=normal.response - x @ self._design.columns,
+            weights=weights,
+            informations=weights @ self._squares,
+        )
 
-    def spectrum(self, scales: Array, t: Array) -> Array:
+    def spectrum(self, x: Array, scales: Array, normal: NormalModel) -> Array:
         """With x integrated out, t has the covariance A D Aᵀ + I / k, where D holds the prior variances.
 
         Return each chain's eigenvalues of A D Aᵀ, and t's departure from its mean along each eigenvector.
         """
-        weighted = (self._A * self._sds(own) for own in np.exp(scales))
+        weighted = (self._A * sds for sds in self._prior_sds(self._chains(x, scales, normal)))
         values, vectors = np.linalg.eigh([own @ own.T for own in weighted])
-        return np.stack([np.maximum(values, 0), np.vecmat(t - self._A @ self._prior.loc, vectors)], axis=1)
+        departures = np.vecmat(normal.response - self._A @ self._design.locations, vectors)
+        return np.stack([np.maximum(values, 0), departures], axis=1)
 
-    def coefficients(self, x: Array, scales: Array, t: Array, k: Array, rng: np.random.Generator) -> Array:
-        state = self._state(x, scales, t, k, backwards=False)
-        self._all_at_once(state, rng)
-        return state.x
+    def coefficients(self, x: Array, scales: Array, normal: NormalModel, rng: np.random.Generator) -> Array:
+        chains = self._chains(x, scales, normal)
+        self._all_at_once(chains, rng)
+        return chains.coefficients
 
-    def _sds(self, scales: Array) -> Array:
-        sds = self._prior.scale.copy()
-        sds[self._places] = ((scales[0] * scales[2:]) ** -2 + 1 / scales[1]) ** -0.5
-        return sds
+    def _prior_sds(self, chains: Chains) -> Array:
+        precisions = chains.precisions.copy()
+        precisions[:, self._shrunk] = _of_spikes(chains) + 1 / chains.slab_variances[:, None]
+        return precisions**-0.5
 
-    def _one_by_one(self, state: _State, rng: np.random.Generator) -> None:
-        design = self._columns, state.informations, self._slots, self._priors, self._farthest
-        sweep(*design, *state[:4], rng.random((*state.x.shape, 2)), rng.standard_normal(state.x.shape), state.backwards)
+    def _one_by_one(self, backwards: bool, chains: Chains, rng: np.random.Generator) -> None:
+        shape = chains.coefficients.shape
+        sweep(self._design, chains, rng.random((*shape, 2)), rng.standard_normal(shape), backwards)
 
-    def _global_scale(self, state: _State, rng: np.random.Generator) -> None:
-        prior, log_scale = self._shrinkage.global_prior, np.log(state.scales[:, 0])
+    def _global_scale(self, chains: Chains, rng: np.random.Generator) -> None:
+        prior, log_scale = self._global_prior, np.log(chains.global_scales)
         steps = GLOBAL_STEP * rng.standard_normal(len(log_scale))
-        hurdles = (
-            prior.log_density(log_scale) - prior.log_density(log_scale + steps) - rng.standard_exponential(len(steps))
-        )
-        errors = state.informations[:, self._places].mean(axis=1) ** -0.5
-        rescale(self._columns, self._slots, *state[:4], errors, steps, hurdles)
+        loss_of_prior = prior.log_density(log_scale) - prior.log_density(log_scale + steps)
+        errors = chains.informations[:, self._shrunk].mean(axis=1) ** -0.5
+        rescale(self._design, chains, errors, steps, loss_of_prior - rng.standard_exponential(len(steps)))
 
-    def _slab(self, state: _State, rng: np.random.Generator) -> None:
-        x, scales = state.x[:, self._places], state.scales
-        of_spikes = (scales[:, :1] * scales[:, 2:]) ** -2
-        proposed = scales[:, 1] * np.exp(SLAB_STEP * rng.standard_normal(len(x)))
-        old, new = 1 / scales[:, 1], 1 / proposed
-        gain = np.log((of_spikes + new[:, None]) / (of_spikes + old[:, None])).sum(axis=1) - (new - old) * np.vecdot(
-            x, x
-        )
-        gain = gain / 2 + SLAB.log_density(np.log(proposed)) - SLAB.log_density(np.log(scales[:, 1]))
-        scales[:, 1] = np.where(gain + rng.standard_exponential(len(x)) > 0, proposed, scales[:, 1])
+    def _slab(self, chains: Chains, rng: np.random.Generator) -> None:
+        slopes, of_spikes, old = chains.coefficients[:, self._shrunk], _of_spikes(chains), chains.slab_variances
+        new = old * np.exp(SLAB_STEP * rng.standard_normal(len(old)))
+        of_heights = np.log((of_spikes + 1 / new[:, None]) / (of_spikes + 1 / old[:, None])).sum(axis=1)
+        gain = (of_heights - (1 / new - 1 / old) * np.vecdot(slopes, slopes)) / 2
+        gain += SLAB.log_density(np.log(new)) - SLAB.log_density(np.log(old))
+        chains.slab_variances[:] = np.where(gain + rng.standard_exponential(len(old)) > 0, new, old)
 
-    def _all_at_once(self, state: _State, rng: np.random.Generator) -> None:
-        loc = self._prior.loc
-        for x, scales, residual, weights in zip(*state[:4], strict=True):
-            sds, noise, root_weights = self._sds(scales), rng.standard_normal(len(loc)), np.sqrt(weights)
+    def _all_at_once(self, chains: Chains, rng: np.random.Generator) -> None:
+        loc, each = self._design.locations, (chains.coefficients, chains.residuals, chains.weights)
+        for x, residual, weights, sds in zip(*each, self._prior_sds(chains), strict=True):
+            noise, root_weights = rng.standard_normal(len(loc)), np.sqrt(weights)
             A, t = root_weights[:, None] * self._A, root_weights * (residual + self._A @ x)
             if self._in_rows:
                 weighted = A * sds
@@ -121,3 +124,8 @@ class HorseshoeMoves:
                 white = solve_triangular(root, t @ A + loc / sds**2, lower=True, check_finite=False)
                 x[:] = solve_triangular(root.T, white + noise, check_finite=False)
             residual[:] = (t - A @ x) / root_weights
+
+
+def _of_spikes(chains: Chains) -> Array:
+    """Each shrunk slope's prior precision, but for the slab's part."""
+    return (chains.global_scales[:, None] * chains.local_scales) ** -2

@@ -1,9 +1,10 @@
 """The horseshoe's moves that go through the slopes one at a time, compiled and cached on disk.
 
-Each works on every chain in turn, in place. A chain's `scales` are τ, c² and then each λ, and not their logs. `slots`
-gives a shrunk coefficient's place among them, and is −1 for the others. A chain's log likelihood is −Σ w r² / 2, where
-w is its row of `weights`, and r its row of `residuals`.
+Each works on every chain in turn, in place. A chain's log likelihood is −Σ w r² / 2, where w is its row of `weights`,
+and r its row of `residuals`. A shrunk slope has the prior precision 1 / (τλ)² + 1 / c².
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,41 +12,50 @@ from ..compute.arrays import Array
 from ..compute.compiling import compiled
 
 
+class Design(NamedTuple):
+    columns: Array  # (coefficients, rows)
+    local_of: Array  # each coefficient's place among the local scales, or −1 if it is not shrunk
+    locations: Array  # of the priors
+    farthest: float  # the greatest λ that a far proposal reaches
+
+
+class Chains(NamedTuple):
+    """Each field has the chains on its first axis."""
+
+    coefficients: Array
+    global_scales: Array  # τ
+    slab_variances: Array  # c²
+    local_scales: Array  # λ
+    precisions: Array  # of the priors of the coefficients that are not shrunk
+    residuals: Array
+    weights: Array
+    informations: Array  # Σ w a², for each column a
+
+
 @compiled
-def sweep(
-    columns: Array,
-    informations: Array,
-    slots: Array,
-    priors: Array,
-    farthest: float,
-    x: Array,
-    scales: Array,
-    residuals: Array,
-    weights: Array,
-    uniform: Array,
-    normal: Array,
-    backwards: bool,
-) -> None:
-    """Move each λ with its slope integrated out, and then draw that slope. `priors` has means and precisions."""
-    log_farthest = np.log(farthest)
-    for chain in range(len(x)):
-        residual, of_global, of_slab = residuals[chain], scales[chain, 0] ** -2, 1 / scales[chain, 1]
-        for step in range(len(slots)):
-            j = len(slots) - 1 - step if backwards else step
-            column, information, precision = columns[j], informations[chain, j], priors[1, j]
-            score = _dot(weights[chain], column, residual) + information * x[chain, j] + priors[0, j] * precision
-            if slots[j] >= 0:
-                u, local = 2 * uniform[chain, j, 0], scales[chain, slots[j]]
+def sweep(design: Design, chains: Chains, uniform: Array, normal: Array, backwards: bool) -> None:
+    """Move each λ with its slope integrated out, and then draw that slope."""
+    count, log_farthest = len(design.local_of), np.log(design.farthest)
+    for chain in range(len(chains.coefficients)):
+        x, local_scales, residual = chains.coefficients[chain], chains.local_scales[chain], chains.residuals[chain]
+        of_global, of_slab = chains.global_scales[chain] ** -2, 1 / chains.slab_variances[chain]
+        for step in range(count):
+            j = count - 1 - step if backwards else step
+            column, place = design.columns[j], design.local_of[j]
+            information, precision = chains.informations[chain, j], chains.precisions[chain, j]
+            score = _dot(chains.weights[chain], column, residual) + information * x[j] + design.locations[j] * precision
+            if place >= 0:
+                local, u = local_scales[place], 2 * uniform[chain, j, 0]
                 proposed = u / (1 - u) if u < 1 else np.exp((u - 1) * log_farthest)
                 precision, other = of_global / local**2 + of_slab, of_global / proposed**2 + of_slab
-                odds = _weight(proposed, farthest, log_farthest) / _weight(local, farthest, log_farthest)
+                odds = _weight(proposed, design.farthest, log_farthest) / _weight(local, design.farthest, log_farthest)
                 odds *= np.sqrt(other * (information + precision) / (precision * (information + other)))
                 odds *= np.exp(score**2 / 2 * (1 / (information + other) - 1 / (information + precision)))
                 if uniform[chain, j, 1] < odds:
-                    scales[chain, slots[j]], precision = proposed, other
+                    local_scales[place], precision = proposed, other
             value = (score + normal[chain, j] * np.sqrt(information + precision)) / (information + precision)
-            _subtract(residual, value - x[chain, j], column)
-            x[chain, j] = value
+            _subtract(residual, value - x[j], column)
+            x[j] = value
 
 
 @compiled
@@ -56,40 +66,33 @@ def _weight(local: float, farthest: float, log_farthest: float) -> float:
 
 
 @compiled
-def rescale(
-    columns: Array,
-    slots: Array,
-    x: Array,
-    scales: Array,
-    residuals: Array,
-    weights: Array,
-    errors: Array,
-    steps: Array,
-    hurdles: Array,
-) -> None:
+def rescale(design: Design, chains: Chains, errors: Array, steps: Array, hurdles: Array) -> None:
     """Add a step to log τ, and accept it if the gain in all but τ's prior is over the chain's hurdle.
 
     Let a be τλ over a slope's standard error. The same step is added to log a where a is under 1, and to a itself above
     that. Each slope keeps its size in prior sds, so the normal priors cancel.
     """
-    for chain in range(len(x)):
-        old, new, moved, residual = scales[chain], scales[chain].copy(), x[chain].copy(), residuals[chain].copy()
-        growth, gain = np.exp(steps[chain]), 0.0
-        new[0] *= growth
-        for j in np.flatnonzero(slots >= 0):
-            local = old[slots[j]]
-            before = old[0] * local / errors[chain]
+    for chain in range(len(chains.coefficients)):
+        x, local_scales = chains.coefficients[chain].copy(), chains.local_scales[chain].copy()
+        residual, of_slab = chains.residuals[chain].copy(), 1 / chains.slab_variances[chain]
+        growth, old_global, gain = np.exp(steps[chain]), chains.global_scales[chain], 0.0
+        new_global = old_global * growth
+        for j in np.flatnonzero(design.local_of >= 0):
+            old_local = new_local = local_scales[design.local_of[j]]
+            before = old_global * old_local / errors[chain]
             if max(before, before * growth) > 1:
                 flowed = (before - 1 if before > 1 else np.log(before)) + steps[chain]
                 after = 1 + flowed if flowed > 0 else np.exp(flowed)
-                new[slots[j]] = after * errors[chain] / new[0]
-                of_prior = new[slots[j]] * (1 + local**2) / (local * (1 + new[slots[j]] ** 2))
+                new_local = local_scales[design.local_of[j]] = after * errors[chain] / new_global
+                of_prior = new_local * (1 + old_local**2) / (old_local * (1 + new_local**2))
                 gain += np.log(of_prior * max(before, 1) / max(after, 1))  # with the Jacobian
-            moved[j] *= np.sqrt(((old[0] * local) ** -2 + 1 / old[1]) / ((new[0] * new[slots[j]]) ** -2 + 1 / old[1]))
-            _subtract(residual, moved[j] - x[chain, j], columns[j])
-        gain += _dot(weights[chain], residuals[chain] - residual, residuals[chain] + residual) / 2
+            x[j] *= np.sqrt(((old_global * old_local) ** -2 + of_slab) / ((new_global * new_local) ** -2 + of_slab))
+            _subtract(residual, x[j] - chains.coefficients[chain, j], design.columns[j])
+        old_residual = chains.residuals[chain]
+        gain += _dot(chains.weights[chain], old_residual - residual, old_residual + residual) / 2
         if gain > hurdles[chain]:
-            scales[chain], x[chain], residuals[chain] = new, moved, residual
+            chains.global_scales[chain], chains.local_scales[chain] = new_global, local_scales
+            chains.coefficients[chain], chains.residuals[chain] = x, residual
 
 
 @compiled

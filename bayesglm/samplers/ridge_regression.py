@@ -15,6 +15,7 @@ from .choice import BATCH, CHAINS
 from .coordinates import Completed
 from .grid import Grid
 from .independence import Independence
+from .normal_model import NormalModel
 from .pilot import FIRST_SIZE_IF_CHEAP, run_pilot
 from .ridge import RidgeMoves
 
@@ -32,22 +33,20 @@ class RidgeMarginal:
         assert isinstance(likelihood, LeastSquares)
         self._posterior, self._layout, self.dim = posterior, spec.layout, spec.layout.n_theta + 1
         root = np.linalg.cholesky(likelihood.gram, upper=True)
-        self._moves = RidgeMoves(root @ spec.density.to_gamma, posterior.shrinkage, spec.density.prior)
+        self._moves = RidgeMoves(root @ spec.density.to_gamma, posterior.shrinkage, spec.density.prior.loc)
         self._t, self._squares = (root @ likelihood.estimate)[None], likelihood.residual_squares
         self._df, self.cost = spec.basis.total_weight - len(root), 10.0 * len(root)
 
-    def _precision(self, points: Array) -> Array:
-        return self._layout.extra_values(points[:, :-1])[:, 0] ** -2
+    def _normal_model(self, points: Array) -> NormalModel:
+        weights = self._layout.extra_values(points[:, :-1])[:, :1] ** -2
+        return NormalModel(self._t, weights, self._posterior.spec.density.prior.scale[None] ** -2)
 
     def log_density(self, points: Array) -> Array:
         def of_batch(points: Array) -> Array:
-            k = self._precision(points)
-            of_residuals = (self._df * np.log(k) - k * self._squares) / 2
-            return (
-                self._moves.log_density(self._t, k, points[:, -1:])
-                + of_residuals
-                + self._layout.theta_log_prior(points[:, :-1])
-            )
+            normal = self._normal_model(points)
+            of_residuals = (self._df * np.log(normal.weights) - normal.weights * self._squares)[:, 0] / 2
+            of_sigma = of_residuals + self._layout.theta_log_prior(points[:, :-1])
+            return of_sigma + self._moves.log_density(normal, points[:, -1:])
 
         values = in_batches(of_batch, np.clip(points, -MOST_LOG, MOST_LOG), POINTS_AT_ONCE)
         return np.where(np.abs(points).max(axis=1) <= MOST_LOG + 1, finite_or_impossible(values), -np.inf)
@@ -56,7 +55,7 @@ class RidgeMarginal:
         raise NotImplementedError("The independence sampler needs no gradient.")
 
     def completed(self, points: Array, rng: np.random.Generator) -> Array:
-        x = self._moves.coefficients(self._t, self._precision(points), points[:, -1:], rng)
+        x = self._moves.coefficients(self._normal_model(points), points[:, -1:], rng)
         return self._posterior.joined(np.hstack([x, points[:, :-1]]), points[:, -1:])
 
 

@@ -8,8 +8,8 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..design.labels import as_coords
 from ..errors import InputError, check_choice, warn
-from ..posterior.cautions import design_cautions, fit_cautions
-from ..posterior.conflict import conflicts
+from ..posterior.cautions import design_cautions, fit_cautions, misfit_cautions
+from ..posterior.conflict import conflicts, several_modes
 from ..posterior.propriety import refuse_exact_fit_by_effects, refuse_improper
 from ..posterior.region import Region
 from ..posterior.search import regions
@@ -79,13 +79,21 @@ def _ordinary(
 def _shrunk(
     spec: Specification, draws: int | None, chains: int | None, rng: np.random.Generator, method: str
 ) -> tuple[Variables, Run]:
-    """There is no search, since a horseshoe's modes are too many to list."""
     if any(isinstance(prior, Flat) for prior in spec.layout.priors.values()):
         refuse_improper(spec)
     posterior = ShrunkPosterior(spec)
-    result = run(shrinkage_samplers(posterior, method, chains, rng), posterior.watched, lambda _: None, draws)
-    warn_unless_healthy(result, "")
+    modes = posterior.modes()
+    result = run(shrinkage_samplers(posterior, modes, method, chains, rng), posterior.watched, lambda _: None, draws)
+    for caution in _cautions_under_shrinkage(posterior, modes, result.draws.points):
+        warn(caution)
+    warn_unless_healthy(result, difficulty(spec, modes))
     return posterior.variables(result.draws.points), result
+
+
+def _cautions_under_shrinkage(posterior: ShrunkPosterior, modes: list[Region], points: Array) -> list[str]:
+    """These wait for the draws, since the residuals depend on how much the slopes are shrunk."""
+    typical = posterior.at_typical_scales(points.reshape(-1, posterior.dim))
+    return [*misfit_cautions(typical.spec, typical.mode), *several_modes(posterior.spec, modes)]
 
 
 def _checked_regions(spec: Specification) -> list[Region]:
@@ -101,9 +109,13 @@ def _fit_cautions(spec: Specification, found: list[Region]) -> list[str]:
     return [*fit_cautions(spec, found[0].mode), *conflicts(spec, found), *of_design]
 
 
-def cautions_about(spec: Specification) -> list[str]:
-    """Every warning that `Model` and `fit` give about the data and the priors."""
-    return [*design_cautions(spec), *([] if spec.layout.shrinkage else _fit_cautions(spec, regions(spec)))]
+def cautions_about(spec: Specification, posterior: xr.Dataset | None = None) -> list[str]:
+    """Every warning that `Model` and `fit` give about the data and the priors. Under shrinkage some need the draws."""
+    if not spec.layout.shrinkage:
+        return [*design_cautions(spec), *_fit_cautions(spec, regions(spec))]
+    assert posterior is not None
+    shrunk = ShrunkPosterior(spec)
+    return [*design_cautions(spec), *_cautions_under_shrinkage(shrunk, shrunk.modes(), shrunk.read(posterior))]
 
 
 def draws_dataset(variables: Variables, coords: dict[str, Any], **attrs: str) -> xr.Dataset:

@@ -1,19 +1,24 @@
-"""What the Gibbs samplers for a `Ridge` or `Horseshoe` share: their state, their warm-up and two small moves.
+"""What the Gibbs samplers for a `Ridge` or `Horseshoe` share: their state, their warm-up and three small moves.
 
-An iteration first moves the coefficients and the shrinkage's scales, which is where the samplers differ
-(`shrunk_gibbs.py`). The family's extra parameters then take a step of a random walk.
+An iteration draws the precisions of any Student priors, given which those are normal. It then moves the coefficients,
+the shrinkage's scales and the variances, which is where the samplers differ (`shrunk_gibbs.py`). The family's extra
+parameters take a step of a random walk, and if the posterior has several modes, each chain tries a jump between them.
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..compute.arrays import Array, finite_or_impossible
+from ..posterior.region import Region
 from ..posterior.shrunk import ShrunkPosterior
-from ..terms.shrinkage import SLAB
+from ..terms.penalty import Penalty
+from ..terms.shrinkage import SLAB, ScaleParts
 from .base import Draws, Tick
 from .diagnostics import diagnose
+from .jumps import Jumps
 
 WINDOWS = (40, 60, 100, 200, 400)  # of the warm-up. Before each, a sampler may adapt to the states of the last.
 STATES_APART = 10  # iterations between those states
@@ -23,44 +28,66 @@ EFFECTIVE_SHARE = 0.25  # of the kept draws. Thinning aims at this, so that the 
 MOST_THINNING = 100
 
 
+@dataclass(frozen=True)
+class State:
+    """Each field has the chains on its first axis."""
+
+    x: Array  # the common coefficients, as `scaled`
+    effects: Array
+    theta: Array
+    scales: Array  # the logs of the shrinkage's
+    eta: Array  # the rows of the first linear predictor, then those of the second, and so on
+
+    def moved_to(self, proposed: "State", accepted: Array) -> "State":
+        pairs = zip(vars(proposed).values(), vars(self).values(), strict=True)
+        return State(*(new if new is old else np.where(accepted[:, None], new, old) for new, old in pairs))
+
+
 class ShrunkChains(ABC):
-    """Chains in lock step. x holds their common coefficients, as `scaled`."""
+    """Chains in lock step. They start in the `modes` by turns, or else at the intercept-only fit."""
 
     name = "gibbs"
 
-    def __init__(self, posterior: ShrunkPosterior, chains: int, rng: np.random.Generator) -> None:
-        spec, start = posterior.spec, np.tile(posterior.start, (chains, 1))
-        self.chains, self._posterior, self._rng, self._layout = chains, posterior, rng, spec.layout
-        self._family, self._block = spec.regression.family, posterior.block
-        self._X = self._block.X @ spec.density.to_gamma
-        self._x, self._theta, _ = spec.layout.split(posterior.centred(start))
-        self._eta = self._predictor(self._x)
-        self._scales = posterior.split(start)[1].copy()
-        self._scales[:, 0] += rng.standard_normal(chains)  # so that R-hat would show chains that cannot meet
-        self._log_steps = np.full(spec.layout.n_theta, -0.5 * np.log(spec.basis.total_weight))
+    def __init__(self, posterior: ShrunkPosterior, modes: list[Region], chains: int, rng: np.random.Generator) -> None:
+        spec, layout = posterior.spec, posterior.layout
+        self.chains, self._posterior, self._rng, self._layout = chains, posterior, rng, layout
+        self._family, self._block, self._density = spec.regression.family, posterior.block, spec.density
+        self._offset = self._predictor(np.zeros((1, layout.n_common)), np.zeros((1, layout.n_effects)))[0]
+        unit_vectors = np.eye(layout.n_common), np.zeros((layout.n_common, layout.n_effects))
+        self._X = self._predictor(*unit_vectors, with_offset=False).T
+
+        starts = np.array([posterior.start_in(mode) for mode in modes] or [posterior.start])
+        starts = starts[np.arange(chains) % len(starts)]
+        theta, b = spec.density.theta_and_b(posterior.centred(starts))
+        x, effects = spec.density.split(b)
+        self._state = State(x, effects, theta, posterior.split(starts)[1].copy(), self._predictor(x, effects))
+        if not modes:  # so that R-hat would show chains that cannot meet
+            ScaleParts.of(self._state.scales).of_global[...] += rng.standard_normal((chains, 1))
+        self._jumps = Jumps(modes, layout.n_common) if len(modes) > 1 else None
+        self._log_steps = np.full(len(layout.unknown_extras), -0.5 * np.log(spec.basis.total_weight))
         self._log_stretch = -1.0
         self._thinning = 1
 
     @abstractmethod
-    def _move_coefficients(self, learning_rate: float) -> None:
-        """Move x, η and the scales, given θ. After the warm-up the learning rate is zero."""
+    def _move_coefficients(self, precisions: Array, learning_rate: float) -> None:
+        """Move all but the extra parameters, given the priors' precisions. After the warm-up the rate is zero."""
 
     @abstractmethod
     def _adapt(self, eta: Array, theta: Array) -> None:
         """Prepare the moves for states like these."""
 
     def warm_up(self) -> None:
-        states = [(self._eta, self._theta)]
+        states = [self._state]
         for window in WINDOWS:
-            eta, theta = zip(*states[len(states) // 2 :], strict=True)
-            self._adapt(np.vstack(eta), np.vstack(theta))
+            later = states[len(states) // 2 :]
+            self._adapt(np.vstack([state.eta for state in later]), np.vstack([state.theta for state in later]))
             states, points = [], []
             for count in range(window):
                 self._iterate(FIRST_LEARNING_RATE if count < window / 2 else LATER_LEARNING_RATE)
                 if count % STATES_APART == 0:
-                    states.append((self._eta, self._theta))
+                    states.append(self._state)
                 if window == WINDOWS[-1]:
-                    points.append(self._points())
+                    points.append(self._points(self._state))
         least_ess = diagnose(self._posterior.watched(np.stack(points, axis=1))).ess_bulk.min()
         wanted = np.ceil(EFFECTIVE_SHARE * self.chains * len(points) / np.fmax(least_ess, 1))
         self._thinning = int(np.clip(wanted, 1, MOST_THINNING))
@@ -70,7 +97,7 @@ class ShrunkChains(ABC):
         for j in range(count):
             for _ in range(self._thinning):
                 self._iterate(0)
-            points[:, j] = self._points()
+            points[:, j] = self._points(self._state)
             tick(self.chains)
         lp = self._posterior.log_density(points.reshape(-1, self._posterior.dim))
         return Draws(points, {"lp": lp.reshape(self.chains, count)})
@@ -79,57 +106,102 @@ class ShrunkChains(ABC):
         return None
 
     def _iterate(self, learning_rate: float) -> None:
-        self._move_coefficients(learning_rate)
-        if self._layout.n_theta:
+        self._move_coefficients(self._density.prior.random_precision(self._rng, self._state.x), learning_rate)
+        if len(self._log_steps):
             self._walk_extras(learning_rate)
+        if self._jumps:
+            self._jump(self._jumps)
 
-    def _points(self) -> Array:
-        return self._posterior.joined(np.hstack([self._x, self._theta]), self._scales)
+    def _points(self, state: State) -> Array:
+        ordinary = self._density.points(state.theta, np.hstack([state.x, state.effects]))
+        return self._posterior.joined(ordinary, state.scales)
 
-    def _predictor(self, x: Array) -> Array:
-        return x @ self._X.T + self._block.offset
+    # The likelihood.
+
+    def _predictor(self, x: Array, effects: Array, with_offset: bool = True) -> Array:
+        block = self._block if with_offset else replace(self._block, offset=np.zeros(len(self._block)))
+        return self._flat(
+            self._density.likelihood.columns.predictor(block, self._density.gamma(np.hstack([x, effects])))
+        )
+
+    def _with_slopes(self, x: Array, scales: Array) -> State:
+        """The state with other common coefficients and scales."""
+        state = self._state
+        if state.effects.size:
+            return replace(state, x=x, scales=scales, eta=self._predictor(x, state.effects))
+        return replace(state, x=x, scales=scales, eta=x @ self._X.T + self._offset)
+
+    def _by_predictor(self, eta: Array) -> Array:
+        """A copy, in the shape that a family takes."""
+        return eta.reshape(len(eta), self._family.predictors, -1).swapaxes(0, 1).copy()
+
+    @staticmethod
+    def _flat(by_predictor: Array) -> Array:
+        return by_predictor.swapaxes(0, 1).reshape(by_predictor.shape[1], -1)
 
     def _aux(self, theta: Array) -> Any:
         return self._family.as_aux(self._layout.extra_values(theta))
 
     def _log_likelihood(self, eta: Array, theta: Array) -> Array:
-        value = self._family.log_likelihood(self._block, eta[None].copy(), self._aux(theta))
-        return finite_or_impossible(np.where(self._family.in_range(eta[None]).all(axis=(0, 2)), value, -np.inf))
+        value = self._family.log_likelihood(self._block, self._by_predictor(eta), self._aux(theta))
+        return self._in_range(value, eta)
+
+    def _in_range(self, value: Array, eta: Array) -> Array:
+        if self._family.bounded:
+            value = np.where(self._family.in_range(self._by_predictor(eta)).all(axis=(0, 2)), value, -np.inf)
+        return finite_or_impossible(value)
+
+    # Metropolis moves.
 
     def _accepted(self, gain: Array) -> Array:
         """Metropolis's rule, for each chain's gain in log density."""
         return gain + self._rng.standard_exponential(self.chains) > 0
 
-    def _propose(self, gain: Array, x: Array, scales: Array, eta: Array) -> float:
+    def _propose(self, gain: Array, proposed: State) -> float:
         """Move the chains that accept, and return their share."""
-        accepted = self._accepted(gain)[:, None]
-        self._x, self._scales = np.where(accepted, x, self._x), np.where(accepted, scales, self._scales)
-        self._eta = np.where(accepted, eta, self._eta)
+        accepted = self._accepted(gain)
+        self._state = self._state.moved_to(proposed, accepted)
         return float(accepted.mean())
 
     def _stretch(self, learning_rate: float) -> None:
         """Multiply the shrunk slopes and their prior sds by one factor. Nearly separated data hardly notice."""
-        shrinkage, prior = self._posterior.shrinkage, self._posterior.shrinkage.global_prior
-        steps = np.exp(self._log_stretch) * self._rng.standard_normal(self.chains)
-        x, scales = self._x * np.exp(np.outer(steps, shrinkage.columns)), self._scales.copy()
-        scales[:, 0] += steps
-        eta = self._predictor(x)
-        gain = self._log_likelihood(eta, self._theta) - self._log_likelihood(self._eta, self._theta)
-        gain += prior.log_density(scales[:, 0]) - prior.log_density(self._scales[:, 0])
-        if shrinkage.sparse:
-            scales[:, 1] += 2 * steps
-            gain += SLAB.log_density(scales[:, 1]) - SLAB.log_density(self._scales[:, 1])
-        self._log_stretch += learning_rate * (self._propose(gain, x, scales, eta) - WALK_GOAL)
+        shrinkage, state = self._posterior.shrinkage, self._state
+        steps, scales = np.exp(self._log_stretch) * self._rng.standard_normal((self.chains, 1)), state.scales.copy()
+        old, new = ScaleParts.of(state.scales), ScaleParts.of(scales)
+        new.of_global[...] += steps
+        new.of_slab[...] += 2 * steps
+        proposed = self._with_slopes(state.x * np.exp(steps * shrinkage.is_shrunk), scales)
+        gain = self._log_likelihood(proposed.eta, state.theta) - self._log_likelihood(state.eta, state.theta)
+        for prior, before, after in (
+            (shrinkage.global_prior, old.of_global, new.of_global),
+            (SLAB, old.of_slab, new.of_slab),
+        ):
+            gain += np.sum(prior.log_density(after) - prior.log_density(before), axis=1)
+        self._log_stretch += learning_rate * (self._propose(gain, proposed) - WALK_GOAL)
 
     def _walk_extras(self, learning_rate: float) -> None:
         def log_density(theta: Array) -> Array:
-            return self._log_likelihood(self._eta, theta) + self._layout.theta_log_prior(theta)
+            return self._log_likelihood(self._state.eta, theta) + self._layout.theta_log_prior(theta)
 
-        here = log_density(self._theta)
+        theta = self._state.theta
+        here = log_density(theta)
         for j, log_step in enumerate(self._log_steps):
-            proposed = self._theta.copy()
+            proposed = theta.copy()
             proposed[:, j] += np.exp(log_step) * self._rng.standard_normal(self.chains)
             there = log_density(proposed)
             accepted = self._accepted(there - here)
-            self._theta, here = np.where(accepted[:, None], proposed, self._theta), np.where(accepted, there, here)
+            theta, here = np.where(accepted[:, None], proposed, theta), np.where(accepted, there, here)
             self._log_steps[j] += learning_rate * (accepted.mean() - WALK_GOAL)
+        self._state = replace(self._state, theta=theta)
+
+    def _jump(self, jumps: Jumps) -> None:
+        """The scales are held, so a point's density differs from a state's only by the effects' standardising."""
+
+        def log_density(state: State) -> Array:
+            return self._posterior.log_density(self._points(state)) + Penalty(self._layout, state.theta).log_volume
+
+        state = self._state
+        leading, effects, log_jacobian = jumps.propose(np.hstack([state.x, state.theta]), state.effects, self._rng)
+        x, theta = np.split(leading, [self._layout.n_common], axis=1)
+        proposed = State(x, effects, theta, state.scales, self._predictor(x, effects))
+        self._propose(log_density(proposed) - log_density(state) + log_jacobian, proposed)

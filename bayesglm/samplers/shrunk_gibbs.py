@@ -1,19 +1,24 @@
-"""Gibbs samplers for a `Ridge` or `Horseshoe` prior, in any family with one linear predictor.
+"""Gibbs samplers for a `Ridge` or `Horseshoe` prior, in any family, and beside groups and smooths.
 
-The priors' own moves (`ridge.py`, `horseshoe.py`) are exact under a normal likelihood, −k |t − A x|² / 2. Each sampler
-here is a way to give them one.
+The moves of the priors' own scales (`ridge.py`, `horseshoe.py`) and of the other variances (`variances.py`) are exact
+under a normal likelihood. Each sampler here is a way to give them one.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..compute.arrays import Array
 from ..families import Bernoulli, Binomial
+from ..posterior.region import Region
 from ..posterior.shrunk import ShrunkPosterior
+from ..terms.shrinkage import ScaleParts
 from .base import Sampler
+from .normal_model import NormalModel
 from .ridge import RidgeMoves
-from .shrunk_chains import ShrunkChains
+from .shrunk_chains import ShrunkChains, State
+from .variances import VarianceMove
 
 MOST_LOGISTIC_ROWS = 20  # to a column. With more, the quadratic is close, and rotating the rows away is faster.
 LEAST_WEIGHT = 0.01  # of a row in the quadratic, beside the mean. A smaller one would let its η take wild steps.
@@ -23,171 +28,204 @@ COLLAPSED_CHANCE = 0.2  # That move costs about ten others.
 COLLAPSED_STEPS, COLLAPSED_GLOBAL_STEP = (1.5, 0.5, 0.2) * 3, 0.3  # in log sigma, and in log τ
 
 
-def shrunk_gibbs(posterior: ShrunkPosterior, chains: int, rng: np.random.Generator) -> Sampler:
+def suits_gibbs(posterior: ShrunkPosterior) -> bool:
+    """The horseshoe's moves take one slope to a local scale, and the classes of a softmax would share it."""
+    shares_local_scales = posterior.shrinkage.sparse and len(posterior.places) > 1
+    return posterior.spec.density.factors_exactly and not shares_local_scales
+
+
+def shrunk_gibbs(posterior: ShrunkPosterior, modes: list[Region], chains: int, rng: np.random.Generator) -> Sampler:
     kind: type[ShrunkChains]
+    only_a_horseshoe = posterior.shrinkage.sparse and not posterior.layout.penalised
     if posterior.spec.regression.family.least_squares:
-        kind = WideLeastSquares if _can_fit_every_row(posterior) else LeastSquares
+        kind = WideLeastSquares if only_a_horseshoe and _can_fit_every_row(posterior) else LeastSquares
     else:
-        kind = PolyaGamma if _is_small_logistic(posterior) else Auxiliary
-    sampler = kind(posterior, chains, rng)
+        kind = PolyaGamma if only_a_horseshoe and _is_small_logistic(posterior) else Auxiliary
+    sampler = kind(posterior, modes, chains, rng)
     sampler.warm_up()
     return sampler
 
 
 def _can_fit_every_row(posterior: ShrunkPosterior) -> bool:
-    """Whether a horseshoe has more columns than rows, proper priors, and a sigma to learn."""
+    """Whether there are more columns than rows, proper priors, and a sigma to learn."""
     spec = posterior.spec
-    wide = len(posterior.block) < spec.layout.n_common
-    return posterior.shrinkage.sparse and wide and not spec.density.prior.flat.any() and spec.layout.n_theta > 0
+    return len(posterior.block) < spec.layout.n_common and not spec.density.prior.flat.any() and spec.layout.n_theta > 0
 
 
 def _is_small_logistic(posterior: ShrunkPosterior) -> bool:
-    """Whether a horseshoe has a logistic likelihood, of few rows with one trial each."""
+    """Whether the likelihood is logistic, of few rows with one trial each."""
     family, block = posterior.spec.regression.family, posterior.block
     logistic = type(family) in (Bernoulli, Binomial) and family.link.name == "logit"
     small = len(block) < MOST_LOGISTIC_ROWS * block.X.shape[1]
-    single = bool(np.all(block.weights * block.trials == 1))
-    return posterior.shrinkage.sparse and logistic and small and single
+    return logistic and small and bool(np.all(block.weights * block.trials == 1))
 
 
 def _moves(A: Array, posterior: ShrunkPosterior) -> Any:
     if not posterior.shrinkage.sparse:
-        return RidgeMoves(A, posterior.shrinkage, posterior.spec.density.prior)
+        return RidgeMoves(A, posterior.shrinkage, posterior.spec.density.prior.loc)
     from .horseshoe import HorseshoeMoves  # numba is slow to import, and no other model needs it
 
-    return HorseshoeMoves(A, posterior.shrinkage, posterior.spec.density.prior)
+    return HorseshoeMoves(A, posterior.shrinkage, posterior.spec.density.prior.loc)
 
 
 class PolyaGamma(ShrunkChains):
     """Given a Pólya-gamma weight for each row, a logistic likelihood is normal in η."""
 
-    def __init__(self, posterior: ShrunkPosterior, chains: int, rng: np.random.Generator) -> None:
-        super().__init__(posterior, chains, rng)
+    def __init__(self, posterior: ShrunkPosterior, modes: list[Region], chains: int, rng: np.random.Generator) -> None:
+        super().__init__(posterior, modes, chains, rng)
         self._moves = _moves(self._X, posterior)
 
     def _adapt(self, eta: Array, theta: Array) -> None:
         """The weights are drawn afresh in each move, so there is nothing to adapt."""
 
-    def _move_coefficients(self, learning_rate: float) -> None:
+    def _move_coefficients(self, precisions: Array, learning_rate: float) -> None:
         from .polya_gamma import polya_gamma
 
-        weights = polya_gamma(self._eta.ravel(), self._rng).reshape(self._eta.shape)
-        t = (self._block.y - 0.5) / weights - self._block.offset
-        self._x, self._scales = self._moves(self._x, self._scales, t, weights, self._rng)
-        self._eta = self._predictor(self._x)
+        state = self._state
+        weights = polya_gamma(state.eta.ravel(), self._rng).reshape(state.eta.shape)
+        normal = NormalModel((self._block.y - 0.5) / weights - self._offset, weights, precisions)
+        self._state = self._with_slopes(*self._moves(state.x, state.scales, normal, self._rng))
         self._stretch(learning_rate)
 
 
 class Quadratic(ShrunkChains):
-    """Chains that keep a quadratic near the log likelihood, with IRLS's weights W and working response."""
+    """Chains that keep a quadratic near the log likelihood, with IRLS's weights W and working response.
+
+    W leaves out the information that two linear predictors share.
+    """
 
     def _adapt(self, eta: Array, theta: Array) -> None:
         """Average both over these states. Surplus rows are rotated away."""
-        block, aux = self._block, self._aux(theta)
+        block, aux, by_predictor = self._block, self._aux(theta), self._by_predictor(eta)
         self._typical_theta = theta.mean(axis=0)
-        relative = self._dispersion_ratio(theta)[:, None]
-        weights = np.mean(self._family.information(eta[None], aux, block.given)[0] / relative, axis=0)
+        relative = self._dispersion_ratio(theta)
+        information = np.einsum("aadi->adi", self._density.likelihood.irls_weights(block, by_predictor, aux))
+        weights = np.mean(information / relative, axis=1)
         if not self._family.least_squares:
-            weights = np.maximum(weights, LEAST_WEIGHT * weights.mean())
-        score = np.mean(self._family.score(block.y, eta[None], aux, block.given)[0] / relative, axis=0)
-        self._W, self._working = block.weights * weights, eta.mean(axis=0) + score / weights
+            weights = np.maximum(weights, LEAST_WEIGHT * weights.mean(axis=1, keepdims=True))
+        score = np.mean(self._family.score(block.y, by_predictor, aux, block.given) / relative, axis=1)
+        self._W, self._working = (block.weights * weights).ravel(), eta.mean(axis=0) + (score / weights).ravel()
         A = np.sqrt(self._W)[:, None] * self._X
         self._rotation: Array = np.linalg.qr(A)[0] if len(A) > A.shape[1] else np.eye(len(A))
         self._A = self._rotation.T @ A
         self._moves = _moves(self._A, self._posterior)
+        if self._layout.penalised:
+            self._variance_move = VarianceMove(self._posterior, self._X, self._W, theta)
 
     def _dispersion_ratio(self, theta: Array) -> Array:
-        """The factor k by which each chain's weights exceed W."""
-        return np.exp((self._typical_theta - theta) @ self._layout.dispersion_powers)
+        """The factor k by which each chain's weights exceed W, as a column."""
+        return np.exp((self._typical_theta - theta) @ self._layout.dispersion_powers)[:, None]
 
-    def _rotated(self, response: Array) -> Array:
-        """The t of the normal likelihood that has this response, and the weights k W."""
-        return (np.sqrt(self._W) * (response - self._block.offset)) @ self._rotation
+    def _for_the_slopes(self, state: State, normal: NormalModel) -> NormalModel:
+        """From a normal likelihood in η with the weights k W, to one in the common coefficients, given the effects."""
+        of_the_rest = state.eta - state.x @ self._X.T if state.effects.size else self._offset
+        return replace(normal, response=(np.sqrt(self._W) * (normal.response - of_the_rest)) @ self._rotation)
+
+    def _move_scales(self, state: State, normal: NormalModel) -> State:
+        x, scales = self._moves(state.x, state.scales, self._for_the_slopes(state, normal), self._rng)
+        eta = state.eta + (x - state.x) @ self._X.T if state.effects.size else x @ self._X.T + self._offset
+        return replace(state, x=x, scales=scales, eta=eta)
+
+    def _move_variances(self, state: State, normal: NormalModel) -> State:
+        precisions = normal.precisions.copy()
+        precisions[:, self._posterior.places] = self._posterior.shrinkage.sds(state.scales)[:, None] ** -2
+        given = NormalModel(normal.response - self._offset, normal.weights, precisions)
+        x, effects, theta = self._variance_move(state.x, state.theta, given, self._rng)
+        return State(x, effects, theta, state.scales, self._predictor(x, effects))
+
+    def _moved(self, normal: NormalModel) -> State:
+        """A move that is reversible under this normal likelihood in η, since its parts run either way at random."""
+        moves, state = [self._move_scales], self._state
+        if self._layout.penalised:
+            moves.insert(self._rng.integers(2), self._move_variances)
+        for move in moves:
+            state = move(state, normal)
+        return state
 
 
 class LeastSquares(Quadratic):
     """The quadratic is the log likelihood."""
 
-    @property
-    def _t(self) -> Array:
-        return self._rotated(np.tile(self._working, (self.chains, 1)))
+    def _normal_model(self, precisions: Array) -> NormalModel:
+        response = np.broadcast_to(self._working, self._state.eta.shape)
+        return NormalModel(response, self._dispersion_ratio(self._state.theta), precisions)
 
-    def _move_coefficients(self, learning_rate: float) -> None:
-        k = self._dispersion_ratio(self._theta)
-        self._x, self._scales = self._moves(self._x, self._scales, self._t, k, self._rng)
-        self._eta = self._predictor(self._x)
+    def _move_coefficients(self, precisions: Array, learning_rate: float) -> None:
+        self._state = self._moved(self._normal_model(precisions))
 
 
 class WideLeastSquares(LeastSquares):
     """Given slopes that fit every row, a small sigma is pinned. So it also moves with them integrated out."""
 
-    def _move_coefficients(self, learning_rate: float) -> None:
+    def _move_coefficients(self, precisions: Array, learning_rate: float) -> None:
         if self._rng.random() < COLLAPSED_CHANCE:
-            self._walk_without_the_slopes()
-        super()._move_coefficients(learning_rate)
+            self._walk_without_the_slopes(self._for_the_slopes(self._state, self._normal_model(precisions)))
+        super()._move_coefficients(precisions, learning_rate)
 
-    def _walk_without_the_slopes(self) -> None:
+    def _walk_without_the_slopes(self, normal: NormalModel) -> None:
         """Move sigma and τ, which trade the noise between them."""
-        t, prior = self._t, self._posterior.shrinkage.global_prior
-        residuals = t - self._x @ self._A.T
+        state, prior = self._state, self._posterior.shrinkage.global_prior
+        residuals = normal.response - state.x @ self._A.T
 
         def log_density(theta: Array, scales: Array, spectrum: Array) -> Array:
             """The likelihood's normal factor in the slopes is swapped for its integral over them."""
-            k, variances, departures = self._dispersion_ratio(theta)[:, None], spectrum[:, 0], spectrum[:, 1]
+            k, variances, departures = self._dispersion_ratio(theta), spectrum[:, 0], spectrum[:, 1]
             swap = k * residuals**2 - np.log1p(k * variances) - departures**2 / (variances + 1 / k)
-            of_priors = self._layout.theta_log_prior(theta) + prior.log_density(scales[:, 0])
-            return self._log_likelihood(self._eta, theta) + of_priors + swap.sum(axis=1) / 2
+            of_priors = self._layout.theta_log_prior(theta) + prior.log_density(ScaleParts.of(scales).of_global[:, 0])
+            return self._log_likelihood(state.eta, theta) + of_priors + swap.sum(axis=1) / 2
 
-        other = self._scales.copy()
-        other[:, 0] += COLLAPSED_GLOBAL_STEP * self._rng.standard_normal(self.chains)
-        pair = np.stack([self._scales, other])
-        spectra = np.stack([self._moves.spectrum(scales, t) for scales in pair])
-        which, chain = np.zeros(self.chains, int), np.arange(self.chains)
-        here = log_density(self._theta, pair[0], spectra[0])
+        other = state.scales.copy()
+        ScaleParts.of(other).of_global[...] += COLLAPSED_GLOBAL_STEP * self._rng.standard_normal((self.chains, 1))
+        pair = np.stack([state.scales, other])
+        spectra = np.stack([self._moves.spectrum(state.x, scales, normal) for scales in pair])
+        theta, which, chain = state.theta, np.zeros(self.chains, int), np.arange(self.chains)
+        here = log_density(theta, pair[0], spectra[0])
         for step in COLLAPSED_STEPS:  # Each also proposes to switch between the two values of τ, half of the time.
-            theta = self._theta + step * self._rng.standard_normal(self._theta.shape)
+            new_theta = theta + step * self._rng.standard_normal(theta.shape)
             proposed = self._rng.integers(2, size=self.chains)
-            there = log_density(theta, pair[proposed, chain], spectra[proposed, chain])
+            there = log_density(new_theta, pair[proposed, chain], spectra[proposed, chain])
             accepted = self._accepted(there - here)
-            self._theta = np.where(accepted[:, None], theta, self._theta)
+            theta = np.where(accepted[:, None], new_theta, theta)
             which, here = np.where(accepted, proposed, which), np.where(accepted, there, here)
-        self._scales = pair[which, chain]
-        self._x = self._moves.coefficients(self._x, self._scales, t, self._dispersion_ratio(self._theta), self._rng)
+        scales, normal = pair[which, chain], replace(normal, weights=self._dispersion_ratio(theta))
+        x = self._moves.coefficients(state.x, scales, normal, self._rng)
+        self._state = replace(self._with_slopes(x, scales), theta=theta)
 
 
 class Auxiliary(Quadratic):
     """The log likelihood is the quadratic plus a remainder r(η).
 
     Draw an auxiliary vector from N(η + Δ∇r, Δ), where Δ = δ / W. Given it, the quadratic and the auxiliary's density
-    make a normal likelihood. The prior's moves under that are reversible, so a Metropolis step on what is left makes
+    make a normal likelihood. The other moves are reversible under that, so a Metropolis step on what is left makes
     them exact for the real likelihood too (Titsias and Papaspiliopoulos, arXiv 1610.09641).
     """
 
     _log_delta = 0.0
 
-    def _move_coefficients(self, learning_rate: float) -> None:
-        moved = self._by_way_of_an_auxiliary(self._dispersion_ratio(self._theta))
+    def _move_coefficients(self, precisions: Array, learning_rate: float) -> None:
+        moved = self._by_way_of_an_auxiliary(precisions)
         self._log_delta = min(self._log_delta + learning_rate * (moved - AUXILIARY_GOAL), MOST_LOG_DELTA)
         self._stretch(learning_rate)
 
-    def _by_way_of_an_auxiliary(self, k: Array) -> float:
+    def _by_way_of_an_auxiliary(self, precisions: Array) -> float:
         """Return the share of the chains that moved."""
-        weights, delta, aux, block = k[:, None] * self._W, np.exp(self._log_delta), self._aux(self._theta), self._block
+        state, block, delta = self._state, self._block, np.exp(self._log_delta)
+        k, aux = self._dispersion_ratio(state.theta), self._aux(state.theta)
+        weights = k * self._W
 
         def remainder(eta: Array) -> tuple[Array, Array]:
-            value, score = self._family.likelihood_and_score(block, eta[None].copy(), aux)
-            value = np.where(self._family.in_range(eta[None]).all(axis=(0, 2)), value, -np.inf)
+            value, score = self._family.likelihood_and_score(block, self._by_predictor(eta), aux)
             misfit = eta - self._working
-            return value + np.vecdot(weights * misfit, misfit) / 2, block.weights * score[0] + weights * misfit
+            value = self._in_range(value, eta) + np.vecdot(weights * misfit, misfit) / 2
+            return value, self._flat(block.weights * score) + weights * misfit
 
         def what_is_left(eta: Array, value: Array, gradient: Array) -> Array:
             return value + np.vecdot(gradient, auxiliary - eta - delta / weights * gradient / 2)
 
-        value, gradient = remainder(self._eta)
+        value, gradient = remainder(state.eta)
         noise = np.sqrt(delta / weights) * self._rng.standard_normal(gradient.shape)
-        auxiliary = self._eta + delta / weights * gradient + noise
-        t = self._rotated((delta * self._working + auxiliary) / (delta + 1))
-        x, scales = self._moves(self._x, self._scales, t, k * (1 + 1 / delta), self._rng)
-        eta = self._predictor(x)
-        gain = what_is_left(eta, *remainder(eta)) - what_is_left(self._eta, value, gradient)
-        return self._propose(gain, x, scales, eta)
+        auxiliary = state.eta + delta / weights * gradient + noise
+        response = (delta * self._working + auxiliary) / (delta + 1)
+        proposed = self._moved(NormalModel(response, k * (1 + 1 / delta), precisions))
+        gain = what_is_left(proposed.eta, *remainder(proposed.eta)) - what_is_left(state.eta, value, gradient)
+        return self._propose(gain, proposed)

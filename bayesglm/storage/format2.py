@@ -56,7 +56,8 @@ def _with_priors_as_reported(model: dict[str, Any], arrays: dict[str, Array]) ->
             term = term | {"to_effects": {"array": f"term{j}_to_effects"}, "contrasts": []}
         penalised.append(term | {"symmetric": False})
     common = model["common"] | {"symmetric": {"array": "symmetric"}, "own_names": []}
-    return model | {"common": common, "penalised": penalised, "shape_per_power": 0.0}
+    shrinkage = model["shrinkage"] and model["shrinkage"] | {"by_default": False}
+    return model | {"common": common, "penalised": penalised, "shrinkage": shrinkage, "shape_per_power": 0.0}
 
 
 def _with_every_key(model: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from ..errors import InputError
 from ..families import Parameter
 from ..priors import Dirichlet, Exponential, ExponentialCV, LogNormal
 from ..priors.distributions import Positive
+from ..priors.shrinkage import Shrinking
 from . import PENALISED
 from .base import Scales
 from .common import Common
@@ -17,11 +18,14 @@ from .layout import Layout
 from .requested import Request, coefficient_priors, extra_priors, intercept_priors
 from .shrinkage import Shrinkage
 from .tweedie_units import ShapeUnits
+from .wide import shrunk_if_wide
 
 
 def layout_of(regression: Regression, request: Request, scales: Scales) -> Layout:
     family, shape = regression.family, ShapeUnits.of(regression, request, scales.mean)
-    common = common_term(regression, request, scales, shape)
+    asked = coefficient_priors(request, regression)
+    in_force = [shrunk_if_wide(asked[0], regression, scales.basis), *asked[1:]] if request.shrinks_wide_data else asked
+    common = common_term(regression, in_force, request.center, scales, shape)
     extras = [
         extra_parameter(parameter, prior or _default_prior(common, parameter, scales, shape), regression.axis)
         for parameter, prior in zip(family.extra_parameters, extra_priors(request, regression), strict=True)
@@ -29,8 +33,8 @@ def layout_of(regression: Regression, request: Request, scales: Scales) -> Layou
     ]
     penalised = [term for kind in PENALISED.values() for term in kind.in_force(regression, request, scales)]
     cutpoints = _cutpoints(common, request) if family.ordered else None
-    given = [prior for own in coefficient_priors(request, regression) for prior in own]
-    shrinkage = Shrinkage.in_force(common, given, scales)
+    by_default = not any(isinstance(prior, Shrinking) for own in asked for prior in own)
+    shrinkage = Shrinkage.in_force(common, [prior for own in in_force for prior in own], scales, by_default)
     return Layout(common, tuple(extras), tuple(penalised), cutpoints, shrinkage, shape.per_power)
 
 

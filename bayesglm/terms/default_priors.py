@@ -30,11 +30,12 @@ from ..priors.shrinkage import Shrinking
 from .base import Scales
 from .common import Common
 from .pieces import Piece, inverse_in_order, pieces_of, residualising
-from .requested import Request, coefficient_priors
 from .standardising import Basis, Spreads
 from .tweedie_units import ShapeUnits
 
 WIDTH = 2.5  # of a default prior, in units of the link's scale for each sd of its column, as in rstanarm
+
+type Given = LocationScale | Shrinking | None  # None asks for the default.
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,12 @@ class FormulaPriors:
     centred: bool
 
 
-def common_term(regression: Regression, request: Request, scales: Scales, shape: ShapeUnits) -> Common:
-    """The common coefficients under the user's priors, with the defaults filled in."""
-    each = [
-        _of_formula(predictor, given, request.center)
-        for predictor, given in zip(
-            _predictors(regression, scales, shape), coefficient_priors(request, regression), strict=True
-        )
-    ]
+def common_term(
+    regression: Regression, priors: Sequence[Sequence[Given]], center: bool, scales: Scales, shape: ShapeUnits
+) -> Common:
+    """The common coefficients under each formula's priors, with the defaults filled in."""
+    predictors = _predictors(regression, scales, shape)
+    each = [_of_formula(predictor, given, center) for predictor, given in zip(predictors, priors, strict=True)]
     is_spare = np.concatenate([np.arange(len(own.names)) >= len(own.priors) for own in each])
     spares_last = np.argsort(is_spare, kind="stable")
     names = np.array([name for own in each for name in own.names], object)[spares_last].tolist()
@@ -102,7 +101,7 @@ def _predictors(regression: Regression, scales: Scales, shape: ShapeUnits) -> li
     return predictors
 
 
-def _of_formula(predictor: Predictor, given: Sequence[LocationScale | Shrinking | None], center: bool) -> FormulaPriors:
+def _of_formula(predictor: Predictor, given: Sequence[Given], center: bool) -> FormulaPriors:
     own, R, intercept = predictor.columns, predictor.factored.R, predictor.columns.intercept
     names = [own.label(column.name) for column in own.columns]
     default = np.array([prior is None for prior in given], bool)

@@ -27,6 +27,7 @@ class Request:
     center: bool = True
     prior_group: Any = None
     prior_cor: Any = None
+    shrinks_wide_data: bool = True  # The classical fit does not.
 
 
 def coefficient_priors(request: Request, regression: Regression) -> list[list[LocationScale | Shrinking | None]]:

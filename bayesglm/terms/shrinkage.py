@@ -11,7 +11,7 @@ it.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,15 +30,30 @@ RIDGE_DF = 7  # of τ's prior. Wide data are always separated, so the slopes' po
 MOST_EXPECTED = 0.5  # of the slopes. With more, the horseshoe's prior for τ would have no scale.
 
 
+class ScaleParts(NamedTuple):
+    """Views of vectors of scales, which keep their last axis. Under the ridge the last two are empty."""
+
+    of_global: Array
+    of_slab: Array
+    of_locals: Array
+
+    @classmethod
+    def of(cls, scales: Array) -> "ScaleParts":
+        return cls(scales[..., :1], scales[..., 1:2], scales[..., 2:])
+
+
 @dataclass(frozen=True)
 class Shrinkage:
     common: Common
     prior: Shrinking
     columns: Array  # which of the common coefficients' coordinates it covers
     global_prior: HalfCauchy | HalfStudentT
+    by_default: bool  # whether it is there because the data are wide, and not at the user's request
 
     @classmethod
-    def in_force(cls, common: Common, given: Sequence[Prior | None], scales: Scales) -> "Shrinkage | None":
+    def in_force(
+        cls, common: Common, given: Sequence[Prior | None], scales: Scales, by_default: bool
+    ) -> "Shrinkage | None":
         """Under the ridge, all the slopes together move the predictor by about the link's scale. Under the horseshoe,
         τ is about a slope's standard error times the odds that it matters."""
         priors = list({prior: None for prior in given if isinstance(prior, Shrinking)})
@@ -50,13 +65,13 @@ class Shrinkage:
             raise InputError(f"Sampling weights cannot be used with {priors[0]}, whose scale they would distort.")
         columns = common.by_coordinate(np.array([isinstance(prior, Shrinking) for prior in given]), True)
         if not isinstance(priors[0], Horseshoe):
-            return cls(common, priors[0], columns, HalfStudentT(RIDGE_DF, float(columns.sum() ** -0.5)))
+            return cls(common, priors[0], columns, HalfStudentT(RIDGE_DF, float(columns.sum() ** -0.5)), by_default)
         share = min(priors[0].expected / columns.sum(), MOST_EXPECTED)
         scale = share / (1 - share) / np.sqrt(scales.information()) / scales.link_scale
-        return cls(common, priors[0], columns, HalfCauchy(float(scale)))
+        return cls(common, priors[0], columns, HalfCauchy(float(scale)), by_default)
 
     def saved(self) -> dict[str, Any]:
-        return {"prior": self.prior, "columns": self.columns, "global_prior": self.global_prior}
+        return {name: getattr(self, name) for name in ("prior", "columns", "global_prior", "by_default")}
 
     @property
     def sparse(self) -> bool:
@@ -71,15 +86,21 @@ class Shrinkage:
         """Of the shrunk slopes among all the common coefficients, shaped (predictors, slopes)."""
         return np.arange(self.common.n_coefficients).reshape(self.common.shape)[:, self.columns]
 
+    @cached_property
+    def is_shrunk(self) -> Array:
+        """For each of the common coefficients."""
+        return np.tile(self.columns, self.common.shape[0])
+
     def sds(self, scales: Array) -> Array:
         if not self.sparse:
             return np.exp(scales) * np.ones(self.columns.sum())
-        return np.exp(-0.5 * np.logaddexp(-2 * (scales[..., :1] + scales[..., 2:]), -scales[..., 1:2]))
+        logs = ScaleParts.of(scales)
+        return np.exp(-0.5 * np.logaddexp(-2 * (logs.of_global + logs.of_locals), -logs.of_slab))
 
     def chain_rule(self, scales: Array, in_log_sds: Array) -> Array:
         if not self.sparse:
             return in_log_sds.sum(axis=-1, keepdims=True)
-        of_slab = self.sds(scales) ** 2 * np.exp(-scales[..., 1:2])  # its share of each slope's precision
+        of_slab = self.sds(scales) ** 2 * np.exp(-ScaleParts.of(scales).of_slab)  # its share of each slope's precision
         in_local = in_log_sds * (1 - of_slab)
         in_slab = 0.5 * np.sum(in_log_sds * of_slab, axis=-1, keepdims=True)
         return np.concatenate([in_local.sum(axis=-1, keepdims=True), in_slab, in_local], axis=-1)
@@ -97,7 +118,7 @@ class Shrinkage:
         return dict.fromkeys(self.labels, self.prior) | own
 
     def _parts(self, scales: Array) -> list[tuple[Any, Array]]:
-        return [(self.global_prior, scales[..., :1]), (SLAB, scales[..., 1:2]), (LOCAL, scales[..., 2:])]
+        return list(zip((self.global_prior, SLAB, LOCAL), ScaleParts.of(scales), strict=True))
 
     def log_prior(self, scales: Array) -> Array:
         return np.asarray(sum(prior.log_density(own).sum(axis=-1) for prior, own in self._parts(scales)))
@@ -123,8 +144,14 @@ class Shrinkage:
         return {"shrunk_term": names} if self.sparse else {}
 
     def unconstrained(self, scales: Array) -> dict[str, Array]:
-        values = {"global_scale": scales[..., 0]}
-        return values | {"slab_variance": scales[..., 1], "local_scale": scales[..., 2:]} if self.sparse else values
+        logs = ScaleParts.of(scales)
+        if not self.sparse:
+            return {"global_scale": logs.of_global[..., 0]}
+        return {
+            "global_scale": logs.of_global[..., 0],
+            "slab_variance": logs.of_slab[..., 0],
+            "local_scale": logs.of_locals,
+        }
 
     def variables(self, scales: Array) -> Variables:
         values = self.unconstrained(scales)

@@ -18,16 +18,29 @@ def simulated(family, rows, columns):
     return X, y[family]
 
 
-def by_importance_sampling(model, X, y, family, count=400_000):
-    """The means of the slopes and of log τ, and their standard errors."""
-    rng, scale = np.random.default_rng(2), model.priors["scale[global]"].scale
+def from_the_prior(model, columns, count, rng):
+    """Draws of τ, and of each slope's prior sd."""
+    scale = model.priors["scale[global]"].scale
     if isinstance(model.priors["x0"], bg.Horseshoe):
         tau = scale * np.abs(rng.standard_cauchy((count, 1)))
         slab = stats.invgamma(2, scale=8).rvs((count, 1), rng)
-        sds = ((tau * rng.standard_cauchy((count, X.shape[1]))) ** -2 + 1 / slab) ** -0.5
+        sds = ((tau * rng.standard_cauchy((count, columns))) ** -2 + 1 / slab) ** -0.5
     else:
         tau = sds = scale * np.abs(rng.standard_t(7, (count, 1)))
-    sds = model._spec.null.link_scale * sds * np.ones(X.shape[1])
+    return tau, model._spec.null.link_scale * sds * np.ones(columns)
+
+
+def assert_means_agree(summary, values, log_weights):
+    weights = softmax(log_weights)
+    expected = weights @ values
+    error = np.sqrt(weights**2 @ (values - expected) ** 2)
+    assert (np.abs(summary["mean"] - expected) < 4 * np.hypot(error, summary["mcse"])).all()
+
+
+def by_importance_sampling(model, X, y, family, count=400_000):
+    """The means of the slopes and of log τ, and their standard errors."""
+    rng = np.random.default_rng(2)
+    tau, sds = from_the_prior(model, X.shape[1], count, rng)
     if family == "gaussian":  # A small sigma would give a few draws all the weight, so the slopes are integrated out.
         noise = rng.exponential(size=(count, 1, 1)) ** 2 * np.eye(len(y))
         covariance = (X * sds[:, None] ** 2) @ X.T + 1 + noise
@@ -87,29 +100,62 @@ def test_the_classical_fit_solves_the_ridges_equations():
     assert np.ptp(penalties) < 1e-3 * penalties.mean()
 
 
-def test_the_ridge_is_exact_beside_a_group():
-    """The reference draws the three scales from their priors, and integrates everything else out."""
-    (X, y), g, rng = simulated("gaussian", 18, 4), np.arange(18) % 6, np.random.default_rng(2)
-    y, data = y + rng.normal(size=6)[g], pd.DataFrame(X, columns=list("abcd"))
-    priors = {"prior_intercept": bg.Normal(0, 1), "prior_aux": bg.Exponential(1), "prior_group": bg.Exponential(1)}
-    model = bg.Model("y ~ a + b + c + d + (1 | g)", data.assign(y=y, g=g), prior=bg.Ridge(), **priors)
-    fit = model.fit(seed=1)
+@pytest.mark.parametrize("prior", [bg.Ridge(), bg.Horseshoe(2)], ids=str)
+def test_it_is_exact_beside_a_group_and_a_student_prior(prior):
+    """The reference draws every scale from its prior, and integrates the coefficients out."""
+    (X, y), g, rng, count = simulated("gaussian", 18, 4), np.arange(18) % 6, np.random.default_rng(2), 50_000
+    y, data = y + 3 + rng.normal(size=6)[g], pd.DataFrame(X).add_prefix("x")
+    priors = {"prior_intercept": bg.StudentT(3, 0, 1), "prior_aux": bg.Exponential(1), "prior_group": bg.Exponential(1)}
+    model = bg.Model("y ~ x0 + x1 + x2 + x3 + (1 | g)", data.assign(y=y, g=g), prior=prior, **priors)
+    fit = model.fit(seed=1, sampler="gibbs")
     assert fit.check().passed
 
-    tau = model.priors["scale[global]"].scale * np.abs(rng.standard_t(7, (50_000, 1, 1)))
-    sigma, sd = rng.exponential(size=(2, *tau.shape))
-    slope_variance = (model._spec.null.link_scale * tau) ** 2
-    covariance = slope_variance * (X @ X.T) + 1 + sd**2 * (g[:, None] == g) + sigma**2 * np.eye(len(y))
+    sds = from_the_prior(model, 4, count, rng)[1]
+    (sigma, sd), of_intercept = rng.exponential(size=(2, count, 1, 1)), 3 / rng.chisquare(3, (count, 1, 1))
+    covariance = (X * sds[:, None] ** 2) @ X.T + of_intercept + sd**2 * (g[:, None] == g) + sigma**2 * np.eye(len(y))
     solved = np.linalg.solve(covariance, y)
-    weights = softmax(-(np.linalg.slogdet(covariance)[1] + solved @ y) / 2)
-    values = np.hstack([slope_variance[:, 0] * (solved @ X), sigma[:, 0], sd[:, 0], tau[:, 0]])
-    expected = weights @ values
-    error = np.sqrt(weights**2 @ (values - expected) ** 2)
-    summary = fit.summary().loc[[*"abcd", "sigma", "sd_g[Intercept]", "scale[global]"]]
-    assert (np.abs(summary["mean"] - expected) < 4 * np.hypot(error, summary["mcse"])).all()
+    intercept = of_intercept[:, 0] * solved.sum(axis=1, keepdims=True)
+    assert_means_agree(
+        fit.summary().loc[["Intercept", *data.columns, "sigma", "sd_g[Intercept]"]],
+        np.hstack([intercept, sds**2 * (solved @ X), sigma[:, 0], sd[:, 0]]),
+        -(np.linalg.slogdet(covariance)[1] + solved @ y) / 2,
+    )
 
 
-def test_wide_data_under_the_defaults_is_pointed_to_both():
-    with pytest.warns(bg.DataWarning) as caught:
-        bg.Model.from_arrays(*simulated("gaussian", 30, 50))
-    assert any("Ridge" in str(w.message) and "Horseshoe" in str(w.message) for w in caught)
+def test_the_horseshoe_is_exact_for_counts_in_groups():
+    (X, y), g, rng, count = simulated("poisson", 12, 3), np.arange(12) % 3, np.random.default_rng(2), 400_000
+    y, data = y + 2 * (g == 0), pd.DataFrame(X).add_prefix("x")
+    priors = {"prior": bg.Horseshoe(1), "prior_intercept": bg.Normal(0, 1), "prior_group": bg.Exponential(1)}
+    model = bg.Model("y ~ x0 + x1 + x2 + (1 | g)", data.assign(y=y, g=g), family="poisson", **priors)
+    summary = model.fit(seed=1, sampler="gibbs").summary().loc[["Intercept", *data.columns, "sd_g[Intercept]"]]
+
+    slopes = from_the_prior(model, 3, count, rng)[1] * rng.standard_normal((count, 3))
+    intercept, sd = rng.standard_normal((count, 1)), rng.exponential(size=(count, 1))
+    eta = intercept + slopes @ X.T + (sd * rng.standard_normal((count, 3)))[:, g]
+    assert_means_agree(summary, np.hstack([intercept, slopes, sd]), np.sum(y * eta - np.exp(eta), axis=1))
+
+
+def test_a_horseshoe_beside_a_smooth_needs_no_nuts():
+    X, y = simulated("gaussian", 120, 8)
+    data = pd.DataFrame(X).add_prefix("x").assign(y=y + np.sin(2 * X[:, 7]))
+    fit = bg.Model("y ~ x0 + x1 + x2 + x3 + x4 + x5 + x6 + s(x7)", data, prior=bg.Horseshoe(1)).fit(seed=1)
+    assert fit.idata.posterior.attrs["sampler"] == "gibbs"
+    assert fit.check().passed
+
+
+def test_outliers_do_not_hold_the_chains_in_a_light_mode():
+    """Least squares, from which a chain would start, has the wrong sign here."""
+    rng, far = np.random.default_rng(1), np.arange(100) < 14
+    x, z = rng.normal(size=(2, 100))
+    x = np.where(far, 0.3 * x - 9, x)
+    data = {"x": x, "z": z, "y": np.where(far, 15, 2 * x) + 0.2 * rng.normal(size=100)}
+    fit = bg.Model("y ~ x + z", data, family="student_t", prior=bg.Ridge()).fit(seed=1)
+    clean = stats.linregress(x[~far], data["y"][~far])
+    assert fit.summary().loc["x", "mean"] == pytest.approx(clean.slope, abs=2 * clean.stderr)
+    assert fit.check().passed
+
+
+def test_overdispersion_is_named_under_shrinkage():
+    X, rng = simulated("poisson", 150, 5)[0], np.random.default_rng(1)
+    with pytest.warns(bg.DataWarning, match="dispers"):
+        bg.Model.from_arrays(X, rng.negative_binomial(0.5, 0.025, 150), family="poisson", prior=bg.Ridge()).fit(seed=1)
