@@ -65,7 +65,7 @@ def test_priors_by_group_and_term_and_their_defaults():
     ("formula", "change", "message"),
     [
         ("y ~ (1 | g)", {"g": np.arange(60)}, "one row"),
-        ("y ~ x + (x | g)", {"x": 2000 + np.arange(60) % 7}, "Centre it"),
+        ("y ~ x + (x || g)", {"x": 2000 + np.arange(60) % 7}, r"Write center\(x\)"),
         ("y ~ (1 | g)", {"g": ["a", None, "b"] * 20}, "Dropped 20"),
     ],
 )
