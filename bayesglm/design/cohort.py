@@ -8,7 +8,7 @@ from ..errors import InputError
 @dataclass(frozen=True)
 class Cohort:
     subject: str | bool | None = None  # the column that names each row's person; False if each row is one
-    first_entry: float | None = None  # None without delayed entry, and in a file of format 2 that has no rows
+    first_entry: float | None = None  # None without delayed entry, or if it is not known
     changing: tuple[str, ...] = ()  # the predictors that change within some subject
 
     def __post_init__(self) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, combinations, pairwise
@@ -50,14 +51,12 @@ class Group:
 
     @cached_property
     def labels(self) -> list[Any]:
-        """Joined labels that would coincide, as those of ('a:b', 'c') and ('a', 'b:c'), have quotes."""
         if len(self.bars[0].by) == 1:
             labels = [level[0] for level in self.levels]
             too_long = any(isinstance(label, int) and not -(2**63) <= label < 2**64 for label in labels)  # for netCDF
             merged = pd.Index(labels).has_duplicates  # Beside a fraction, large integers are rounded.
             return list(map(str, labels)) if too_long or merged else labels
-        joined = [":".join(map(str, level)) for level in self.levels]
-        return kept_apart(joined, lambda j: ":".join(map(quoted, self.levels[j])))
+        return joined_labels(self.levels)
 
     @cached_property
     def terms(self) -> list[str]:
@@ -103,6 +102,12 @@ class Group:
             if fresh := set(new) - set(known):
                 folded = {label.casefold() for label in fresh if isinstance(label, str)}
                 refuse_case_twins(factor, [twin for twin in case_twins([*known, *new]) if twin.casefold() in folded])
+
+
+def joined_labels(levels: Sequence[Level]) -> list[str]:
+    """Join each level's labels. Those that would coincide, as for ('a:b', 'c') and ('a', 'b:c'), have quotes."""
+    joined = [":".join(map(str, level)) for level in levels]
+    return kept_apart(joined, lambda j: ":".join(map(quoted, levels[j])))
 
 
 def _unseen_code(level: Level) -> int:

@@ -28,7 +28,7 @@ class Weighting:
     cluster: str | None = None
     strata: str | None = None
     scale: float = 1.0  # gives sampling weights a mean of 1
-    drawn: tuple[tuple[Any, int], ...] = ()  # each stratum of a survey, with its units; empty in a file of format 2
+    drawn: tuple[tuple[Any, int], ...] = ()  # each stratum of a survey, with its units, if they are known
 
     @classmethod
     def asked(

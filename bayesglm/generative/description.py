@@ -55,6 +55,6 @@ def read_classifier(saved: Saved, functions: Any) -> Classifier:
         ),
         priors=components("prior"),
         posteriors=components("posterior"),
-        dependent=model.get("dependent", {}),  # Formats 1 and 2 kept every feature that varies.
+        dependent=model["dependent"],
         **{name: model[name] for name in PLAIN},
     )

@@ -79,6 +79,7 @@ def read(path: PathLike) -> Saved:
     del tree["bayesglm"]
     if version == 1:
         model = format2.upgraded(format1.upgraded(json.loads(description)), arrays)
+        tree["posterior"] = format1.with_distinct_levels(tree["posterior"].to_dataset(), model)
         return Saved(tree, model, arrays, model["rows"] and format1.unpack_frame(model["rows"], arrays))
     model = json.loads(description, object_hook=labels.restored)
     if version == 2:

@@ -3,8 +3,10 @@
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from ..compute.arrays import Array
+from ..design.groups import joined_labels
 
 
 def upgraded(model: dict[str, Any]) -> dict[str, Any]:
@@ -27,6 +29,17 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
         "extras": [{"prior": {"prior": model["prior_aux"]}}] if model["prior_aux"] else [],
         "penalised": groups,
     }
+
+
+def with_distinct_levels(posterior: xr.Dataset, model: dict[str, Any]) -> xr.Dataset:
+    """Format 1 joined the labels of a group such as `a:b` without quotes, so two levels could get the same one."""
+    repeating = {dim: index.tolist() for dim, index in posterior.indexes.items() if index.has_duplicates}
+    for levels in model["levels"]:
+        unquoted = [":".join(map(str, level)) for level in levels]
+        if dim := next((dim for dim, labels in repeating.items() if labels == unquoted), None):
+            posterior = posterior.assign_coords({dim: joined_labels(levels)})
+            del repeating[dim]
+    return posterior
 
 
 def unpack_frame(rows: dict[str, Any], arrays: dict[str, Array]) -> pd.DataFrame:

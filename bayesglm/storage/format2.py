@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..compute.arrays import Array
 from ..design.encoder import Coding, categorical_options
 from ..design.evaluation import Evaluator
 from ..design.expression import Expression, Reader
 from ..design.formula import Formula
+from ..design.regression import Regression
 from ..design.sizes import checked_encoder
 from .format2_terms import Format2Parser
 from .formula import describe_formula
@@ -22,7 +24,23 @@ def upgraded(model: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Any]:
     if model["kind"] == "glm":
         arrays["prior_only"] = _empty_products(model, formula, codings, arrays)
         model = _with_priors_as_reported(model, arrays)
+    else:
+        model = model | {"dependent": {}}  # A classifier kept every feature that varies.
+    if model["baseline"]:  # It was smooth throughout, and began at time zero.
+        model = model | {"baseline": model["baseline"] | {"n_steps": 0, "ties": {}, "start": 0.0}}
     return model | describe_formula(formula) | {"codings": codings, "tidies_labels": False}
+
+
+def lacks_first_entry(regression: Regression) -> bool:
+    """Format 2 did not keep it. Finding it may need the user's functions, so it waits until the regression is read."""
+    return "entry" in regression.formula.observed and regression.cohort.first_entry is None
+
+
+def with_first_entry(model: dict[str, Any], regression: Regression, frame: pd.DataFrame) -> dict[str, Any]:
+    """The description with the first entry of its rows, at which a baseline starts. It does not move the posterior."""
+    first_entry = float(regression.evaluator.numbers(regression.formula.observed["entry"], frame).min())
+    baseline = model["baseline"] and model["baseline"] | {"start": first_entry}
+    return model | {"cohort": model["cohort"] | {"first_entry": first_entry}, "baseline": baseline}
 
 
 def _coding(factor: Expression, saved: dict[str, Any]) -> dict[str, Any]:

@@ -34,6 +34,7 @@ from ..terms.cutpoints import Cutpoints
 from ..terms.description import Description
 from ..terms.layout import Layout
 from ..terms.shrinkage import Shrinkage
+from . import format2
 from .file import Saved
 from .formula import describe_formula, read_formula
 
@@ -76,8 +77,10 @@ def read_regression(
     if link is None and saved["own_link"] and isinstance(family, General) and family.link not in LINKS.values():
         link = family.link  # The instance brings the user's own link with it.
     lacking = [f"functions={{{name!r}: ...}}" for name in saved["functions"] if name not in functions]
-    lacking += [f"family= (the class named {saved['family']!r})"] * (saved["own_family"] and family is None)
-    lacking += [f"link= (the class named {saved['link']!r})"] * (saved["own_link"] and link is None)
+    if saved["own_family"] and family is None:
+        lacking.append(f"family= (the class named {saved['family']!r})")
+    if saved["own_link"] and link is None:
+        lacking.append(f"link= (the class named {saved['link']!r})")
     if lacking:
         raise InputError(f"This fit uses your own code, which a file cannot hold. Give load() {', '.join(lacking)}.")
     family = resolve_family(family or FAMILIES[saved["family"]], link or saved["link"])
@@ -161,6 +164,9 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
     model = saved.model
     extra_priors = [unpacked(extra)["prior"] for extra in model["extras"]]
     regression = read_regression(model, functions, family, link, extra_priors)
+    if format2.lacks_first_entry(regression) and saved.frame is not None:
+        model = format2.with_first_entry(model, regression, saved.frame)
+        regression = read_regression(model, functions, family, link, extra_priors)
     if saved.idata["posterior"]["term"].to_numpy().tolist() != regression.terms:
         raise ValueError("the formula does not match the draws")
     common, cutpoints = Common(regression, **unpacked(model["common"])), model["cutpoints"]

@@ -41,6 +41,13 @@ def test_an_old_fit_knows_its_empty_cell_without_its_rows(tmp_path):
         fit.means(rows(), at={"grade": "high", "flag": True})
 
 
+def test_two_levels_that_format_1_labelled_alike_are_told_apart():
+    """The file is of `y ~ 1 + (1 | a:b)`. The predictions are those that the code which saved it gave."""
+    fit = bg.load(FIXTURES / "labels" / "format1_repeated.nc")
+    assert fit.idata.posterior.indexes["level_a:b"][:2].tolist() == ["p:'q:r'", "'p:q':r"]
+    assert_allclose(fit.predict({"a": ["p:q", "p"], "b": ["r", "q:r"]})["mean"], [2.733849, -2.884368], atol=1e-6)
+
+
 def test_an_old_base_is_still_the_baseline_of_effects():
     assert bg.load(FIXTURES / "format2_contrasts.nc").effects("k").index.tolist() == ["k[T.1]", "k[T.2]"]
 
