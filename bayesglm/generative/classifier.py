@@ -14,7 +14,7 @@ from ..compute.threads import in_batches
 from ..design.labels import as_coords
 from ..errors import SamplingWarning, listing, warn
 from ..results.fitted import PIECE
-from ..results.summary import by_row
+from ..results.summary import BY_ROW, by_row
 from ..samplers.diagnostics import LEAST_ESS
 from ..samplers.run import DEFAULT_DRAWS
 from ..samplers.sample import draws_dataset
@@ -87,17 +87,17 @@ class Classifier:
 
     def _in_pieces(self, function: Callable[[Array], Array], x: Array, draws: int) -> Array:
         """`function` takes the positions of some rows."""
-        width = max(draws * len(self.features.classes) * x.shape[1], MOST_CENTRES * bool(self.kernels))
+        width = draws * len(self.features.classes) * x.shape[1]
+        if self.kernels:
+            width = max(width, MOST_CENTRES)
         return in_batches(function, np.arange(len(x)), max(PIECE // width, 4))
 
     def log_probabilities(self, x: Array, without: Array | None = None) -> Array:
         """log p(y | x, training rows), shaped (rows, classes). `without` is as a component takes it."""
 
         def of_piece(rows: Array) -> Array:
-            pairs, own = (
-                zip(self.posteriors, self._split(x[rows]), strict=True),
-                None if without is None else without[rows],
-            )
+            pairs = zip(self.posteriors, self._split(x[rows]), strict=True)
+            own = None if without is None else without[rows]
             return log_softmax(sum(part.log_predictive(values, own) for part, values in pairs), axis=1)
 
         return self._in_pieces(of_piece, x, 1)
@@ -108,7 +108,8 @@ class Classifier:
 
         def of_piece(rows: Array) -> Array:
             joint = sum(function(values) for function, values in zip(likelihoods, self._split(x[rows]), strict=True))
-            return by_row(softmax(joint, axis=2).transpose(2, 0, 1), ends)[:, :, 2:]
+            table = by_row(softmax(joint, axis=2).transpose(2, 0, 1), ends)
+            return table[:, :, BY_ROW.index("lower") :]
 
         return self._in_pieces(of_piece, x, len(draws["proportion"]))
 

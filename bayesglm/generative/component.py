@@ -12,6 +12,8 @@ from ..compute.arrays import Array
 
 type Values = dict[str, Array]  # by variable; draws are on the first axis
 
+LEAST_WITHIN = 1e-6  # of a feature's total variance; it stands in where the feature is constant within each class
+
 
 @dataclass(frozen=True)
 class Labelled:
@@ -52,7 +54,7 @@ class Labelled:
     def within_variance(self) -> Array:
         """Pooled over the classes, and kept above zero. With one row to a class it is the total variance."""
         df, total = self.counts.sum() - self.classes, self.total_variance
-        return np.maximum(self.weights @ self.residuals**2 / df, 1e-6 * total) if df else total
+        return np.maximum(self.weights @ self.residuals**2 / df, LEAST_WITHIN * total) if df else total
 
     def by_class(self) -> list[tuple[Array, Array]]:
         """Each class's features and weights."""

@@ -27,10 +27,15 @@ class Features:
     naive: bool
     counts: list[str]  # the columns that must hold counts
 
+    @property
+    def _slopes(self) -> slice:
+        """The design's columns, but for any intercept."""
+        return slice(1 if self.regression.formula.intercept else 0, None)
+
     @cached_property
     def names(self) -> list[str]:
         if not self.naive:
-            return self.regression.terms[self.regression.formula.intercept :]
+            return self.regression.terms[self._slopes]
         codings = self.regression.encoder.codings.items()
         return [name for label, c in codings for name in [f"{label}[{f}]" for f in c.fields or ()] or [label]]
 
@@ -53,7 +58,7 @@ class Features:
         for name in self.counts:
             counts(frame, name, "counts")
         if not self.naive:
-            return encoder.matrix(frame)[:, formula.intercept :]
+            return encoder.matrix(frame)[:, self._slopes]
         return np.vstack([encoder.value(factor, frame) for factor in formula.factors], dtype=float).T
 
     def labelled(self, frame: pd.DataFrame) -> Labelled:
@@ -67,7 +72,7 @@ class Features:
 
 
 def classifier_design(text: str, data: Any, naive: bool, weights: str | None, functions: Any) -> Design:
-    formula = read_formula(text, data, checked_functions(functions), [weights] * isinstance(weights, str))
+    formula = read_formula(text, data, checked_functions(functions), [weights] if isinstance(weights, str) else [])
     if formula.bars or formula.offsets:
         raise InputError("A generative classifier takes no group term or offset. Remove it, or use Model.")
     if not formula.factors:

@@ -56,7 +56,8 @@ class Kernel(Component):
         return total - np.log(self.masses.sum(axis=1) + 1 - own)
 
     def sample(self, y: Array, rng: np.random.Generator) -> Array:
-        x = self.wide[0] + self.wide[1] * rng.standard_t(WIDE_DF, len(y))
+        location, scale = self.wide
+        x = location + scale * rng.standard_t(WIDE_DF, len(y))
         for k, masses in enumerate(self.masses):
             rows = (y == k) & (rng.random(len(y)) > 1 / (masses.sum() + 1))
             x[rows] = rng.normal(rng.choice(self.centres, rows.sum(), p=masses / masses.sum()), self.bandwidths[k])

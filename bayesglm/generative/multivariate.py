@@ -13,6 +13,8 @@ from ..linalg.qr import inverse_of_triangle
 from .component import Component, Labelled, Values, own_class
 from .normal import REACH, log_student
 
+PLENTY = 10  # rows for each entry of Σ. With so many, the prior has the weight of one row.
+
 
 @dataclass(frozen=True)
 class Multivariate(Component):
@@ -44,7 +46,8 @@ class Multivariate(Component):
             gain = multigammaln(after / 2, d) - multigammaln(before / 2, d) + before * d / 2 * np.log(rows)
             return np.sum(gain - after / 2 * np.log(rows + values).sum(axis=1))
 
-        rows = max((2**k for k in range(int(np.log2(max(10 * d**2 / empty.nu.min(), 1))) + 1)), key=evidence)
+        most_rows = max(PLENTY * d**2 / empty.nu.min(), 1)
+        rows = max((2**k for k in range(int(np.log2(most_rows)) + 1)), key=evidence)
         return cls(names, mean, kappa, (d + 1 + rows) * each, rows * each[:, None, None] * np.diag(within))
 
     @property

@@ -36,6 +36,6 @@ def facts(classifier: Classifier) -> dict[str, str]:
         "Rows": f"{classifier.n_rows:,} used, {classifier.n_dropped:,} dropped{total}",
         "Constant": ", ".join(classifier.constants),
         "Dependent": ", ".join(classifier.dependent),
-        "Kernels": ", ".join(classifier.kernels) + " (no posterior draws)" * bool(classifier.kernels),
+        "Kernels": ", ".join(classifier.kernels) + " (no posterior draws)" if classifier.kernels else "",
     }
     return {name: text for name, text in lines.items() if text}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,12 @@ FEWEST_ON_A_CURVE = 5  # Straight lines between fewer values would misstate the 
 SPREAD = 0.6  # the part of a row's height that its series take up
 COMPARISONS = {"difference": ("Difference in", 0), "ratio": ("Ratio of", 1), "odds_ratio": ("Odds ratio for", 1)}
 
-type Part = tuple[Any, list[Any]]  # the name of one level of a table's index, and its label in each row
+
+class Part(NamedTuple):
+    """One level of a table's index."""
+
+    name: Any
+    labels: list[Any]  # one for each row
 
 
 def plot_means(table: pd.DataFrame, outcome: Outcome, options: Mapping[str, Any], sort: bool, ax: Any) -> Figure:
@@ -38,8 +43,8 @@ def _plot(
     """`null` is the value that means no effect, if there is one."""
     at, prob = list(options.get("at") or ()), options.get("prob", 0.95)
     labels = [list(table.index.get_level_values(j)) for j in range(table.index.nlevels)]
-    parts = list(zip(table.index.names, labels, strict=True))
-    varying = [part for part in parts if len(set(part[1])) > 1] or parts[:1]
+    parts = list(map(Part, table.index.names, labels))
+    varying = [part for part in parts if len(set(part.labels)) > 1] or parts[:1]
     constant, parts = [part for part in parts if part not in varying], varying
     along = _curve_part(parts, at)
     if along is None:
@@ -92,7 +97,7 @@ def _curves(table: pd.DataFrame, parts: list[Part], along: int, ax: Any, null: f
 
 def _forest(table: pd.DataFrame, parts: list[Part], sort: bool, ax: Any, null: float | None) -> tuple[Figure, Any]:
     """A row for each label. If the last part of the labels has few values, they share a row in different colours."""
-    shared = len(parts) > 1 and len(set(parts[-1][1])) <= len(MARKERS)
+    shared = len(parts) > 1 and len(set(parts[-1].labels)) <= len(MARKERS)
     row_parts, series_parts = (parts[:-1], parts[-1:]) if shared else (parts, [])
     row_of, rows = pd.factorize(pd.Series(_keys(row_parts, len(table))))
     series_of, series = pd.factorize(pd.Series(_keys(series_parts, len(table))))

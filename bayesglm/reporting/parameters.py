@@ -1,5 +1,6 @@
 """Plots of the parameters."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -34,6 +35,10 @@ from .style import (
 )
 
 MOST_PANELS = 24
+LAST_PANELS = 4  # of those, which are kept for the last parameters, such as sigma
+PRIOR_NUMBERS = 1e7  # in all the prior's draws, unless that leaves too few or needlessly many of them
+FEWEST_PRIOR_DRAWS, MOST_PRIOR_DRAWS = 2000, 20_000
+PRIOR_REACH = 5  # widths of the posterior. A prior is drawn no further beyond it, or the posterior would be a spike.
 MOST_LOG_RATIO = 200  # A log axis overflows not far beyond this.
 
 
@@ -94,8 +99,8 @@ def _per_sd(label: Any) -> tuple[Any, ...]:
 
 def _ratio_name(regression: Regression) -> str:
     """What the exponents of the coefficients are called: a line for each formula."""
-    mean, *others = ratios(regression).items()
-    title = "Rate ratio" if mean[1] == Ratio("means") and regression.family.discrete else mean[1].title
+    (_, of_mean), *others = ratios(regression).items()
+    title = "Rate ratio" if of_mean == Ratio("means") and regression.family.discrete else of_mean.title
     return "\n".join([text(title), *(text(f"{name}[...]: ratio of {ratio}") for name, ratio in others)])
 
 
@@ -103,7 +108,7 @@ def _first_few(description: Description, posterior: xr.Dataset) -> tuple[np.ndar
     """Where there are too many to draw, the first coefficients and the last parameters."""
     draws, index = parameters(description, posterior)
     kept = np.arange(len(index))
-    kept = kept if len(kept) <= MOST_PANELS else np.r_[kept[: MOST_PANELS - 4], kept[-4:]]
+    kept = kept if len(kept) <= MOST_PANELS else np.r_[kept[: MOST_PANELS - LAST_PANELS], kept[-LAST_PANELS:]]
     return draws[..., kept], index[kept], kept
 
 
@@ -113,9 +118,9 @@ def plot_prior_posterior(spec: Specification, posterior: xr.Dataset, rng: np.ran
     draws, index, kept = _first_few(spec.description, posterior)
     prior = None
     with suppress(InputError):  # a flat prior has no density to draw
-        prior = parameters(
-            spec.description, prior_draws(spec, int(np.clip(1e7 // spec.layout.dim, 2000, 20_000)), rng)
-        )[0][0][:, kept]
+        count = int(np.clip(PRIOR_NUMBERS // spec.layout.dim, FEWEST_PRIOR_DRAWS, MOST_PRIOR_DRAWS))
+        (one_chain,), _ = parameters(spec.description, prior_draws(spec, count, rng))
+        prior = one_chain[:, kept]
     figure, grid = panels(len(index), columns=3, height=1.6)
     entries: dict[str, object] = {}
     for j, (axes, label) in enumerate(zip(grid, index, strict=True)):
@@ -125,8 +130,9 @@ def plot_prior_posterior(spec: Specification, posterior: xr.Dataset, rng: np.ran
         points, density, _ = array_stats.kde(inside)
         entries["posterior"] = axes.fill_between(points, density * len(inside) / len(x), color=BLUE, alpha=0.7)
         if prior is not None:
-            reach = np.clip(np.quantile(prior[:, j], [0.05, 0.95]), 6 * low - 5 * high, 6 * high - 5 * low)
-            heights, edges = np.histogram(prior[:, j], 25, (min(low, reach[0]), max(high, reach[1])))
+            reach = PRIOR_REACH * (high - low)
+            left, right = np.clip(np.quantile(prior[:, j], [0.05, 0.95]), low - reach, high + reach)
+            heights, edges = np.histogram(prior[:, j], 25, (min(low, left), max(high, right)))
             entries["prior"] = axes.plot(
                 (edges[1:] + edges[:-1]) / 2, heights / len(prior) / np.diff(edges), color=GREY
             )[0]
@@ -149,7 +155,7 @@ def plot_trace(description: Description, posterior: xr.Dataset) -> Figure:
         backend="matplotlib",
         col_wrap=2,
         visuals={"trace": {"linewidth": 0.4, "alpha": 0.8}, "title": False},
-        figure_kwargs={"figsize": (WIDTH, 0.5 + 1.4 * -(-len(index) // 2)), "layout": "constrained"},
+        figure_kwargs={"figsize": (WIDTH, 0.5 + 1.4 * math.ceil(len(index) / 2)), "layout": "constrained"},
     )
     for j, label in enumerate(index):
         plots.get_viz("plot", f"p{j}").set_title(text(label), fontsize=9)

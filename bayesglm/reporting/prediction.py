@@ -19,7 +19,7 @@ from ..results.prediction import predict
 from ..results.scenarios import with_value
 from ..results.subjects import refuse_changing_predictors
 from ..results.weighting import cases, quantile
-from .style import GREY, MOST_CURVES, MOST_POINTS, fitting_labels, legend, panels, text
+from .style import GREY, MOST_CURVES, MOST_POINTS, fitting_labels, legend, opacity, panels, text
 
 FEW_VALUES = 4  # A number with no more values than this gets a curve for each, and not for three quantiles.
 MOST_LEVEL_LABELS = 5  # that fit side by side without being turned
@@ -89,7 +89,7 @@ def plot_prediction(
         jitter = rng.uniform(-0.025, 0.025, len(y))
         if outcome.classes:  # Points that are all 0 or 1 would hide each other.
             y = y + jitter
-        axes.scatter(across, y, s=9, c=colours, alpha=min(0.6, 15 / np.sqrt(len(y))), linewidths=0, rasterized=True)
+        axes.scatter(across, y, s=9, c=colours, alpha=opacity(len(y)), linewidths=0, rasterized=True)
         if censored.any():
             crosses = axes.plot(across[censored], y[censored], "+", color=GREY, markersize=6, markeredgewidth=0.6)[0]
         axes.set(xlabel=text(x), title=text(title))
@@ -102,13 +102,16 @@ def plot_prediction(
     for number, value in enumerate(curves):
         new = NewRows.of(rows if by is None else with_value(rows, by, value), regression.predictors)
         place = grid + (0.4 * (number + 0.5) / len(curves) - 0.2 if ticks else 0)
-        mean = predict(fitted.of_kind("mean", None), new, "mean", prob, rng).to_numpy().reshape(len(grid), count, -1)
+        means = predict(fitted.of_kind("mean", None), new, "mean", prob, rng)
         unknown = rows_not_estimable(fitted, new.frame)
-        mean = np.where(unknown[:, None, None], np.nan, mean)
+        mean, lower, upper = (
+            np.where(unknown[:, None], np.nan, means[name].to_numpy().reshape(len(grid), count))
+            for name in ("mean", "lower", "upper")
+        )
         has_gaps |= bool(unknown.any())
-        highest_band = np.fmax.reduce(mean[..., 3], axis=None, initial=highest_band)
+        highest_band = np.fmax.reduce(upper, axis=None, initial=highest_band)
         for j, axes in enumerate(grid_axes):
-            line = _band(axes, place, mean[:, j], f"C{number}", bool(ticks), 0.35)
+            line = _band(axes, place, mean[:, j], lower[:, j], upper[:, j], f"C{number}", separate=bool(ticks))
         entries[f"mean, {prob:.0%}" if by is None else _curve_label(value, curves)] = line
         if by is None and not ticks and not outcome.is_probability and not regression.weighting.sets_precision:
             table = predict(fitted, new, "response", prob, rng)
@@ -175,9 +178,9 @@ def _crop_long_tail(axes: Axes, y: Array, highest_band: float) -> int:
     return int(np.sum(y > top))
 
 
-def _band(axes: Axes, x: Array, table: Array, colour: str, separate: bool, alpha: float) -> Any:
+def _band(axes: Axes, x: Array, mean: Array, lower: Array, upper: Array, colour: str, separate: bool) -> Any:
     if separate:
-        axes.vlines(x, table[:, 2], table[:, 3], color=colour, linewidth=2.5)
-        return axes.plot(x, table[:, 0], "o", color=colour, markeredgecolor="black")[0]
-    axes.fill_between(x, table[:, 2], table[:, 3], color=colour, alpha=alpha, linewidth=0)
-    return axes.plot(x, table[:, 0], color=colour)[0]
+        axes.vlines(x, lower, upper, color=colour, linewidth=2.5)
+        return axes.plot(x, mean, "o", color=colour, markeredgecolor="black")[0]
+    axes.fill_between(x, lower, upper, color=colour, alpha=0.35, linewidth=0)
+    return axes.plot(x, mean, color=colour)[0]

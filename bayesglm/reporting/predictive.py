@@ -21,7 +21,7 @@ from ..results.labels import NewRows
 from ..results.prediction import means
 from ..results.replicates import replicates, simulates_every_copy, to_simulate
 from ..results.weighting import cases, quantile
-from .style import BLUE, GREY, INK, legend, panels, text
+from .style import BLUE, GREY, INK, WIDE_RANGE, legend, panels, text
 from .survival import plot_survival
 
 CALIBRATION_DRAWS = 500  # enough for a mean probability that is only used to bin the rows
@@ -30,6 +30,11 @@ LEAST_POSITIVE = np.finfo(float).tiny
 MOST_BARS = 40  # of a rootogram; beyond that, neighbouring counts share a bar
 TAIL_GAP = 2  # bars
 FEWEST_BINS, MOST_BINS = 3, 10  # enough to show a trend, and few enough to read
+BAND = (0.05, 0.95)  # the quantiles of the simulations that are shaded
+DENSITY_BINS = 300  # narrow enough that their histogram, once smoothed, is a kernel density
+DENSITY_RANGE = (0.002, 0.998)  # the quantiles between which it is drawn, with a margin
+DENSITY_MARGIN = 0.25  # of that range, on each side
+LEAST_BANDWIDTH = 2  # bins
 
 
 def form_of(regression: Regression) -> str:
@@ -45,14 +50,8 @@ def plot_predictive_check(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Ge
         return plot_calibration(fitted, frame, ax)
     if form == "survival":
         return plot_survival(fitted, frame, None, 0.9, ax)
-    y, _, weights = _observed(fitted, frame)
+    y, _, weights = fitted.observed(frame)
     return (_rootogram if form == "rootogram" else _density)(fitted, frame, y, weights, rng, ax)
-
-
-def _observed(fitted: Fitted, frame: pd.DataFrame) -> Array:
-    """The responses, trials and weights."""
-    pieces = fitted.thinned(1).map(frame, lambda piece, *_: np.array([piece.y, piece.trials, piece.weights]), True)
-    return np.hstack(list(pieces))
 
 
 def held_out(regression: Regression, new: Any) -> pd.DataFrame:
@@ -94,12 +93,15 @@ def _density(
     has_atom = isinstance(family.distribution, MassAtZero) and y.any()
     if has_atom:
         y, weights = y[y > 0], weights[y > 0]
-    logged = positive and y.max() > 30 * y.min()
+    logged = positive and y.max() > WIDE_RANGE * y.min()
     scale = np.log(y) if logged else y
-    low, first, third, high = quantile(scale, weights, [0.002, 0.25, 0.75, 0.998])
-    span = high - low or 1
-    edges = np.linspace(max(low - 0.25 * span, 0 if positive and not logged else -np.inf), high + 0.25 * span, 301)
-    width = max(0.7 * ((third - first) or span / 4) * weights.sum() ** -0.2 / (edges[1] - edges[0]), 2)  # Silverman's
+    low, high, first_quartile, third_quartile = quantile(scale, weights, [*DENSITY_RANGE, 0.25, 0.75])
+    span, least_possible = high - low or 1, 0 if positive and not logged else -np.inf
+    left, right = max(low - DENSITY_MARGIN * span, least_possible), high + DENSITY_MARGIN * span
+    edges = np.linspace(left, right, DENSITY_BINS + 1)
+    iqr = (third_quartile - first_quartile) or span / 4
+    bandwidth = 0.7 * iqr * weights.sum() ** -0.2  # Silverman's rule
+    width = max(bandwidth / (edges[1] - edges[0]), LEAST_BANDWIDTH)
     bins = np.exp(edges) if logged else edges
     if has_atom:
         counts = _histograms(fitted, frame, np.append([0, LEAST_POSITIVE], np.maximum(bins, LEAST_POSITIVE)), rng)
@@ -110,10 +112,10 @@ def _density(
     x = (edges[1:] + edges[:-1]) / 2
     x = np.exp(x) if logged else x
     figure, (axes,) = panels(1, ax=ax)
-    band = axes.fill_between(x, *np.quantile(density[1:], [0.05, 0.95], axis=0), color=BLUE, alpha=0.3, linewidth=0)
+    band = axes.fill_between(x, *np.quantile(density[1:], BAND, axis=0), color=BLUE, alpha=0.3, linewidth=0)
     legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], label: band}, ax=ax)
     if has_atom:
-        least, most = np.quantile(zeros[1:], [0.05, 0.95])
+        least, most = np.quantile(zeros[1:], BAND)
         axes.set_title(f"Zeros: {zeros[0]:.0%} observed; {least:.0%} to {most:.0%} simulated", fontsize="small")
     axes.set(
         xlabel=text(fitted.regression.outcome.name), ylabel="density", yticks=[], xscale="log" if logged else "linear"
@@ -136,7 +138,7 @@ def _rootogram(
     counts = _histograms(fitted, frame, edges, rng)
 
     figure, (axes,) = panels(1, ax=ax)
-    bottom, top = np.quantile(counts[1:], [0.05, 0.95], axis=0)
+    bottom, top = np.quantile(counts[1:], BAND, axis=0)
     band = axes.bar(x, top - bottom, 0.8 * step, bottom, color=BLUE, alpha=0.3)
     dots = axes.plot(x, counts[0], "o", color=INK, markersize=4, clip_on=False)[0]
     legend(figure, {"observed": dots, _band_label(weights): band}, ax=ax)
@@ -146,8 +148,9 @@ def _rootogram(
     axes.set(xlabel=name + (" after zero" if zero_apart else ""), ylabel="rows (square-root scale)", ylim=(0, None))
     axes.locator_params(axis="x", integer=True)
     if zero_apart or has_tail:
+        first = edges[1] if zero_apart else edges[0]
         last = edges[-2] - step if has_tail else edges[-1]
-        ticks = {tick: f"{tick:g}" for tick in axes.get_xticks() if edges[int(zero_apart)] <= tick <= last}
+        ticks = {tick: f"{tick:g}" for tick in axes.get_xticks() if first <= tick <= last}
         if zero_apart:
             ticks = {x[0]: "0"} | ticks
         if has_tail:
@@ -164,7 +167,7 @@ def plot_calibration(fitted: Fitted, frame: pd.DataFrame, ax: Any = None) -> Fig
             f"Calibration compares probabilities with outcomes, and under family={fitted.regression.family.name!r} "
             f"{outcome.phrase()} is not a probability. Use plot_predictive_check()."
         )
-    y, trials, weights = _observed(fitted, frame)
+    y, trials, weights = fitted.observed(frame)
     predicted = np.hstack(list(few.map(frame, lambda _, eta, __: means(few, eta).mean(axis=1))))
     figure, grid = panels(outcome.axis.size, columns=2, height=4.2 if outcome.axis.size == 1 else 2.8, ax=ax)
     size = weights * trials
@@ -175,13 +178,8 @@ def plot_calibration(fitted: Fitted, frame: pd.DataFrame, ax: Any = None) -> Fig
         count = np.bincount(bins, size)
         mean, share = np.bincount(bins, size * p) / count, np.bincount(bins, hits) / count
         axes.axline((mean[0], mean[0]), slope=1, color=GREY, linewidth=0.8)
-        band = axes.vlines(
-            mean,
-            *binom.ppf([[0.05], [0.95]], np.ceil(count), mean) / np.ceil(count),
-            color=BLUE,
-            alpha=0.35,
-            linewidth=7,
-        )
+        lower, upper = (binom.ppf(end, np.ceil(count), mean) / np.ceil(count) for end in BAND)
+        band = axes.vlines(mean, lower, upper, color=BLUE, alpha=0.35, linewidth=7)
         dots = axes.plot(mean, share, "o", color=INK, markersize=5)[0]
         axes.set(xlabel="predicted probability", ylabel="observed share")
         axes.set_title(text(title or outcome.name), fontsize="medium")

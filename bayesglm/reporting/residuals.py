@@ -1,5 +1,6 @@
 """Quantile residuals as normal scores: a Q-Q plot, or against the fitted values or a column."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,11 @@ from ..results.fitted import Fitted
 from ..results.labels import column_beside
 from ..results.residual_checks import QQ, Scores, bins_along, score_at_rank
 from ..results.summary import tails
-from .style import BLUE, GREY, INK, MOST_POINTS, legend, panels, text
+from .style import BLUE, GREY, INK, MOST_POINTS, WIDE_RANGE, legend, opacity, panels, text
 
 SCORE = "residual (normal score)"
 QUANTILES = (0.1, 0.5, 0.9)  # The middle one shows a missed curve, and the outer ones a changing spread.
 MOST_LABELS = 30  # that fit along the axis
-WIDE_RANGE = 30  # Positive fitted values that differ by more than this factor get a log axis.
 
 
 def plot_residuals(
@@ -61,7 +61,7 @@ def plot_against(
     x = bins if labelled else values.to_numpy(float)
     shown = rng.permutation(len(x))[:MOST_POINTS]
     jitter = rng.uniform(-0.25, 0.25, len(shown)) if labelled else 0
-    alpha = min(0.6, 15 / np.sqrt(len(shown)))
+    alpha = opacity(len(shown))
     axes.scatter(x[shown] + jitter, scores.values[shown], s=9, c=GREY, alpha=alpha, linewidths=0, rasterized=True)
     axes.axhline(0, color=GREY, linewidth=0.8, zorder=0)
 
@@ -79,7 +79,7 @@ def plot_against(
         axes.set_xscale("log")
     if labelled:
         labels = [text(label) for label in values.iloc[np.unique(bins, return_index=True)[1]]]
-        every = -(-len(labels) // MOST_LABELS)
+        every = math.ceil(len(labels) / MOST_LABELS)
         axes.set_xticks(centres[::every], labels[::every], rotation=90 if len(labels) > 6 else 0)
     legend(figure, {"10th, 50th and 90th percentiles": line, f"expected under the model, {prob:.0%}": band}, ax=ax)
     return figure

@@ -44,7 +44,9 @@ class Curve:
 
 def direction(change: Array) -> int:
     """1 if the draws are clearly above zero, −1 if clearly below, and otherwise 0."""
-    return int(np.mean(change > 0) > CLEAR) - int(np.mean(change < 0) > CLEAR)
+    if np.mean(change > 0) > CLEAR:
+        return 1
+    return -1 if np.mean(change < 0) > CLEAR else 0
 
 
 def curve_along(fitted: Fitted, frame: pd.DataFrame, name: str, rng: np.random.Generator) -> Curve | None:

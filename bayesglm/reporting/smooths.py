@@ -15,7 +15,7 @@ from ..results.fitted import Fitted
 from ..results.smooths import smooth_terms
 from ..results.summary import tails
 from ..terms.description import Description
-from .style import BLUE, GREY, INK, MOST_POINTS, panels, text
+from .style import BLUE, GREY, INK, MOST_POINTS, opacity, panels, text
 
 CURVE_POINTS, MAP_POINTS = 150, 60
 TOO_FAR = 0.1  # of the map's sides. Farther than this from every row it is left blank, as in mgcv.
@@ -71,9 +71,7 @@ def _curve(
     lower, upper, median = np.quantile(draws @ smooth.basis.columns(x[:, None]).T, [*tails(prob), 0.5], axis=0)
     if points is not None and residuals is not None:
         partial = smooth.basis.columns(points) @ draws.mean(axis=0) + residuals
-        axes.scatter(
-            points, partial, s=7, c=GREY, alpha=min(0.7, 15 / np.sqrt(len(points))), linewidths=0, rasterized=True
-        )
+        axes.scatter(points, partial, s=7, c=GREY, alpha=opacity(len(points), 0.7), linewidths=0, rasterized=True)
     elif points is not None:
         axes.plot(points, np.full(len(points), 0.015), "|", color=INK, alpha=0.3, transform=axes.get_xaxis_transform())
     axes.axhline(0, color=GREY, linewidth=0.6)

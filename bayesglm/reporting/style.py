@@ -1,5 +1,6 @@
 """What the plots share."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ BLUE, ORANGE, GREY, INK = "#2166ac", "#d95f02", "#9a9a9a", "#222222"
 WIDTH = 6.4
 MOST_POINTS = 3000
 MOST_CURVES = 10  # the colours in matplotlib's cycle
+WIDE_RANGE = 30  # Positive values that differ by more than this factor get a log axis.
 ROOMY_ROW, TIGHT_ROW = 0.36, 0.16  # inches; the second still holds a legible label
 ROOMY_HEIGHT, MOST_HEIGHT = 6.0, 30.0  # inches of rows, beyond which they are set tighter, and then thinly labelled
 SMALLEST_FONT = 5.0  # points
@@ -50,7 +52,7 @@ def panels(
     if ax is not None:
         return _given(ax, count)
     columns = min(columns, count)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     options |= {"figsize": (WIDTH, 0.5 + height * rows), "layout": "constrained"}
     figure, grid = plt.subplots(rows, columns, squeeze=False, **options)
     for axes in grid.flat[count:]:
@@ -73,6 +75,11 @@ def _given(ax: Any, count: int) -> tuple[Figure, list[Axes]]:
 def intervals(axes: Axes, y: Any, centre: Any, lower: Any, upper: Any, colour: str = BLUE, marker: str = "o") -> Any:
     axes.hlines(y, lower, upper, color=colour, linewidth=1.8)
     return axes.plot(centre, y, linestyle="", color=colour, marker=marker, markersize=5)[0]
+
+
+def opacity(n_points: int, most: float = 0.6) -> float:
+    """Return the alpha for a scatter plot, which fades with its points so that a dense cloud still shows its shape."""
+    return min(most, 15 / np.sqrt(n_points))
 
 
 def height_of_rows(count: int, series: int = 1) -> float:

@@ -21,13 +21,17 @@ MOST_LEVELS = 1.96  # standard deviations, within which 95% of a group's levels 
 VERBS = {1: "rises", -1: "falls", 0: "shows no clear change"}
 IN_WHAT = {"means": "", "sigma": "", "shape": "", "nu": "", "hazards": " in the hazard"}  # after "a factor of 2"
 LOGS = ("log", "np.log")
+PLAIN_FROM, PLAIN_TO = 1e-5, 1e12  # the sizes that are written without an exponent
+NEAR_ONE = 0.1  # Three digits say too little of a ratio whose whole range is this near to 1.
 
 
 def number(value: float) -> str:
     """Three significant digits, without an exponent where a reader would not expect one."""
-    if not np.isfinite(value) or not 1e-5 <= abs(value) < 1e12:
+    if not np.isfinite(value) or not PLAIN_FROM <= abs(value) < PLAIN_TO:
         return f"{value:.3g}".replace("-", "−")
-    return f"{float(f'{value:.3g}'):,.{max(2 - int(np.floor(np.log10(abs(value)))), 0)}f}".replace("-", "−")
+    rounded = float(f"{value:.3g}")
+    decimals = max(2 - int(np.floor(np.log10(abs(value)))), 0)
+    return f"{rounded:,.{decimals}f}".replace("-", "−")
 
 
 def step_of(change: Change) -> float:
@@ -56,7 +60,7 @@ def _estimate(draws: Array, unit: str = "") -> str:
 def _factors(draws: Array) -> list[str]:
     """A ratio and its range, with digits enough to show how far each is from 1."""
     ends = np.quantile(draws, ENDS)
-    if (gap := np.abs(ends - 1).max()) > 0.1 or gap == 0:
+    if (gap := np.abs(ends - 1).max()) > NEAR_ONE or gap == 0:
         return list(map(number, ends))
     return [f"{end:.{1 - int(np.floor(np.log10(gap)))}f}" for end in ends]
 
@@ -95,7 +99,8 @@ def sentence(regression: Regression, category: object, difference: Array, ratio:
     """A probability's `difference` is in percentage points, and comes first. Any other outcome's ratio does."""
     outcome, clear = regression.outcome, direction(difference)
     if ratio is None or outcome.is_probability:
-        first = _as_a_difference(outcome.phrase(category), difference, " percentage points" * outcome.is_probability)
+        unit = " percentage points" if outcome.is_probability else ""
+        first = _as_a_difference(outcome.phrase(category), difference, unit)
         if ratio is None or not clear:
             return first
         centre, lower, upper = _factors(ratio)

@@ -18,7 +18,9 @@ from .summary import describe
 from .survival import event_statistics
 from .weighting import refuse_sampling_weights
 
-SENSITIVE = 0.05
+SENSITIVE = 0.05  # ArviZ's threshold for its measure of sensitivity
+POWERS = (1 / 1.01, 1.01)  # to which a prior or likelihood is raised; so near to 1 that the draws need only reweighting
+FLAT = 1e-9  # A log density that varies by less over the draws is constant but for rounding.
 
 
 def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.random.Generator) -> pd.DataFrame:
@@ -40,7 +42,8 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
         return np.array([y.min(axis=1), y.max(axis=1), count, *powers, *hits, *at_limits])
 
     def merge(a: Array, b: Array) -> Array:
-        return np.vstack([np.minimum(a[0], b[0]), np.maximum(a[1], b[1]), a[2:] + b[2:]])
+        (low, high, *totals), (other_low, other_high, *other_totals) = a, b
+        return np.vstack([np.minimum(low, other_low), np.maximum(high, other_high), np.add(totals, other_totals)])
 
     low, high, count, first, second, *hits = reduce(merge, replicates(fitted, frame, sums, rng))
     statistics = {}
@@ -55,10 +58,12 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
 
 def _against_simulations(names: list[str], values: Array, prob: float) -> pd.DataFrame:
     """The first row of `values` is of the data."""
-    table = describe(values[1:], pd.Index(names, name="statistic"), prob)
-    table = with_existing_moments(table, values[1:], True)[["mean", "lower", "upper"]]
-    table.insert(0, "observed", values[0])
-    return table.assign(p=((values[1:] > values[0]) + 0.5 * (values[1:] == values[0])).mean(axis=0))
+    observed, simulated = values[0], values[1:]
+    table = describe(simulated, pd.Index(names, name="statistic"), prob)
+    table = with_existing_moments(table, simulated, suspect=True)[["mean", "lower", "upper"]]
+    table.insert(0, "observed", observed)
+    above = np.where(simulated == observed, 0.5, simulated > observed)  # A tie counts as a half.
+    return table.assign(p=above.mean(axis=0))
 
 
 def _hits(fitted: Fitted, piece: Block, eta: Array, y: Array, value: int, rng: np.random.Generator) -> Array:
@@ -93,18 +98,16 @@ def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, poster
     refuse_sampling_weights(spec.regression, "sensitivity()")
     draws, index = parameters(spec.description, posterior)
     log_prior = spec.layout.stated_log_prior(posterior).ravel()
-    log_likelihood = sum(
-        fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta) @ piece.weights, True)
-    )
+    parts = fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta) @ piece.weights, response=True)
+    log_likelihood = sum(parts)
 
     def measure(component: Array) -> Array:
-        if np.ptp(component) < 1e-9:
+        if np.ptp(component) < FLAT:
             return np.zeros(len(index))
-        alphas = (1 / 1.01, 1.01)
         weights = (
-            softmax(array_stats.power_scale_lw(component, alpha=alpha)).reshape(draws.shape[:2]) for alpha in alphas
+            softmax(array_stats.power_scale_lw(component, alpha=alpha)).reshape(draws.shape[:2]) for alpha in POWERS
         )
-        return array_stats.power_scale_sense(*np.broadcast_arrays(np.moveaxis(draws, -1, 0), *weights), *alphas)
+        return array_stats.power_scale_sense(*np.broadcast_arrays(np.moveaxis(draws, -1, 0), *weights), *POWERS)
 
     prior, likelihood = measure(log_prior), measure(np.asarray(log_likelihood))
     conflict = np.where(likelihood >= SENSITIVE, "prior and data conflict", "strong prior, weak data")

@@ -29,6 +29,7 @@ NEGLIGIBLE = 1e-3  # of an answer's own spread, for a move of one sd
 ROUNDING = 1e-12  # of the averages that an answer is made from
 IN_THE_SPAN = 1e-5  # of a row's terms, which cancel if the data cover it; numerical slopes are not much more exact
 MOST_CELLS_NAMED = 3
+MIDDLE = (0.4, 0.6)  # The draws' spread is between these quantiles, since under a log link an sd can be all tail.
 
 
 def probes(fitted: Fitted) -> Fitted | None:
@@ -47,7 +48,7 @@ def probes(fitted: Fitted) -> Fitted | None:
 
 def moved(probed: Array, draws: Array, size: Array | float = 0) -> Array:
     """Whether the probes move an answer. Draws are on the first axis, and `size` is that of the answer's parts."""
-    spread = np.ptp(np.quantile(draws, [0.4, 0.6], axis=0), axis=0)  # An sd can be all tail, under a log link.
+    spread = np.ptp(np.quantile(draws, MIDDLE, axis=0), axis=0)
     rounding = ROUNDING * np.maximum(size, np.abs(probed[0]))
     allowed = STEP * NEGLIGIBLE * np.nan_to_num(spread, posinf=0) + rounding
     return np.abs(probed[1:] - probed[0]).max(axis=0) > allowed

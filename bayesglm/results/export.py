@@ -18,6 +18,8 @@ from .replicates import copies, refuse_unless_simulable, replicates
 from .subjects import Subjects, require_subjects
 from .weighting import frequencies, refuse_sampling_weights
 
+PRIOR_DRAWS = 1000
+
 
 def to_arviz(
     spec: Specification,
@@ -33,7 +35,8 @@ def to_arviz(
     if not (log_likelihood or prior or predictive):
         return tree
     refuse_sampling_weights(spec.regression, "ArviZ's criticism")
-    check_fits_in_memory(spec.basis.total_weight * (log_likelihood + predictive), fitted.count)
+    groups_by_row = [log_likelihood, predictive].count(True)
+    check_fits_in_memory(spec.basis.total_weight * groups_by_row, fitted.count)
     if log_likelihood:
         require_subjects(spec.regression, "ArviZ's cross-validation")
         tree["log_likelihood"] = _log_likelihood(fitted, frame)
@@ -59,7 +62,7 @@ def to_arviz(
     if predictive:
         tree["posterior_predictive"] = by_row(like_the_data(fitted), fitted.chains)
     if prior:
-        tree["prior"] = draws = prior_draws(spec, 1000, rng)
+        tree["prior"] = draws = prior_draws(spec, PRIOR_DRAWS, rng)
         if spec.regression.formula.observed.can_be_simulated:
             from_priors = replace(Fitted.read(spec.description, draws), regression=fitted.regression)
             tree["prior_predictive"] = by_row(like_the_data(from_priors), 1)

@@ -22,10 +22,8 @@ from ..terms.description import Description
 from ..terms.effects import Effects, GroupEffects
 
 PIECE = 2**18  # rows × draws worked on at once
-LEAST_HEIGHT, WIDE = (
-    8,
-    200,
-)  # Fewer rows than the first are not worth a call, unless each has more values than the second.
+LEAST_HEIGHT = 8  # Fewer rows are not worth a call, unless they are wide.
+WIDE = 200  # values for each row and draw
 
 
 @dataclass(frozen=True)
@@ -154,6 +152,15 @@ class Fitted:
                 return function(piece, self.predictor(piece), np.random.default_rng([key, start + top]))
 
             yield from parallel_map(work, range(0, max(len(block), 1), self.height))
+
+    def observed(self, frame: pd.DataFrame) -> tuple[Array, Array, Array]:
+        """Return the rows' responses, trials and weights, without holding their whole design."""
+
+        def of_piece(piece: Block, *_: object) -> Array:
+            return np.array([piece.y, piece.trials, piece.weights])
+
+        y, trials, weights = np.hstack(list(self.thinned(1).map(frame, of_piece, response=True)))
+        return y, trials, weights
 
     def log_likelihood(self, piece: Block, eta: Array) -> Array:
         """Of one copy of each row, shaped (draws, rows)."""

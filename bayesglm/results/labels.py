@@ -16,7 +16,7 @@ from ..design.axis import Axis
 from ..design.build import complete_rows, only
 from ..design.formula import Formula
 from ..design.frames import select, with_one_spelling
-from ..design.labels import as_coords
+from ..design.labels import EXACT, as_coords
 from ..design.recording import opened
 from ..errors import InputError, rows_named, suggestion
 
@@ -117,4 +117,4 @@ def most_probable(probabilities: pd.DataFrame) -> pd.Series:
 
 
 def _exact_as_floats(integers: Array) -> bool:
-    return bool(np.all(np.abs(integers) <= 2**53))
+    return bool(np.all(np.abs(integers) <= EXACT))

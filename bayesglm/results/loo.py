@@ -1,6 +1,5 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling."""
 
-import html
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,35 +16,49 @@ from ..families.abilities import MassAtZero
 from ..families.proportional_hazards import ties_of
 from ..samplers.diagnostics import pareto_tail, tail_size
 from .fitted import Fitted
+from .printing import preformatted
 from .subjects import Subjects, require_subjects
 from .weighting import refuse_sampling_weights
 
 LEAST_RATIO = 1e-290  # beside the greatest; millions of its reciprocals still have a finite sum
+LEAST_TAIL = 5  # draws, to which a Pareto distribution can be fitted. A fit with 25 draws has as many in its tail.
+NEARLY_EQUAL = 0.99  # Ratios within 1% of each other have no tail to speak of, whatever shape is fitted to it.
+MOST_PARETO_K = 0.7  # Beyond it, no practical number of draws gives a reliable estimate.
 
 
 def smoothed_loo(log_likelihood: Array) -> Array:
     """From (draws, rows) to each row's elpd, effective parameters and Pareto k, as ArviZ has them with reff=1."""
     count = len(log_likelihood)
-    if (size := tail_size(count)) < 5:
+    n_tail = tail_size(count)
+    if n_tail < LEAST_TAIL:
         raise InputError(f"LOO needs at least 25 draws, and the fit has {count}.")
-    log_ratios = np.negative(log_likelihood.T, order="C")  # a draw's importance ratio is 1/p
-    log_ratios.partition(count - size - 1)  # Only the tail need be in order.
-    log_ratios[:, -size - 1 :].sort()
-    least, ratios = -log_ratios[:, -1], np.exp(log_ratios - log_ratios[:, -1:])
-    k, scale = pareto_tail(ratios[:, -size - 1 :])
-    depth = -np.log1p(-(np.arange(size) + 0.5) / size)
-    smooth = np.minimum(ratios[:, -size - 1, None] + scale[:, None] * depth * exprel(k[:, None] * depth), 1)
-    tail = np.where(np.isfinite(k)[:, None], smooth, ratios[:, -size:])
-    # Outside the tail, every draw's ratio times its likelihood is the same.
-    products = np.column_stack([least + np.log(count - size), np.log(tail) - log_ratios[:, -size:]])
-    elpd = logsumexp(products, axis=1) - np.log(ratios[:, :-size].sum(axis=1) + tail.sum(axis=1))
+
+    # A draw's importance ratio is 1/p. Only the largest need be in order: the tail, and the cutoff just below it.
+    cutoff = count - n_tail - 1
+    body, tail = slice(cutoff + 1), slice(cutoff + 1, None)
+    log_ratios = np.negative(log_likelihood.T, order="C")
+    log_ratios.partition(cutoff)
+    log_ratios[:, cutoff:].sort()
+    log_greatest = log_ratios[:, -1]
+    ratios = np.exp(log_ratios - log_greatest[:, None])
+
+    # The tail is replaced by the quantiles of a generalised Pareto distribution, cut at the greatest ratio.
+    k, scale = pareto_tail(ratios[:, cutoff:])
+    exponential = -np.log1p(-(np.arange(n_tail) + 0.5) / n_tail)  # the quantiles for k = 0
+    excess = scale[:, None] * exponential * exprel(k[:, None] * exponential)
+    quantiles = np.minimum(ratios[:, cutoff, None] + excess, 1)
+    smoothed = np.where(np.isfinite(k)[:, None], quantiles, ratios[:, tail])
+
+    # The elpd is the log of the likelihoods' weighted mean. In the body, every ratio times its likelihood is the same.
+    log_products = np.column_stack([np.log(count - n_tail) - log_greatest, np.log(smoothed) - log_ratios[:, tail]])
+    elpd = logsumexp(log_products, axis=1) - np.log(ratios[:, body].sum(axis=1) + smoothed.sum(axis=1))
+
     # The likelihoods are the ratios' reciprocals, unless a ratio is so small that it has lost its digits.
     smallest = ratios.min(axis=1)
-    within = least + np.log(np.mean(1 / ratios, axis=1))
+    in_sample = np.log(np.mean(1 / ratios, axis=1)) - log_greatest
     if (underflowed := smallest < LEAST_RATIO).any():
-        within[underflowed] = logsumexp(-log_ratios[underflowed], axis=1) - np.log(count)
-    # Ratios within 1% of each other have no tail to speak of, whatever shape is fitted to it.
-    return np.column_stack([elpd, within - elpd, np.where(smallest > 0.99, np.minimum(k, 0), k)])
+        in_sample[underflowed] = logsumexp(-log_ratios[underflowed], axis=1) - np.log(count)
+    return np.column_stack([elpd, in_sample - elpd, np.where(smallest > NEARLY_EQUAL, np.minimum(k, 0), k)])
 
 
 def total_and_error(values: Array, weights: Array) -> tuple[float, float]:
@@ -55,7 +68,7 @@ def total_and_error(values: Array, weights: Array) -> tuple[float, float]:
 
 def pareto_limit(draws: int) -> float:
     """The Pareto k above which so many draws cannot give a reliable estimate."""
-    return min(1 - 1 / np.log10(draws), 0.7)
+    return min(1 - 1 / np.log10(draws), MOST_PARETO_K)
 
 
 @dataclass(frozen=True)
@@ -86,10 +99,11 @@ class Loo:
         self._observed, self._refits, self._folds = observed, refits, folds
         self._predictors = observed[[]] if predictors is None else predictors  # by which `compare` knows the rows
         self.pointwise = pd.DataFrame(values, observed.index, ["elpd", "p", "pareto_k"])
-        self.elpd, self.se = self._total_and_error(values[:, 0])
-        self.p = float(observed["weights"].to_numpy() @ values[:, 1])
+        elpd, p, pareto_k = values.T
+        self.elpd, self.se = self._total_and_error(elpd)
+        self.p = float(observed["weights"].to_numpy() @ p)
         self._limit = np.inf if draws is None else pareto_limit(draws)
-        self.influential = observed.index[values[:, 2] > self._limit]
+        self.influential = observed.index[pareto_k > self._limit]
         if len(self.influential):
             warn(self._caution)
 
@@ -124,7 +138,7 @@ class Loo:
         return f"elpd {self.elpd:.1f} (se {self.se:.1f}); effective parameters {self.p:.1f}\n{self._notice}"
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        return preformatted(repr(self))
 
 
 def observations(
@@ -138,11 +152,10 @@ def observations(
 def observed_in(fitted: Fitted, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """What a `Loo` must know of the rows, or of the subjects: their observations, and their predictors."""
     regression, family = fitted.regression, fitted.regression.family
-    parts = fitted.thinned(1).map(frame, lambda piece, *_: np.array([piece.y, piece.trials, piece.weights]), True)
-    y, trials, weights = np.hstack(list(parts))
+    y, trials, weights = fitted.observed(frame)
     has_chance = family.discrete | (isinstance(family.distribution, MassAtZero) & (y == 0)) | ties_of(family).hold(y)
     if not regression.formula.observed.partial:
-        observed = observations(regression.outcome.labels(y), trials, weights, frame.index, 1 * ~has_chance)
+        observed = observations(regression.outcome.labels(y), trials, weights, frame.index, np.where(has_chance, 0, 1))
         return observed, frame[list(regression.predictors)]
 
     record, subjects = regression.block(frame).given, Subjects.of(regression, frame)

@@ -99,7 +99,10 @@ class Population:
         own = isinstance(rows, Design)
         present = rows.regression.columns if own else column_names(schema(rows))
         by, at = names_in(by), _checked_settings(regression, {} if at is None else at)
-        for argument, name in [*(("by", name) for name in by), *([("weights", weights)] * (weights is not None))]:
+        named = [("by", name) for name in by]
+        if weights is not None:
+            named.append(("weights", weights))
+        for argument, name in named:
             if not isinstance(name, str):
                 raise InputError(f"{argument}= takes the name of a column, as in {argument}='sex', not {name!r}.")
             if name not in present:

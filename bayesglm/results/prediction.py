@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..compute.limits import check_memory, free_memory
+from ..compute.limits import check_memory
 from ..compute.record import Record
 from ..design.axis import Axis
 from ..design.outcome import Classes
@@ -31,7 +31,6 @@ from .weighting import uncounted
 MOST_SURVIVING = {"median": 0.5, "mean": 0.01}  # at the last observed time, for each to be known from the data
 EXTRAPOLATION_DRAWS = 40  # The most extreme of these is near the end of a 95% interval.
 TABLE_COPIES = 3  # that are held at once: its pieces, the whole, and its index
-SURELY_FITS = 1e8  # bytes; for fewer, the system is not asked how much memory is free
 
 
 def needed_columns(regression: Regression, kind: str) -> list[str]:
@@ -124,11 +123,8 @@ def _axis_of(regression: Regression, kind: str) -> Axis:
 
 def check_fits_in_memory(rows: float, draws: int) -> None:
     needed = 2 * 8 * rows * draws  # The pieces and the whole are held at once, in eight-byte floats.
-    if needed > SURELY_FITS and needed > free_memory():
-        raise InputError(
-            f"{draws:,} draws for each of {rows:,.0f} rows need {needed / 1e9:,.1f} GB of memory. Use fewer rows, or "
-            "predict() and loo(), which work a piece at a time."
-        )
+    remedy = "Use fewer rows, or predict() and loo(), which work a piece at a time."
+    check_memory(needed, f"{draws:,} draws for each of {rows:,.0f} rows", remedy)
 
 
 def raw_draws(fitted: Fitted, frame: pd.DataFrame, kind: str, rng: np.random.Generator) -> Array:
@@ -158,7 +154,7 @@ def predict_proba(fitted: Fitted, rows: NewRows) -> pd.DataFrame:
 
 def log_densities(fitted: Fitted, frame: pd.DataFrame) -> Array:
     """The log of each row's posterior predictive density."""
-    parts = fitted.map(frame, lambda piece, eta, _: logsumexp(fitted.log_likelihood(piece, eta), axis=0), True)
+    parts = fitted.map(frame, lambda piece, eta, _: logsumexp(fitted.log_likelihood(piece, eta), axis=0), response=True)
     return np.concatenate(list(parts)) - np.log(fitted.count)
 
 

@@ -32,7 +32,8 @@ MOST_DEALT = 10**9  # NumPy's limit on the copies that can be dealt into folds o
 def refitted_loo(spec: Specification, fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator) -> Loo:
     """Importance sampling, with a refit in its place for each row whose Pareto k is too high."""
     values = importance_sampled(fitted, frame)
-    rows = np.flatnonzero(values[:, 2] > pareto_limit(fitted.count))
+    _, _, pareto_k = values.T
+    rows = np.flatnonzero(pareto_k > pareto_limit(fitted.count))
     if len(rows):
         one_copy_each = (np.arange(len(values)) == row for row in rows)
         elpd = _held_out_densities(spec, frame, one_copy_each, len(rows), rng)[rows]

@@ -90,7 +90,8 @@ def unsimulated_extreme(
     It is rare for a copy to lie beyond those ends, so the copies that do are a Poisson process. Its rate is the sum of
     their densities, which is integrated over cells that widen outwards.
     """
-    family, start = fitted.regression.family, ends[side > 0]
+    family, (low, high) = fitted.regression.family, ends
+    start = high if side > 0 else low
 
     def rate_at_start(piece: Block, eta: Array, _: object) -> Array:
         return (piece.weights - 1) * density(fitted, piece, eta, start[:, None]).mean(axis=0)

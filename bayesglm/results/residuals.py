@@ -9,6 +9,7 @@ so its quantile under the posterior predictive distribution would be too near th
   data, a draw is distributed as the true parameters are, so its residuals are independent and uniform like theirs.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -88,7 +89,7 @@ def _leaving_out(log_likelihood: Array) -> Array:
 
 def _simulated_range(fitted: Fitted, piece: Block, eta: Array, weights: Array, rng: np.random.Generator) -> Array:
     """The range of ranks among simulated responses. The observed one counts too, so that the rank is uniform."""
-    rounds = -(-SIMULATIONS // fitted.count)
+    rounds = math.ceil(SIMULATIONS / fitted.count)
     shares: Any = 0
     for _ in range(rounds):
         simulated = fitted.regression.family.random(rng, eta, fitted.aux, piece.given)[0]

@@ -34,7 +34,11 @@ class _Simulated:
     weight_errors: dict[Key, Array]  # Σ z w
 
     def __add__(self, other: "_Simulated") -> "_Simulated":
-        return _Simulated(*map(merged, vars(self).values(), vars(other).values()))
+        return _Simulated(
+            merged(self.totals, other.totals),
+            merged(self.total_errors, other.total_errors),
+            merged(self.weight_errors, other.weight_errors),
+        )
 
 
 def with_sampling_error(fitted: Fitted, population: Population, found: Sums, scenarios: Sequence[Scenario]) -> Sums:
@@ -109,7 +113,7 @@ def _in_range(regression: Regression, draws: Array, errors: Array, average: Arra
         moved = draws * factor(average)
         return moved / moved.sum(axis=-2, keepdims=True)
     if regression.outcome.is_probability:
-        moved = draws * factor(average * (1 - average) * (1 - average > ROUNDING))
+        moved = draws * factor(np.where(1 - average > ROUNDING, average * (1 - average), 0))
         return moved / (moved + np.maximum(1 - draws, 0))
     family = regression.family.distribution
     positive = family.link.name == "log" or not family.in_support(np.array(-1.0))

@@ -33,13 +33,14 @@ def summarise(draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
 
 
 BY_ROW = ["mean", "sd", "lower", "upper"]
+RANK_ROUNDING = 1e-9  # A rank such as 0.025 × 4,000 must not be rounded up to 101 for an error in its last digit.
 
 
 def by_row(draws: Array, ends: tuple[float, ...], discrete: bool = False) -> Array:
     """From draws (categories, draws, rows) to (rows, categories, BY_ROW). Discrete ends are values that occur."""
     ordered = np.sort(np.ascontiguousarray(draws.transpose(2, 0, 1), float))  # faster than np.quantile's selection
     count = ordered.shape[-1]
-    place = np.ceil(np.multiply(ends, count) - 1 - 1e-9) if discrete else np.multiply(ends, count - 1)
+    place = np.ceil(np.multiply(ends, count) - 1 - RANK_ROUNDING) if discrete else np.multiply(ends, count - 1)
     below, above = (ordered[..., side(np.maximum(place, 0)).astype(int)] for side in (np.floor, np.ceil))
     mean = ordered.mean(axis=-1)
     ordered -= mean[..., None]

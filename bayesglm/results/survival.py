@@ -39,12 +39,12 @@ class FollowUp:
 
     def at_risk(self, times: Array) -> Array:
         """The weight at risk just before each time; at the first entry, just after it."""
+        times = np.where(times == self.entry.min(), np.nextafter(times, np.inf), times)
 
         def passed(ends: Array) -> Array:
             order = np.argsort(ends)
-            return np.append(0, np.cumsum(self.weights[order]))[
-                np.searchsorted(ends[order], np.where(times == self.entry.min(), np.nextafter(times, np.inf), times))
-            ]
+            cumulative_weight = np.append(0, np.cumsum(self.weights[order]))
+            return cumulative_weight[np.searchsorted(ends[order], times)]
 
         return passed(self.entry) - passed(self.exit)
 
@@ -81,10 +81,11 @@ def _in_each_period(fitted: Fitted, piece: Block, eta: Array, edges: Array) -> A
 
 def expected_events(fitted: Fitted, frame: pd.DataFrame, edges: Array) -> Array:
     """In each period between the edges, the events that each draw expects of those at risk."""
-    parts = fitted.map(
-        frame, lambda piece, eta, _: (_in_each_period(fitted, piece, eta, edges) @ piece.weights).T, True
-    )
-    return sum(parts, np.zeros(()))
+
+    def of_piece(piece: Block, eta: Array, _: object) -> Array:
+        return (_in_each_period(fitted, piece, eta, edges) @ piece.weights).T
+
+    return sum(fitted.map(frame, of_piece, response=True), np.zeros(()))
 
 
 def survival_of_those_at_risk(fitted: Fitted, frame: pd.DataFrame, edges: Array) -> tuple[Array, Array]:

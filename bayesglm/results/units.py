@@ -4,7 +4,7 @@
 survey to the next. A unit is known by its values, so that it has the same multipliers in any table that holds it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
@@ -94,8 +94,7 @@ class Multipliers:
     @cached_property
     def seen(self) -> dict[Any, int]:
         """The units at hand in each stratum."""
-        codes, labels = self._strata
-        return dict(zip(labels, np.bincount(codes).tolist(), strict=True))
+        return dict(zip(self.units.unique().tolist(), np.bincount(self._strata).tolist(), strict=True))
 
     @cached_property
     def drawn(self) -> dict[Any, int]:
@@ -108,16 +107,16 @@ class Multipliers:
 
     def times(self, positions: Array, totals: Array) -> Array:
         """Σ z t, shaped (columns, draws), from the totals (units, columns) of the units at some positions."""
-        strata, which = np.unique(self._strata[0][positions], return_inverse=True)
+        strata, which = np.unique(self._strata[positions], return_inverse=True)
         totals = totals * self._inflation[strata][which, None]
         of_strata = np.zeros((len(strata), totals.shape[1]))
         np.add.at(of_strata, which, totals)
         return self._times_normals(positions, totals) - of_strata.T @ self._centres[strata]
 
     @cached_property
-    def _strata(self) -> tuple[Array, Sequence[Any]]:
-        codes, labels = pd.factorize(self.units)
-        return codes, labels.tolist()
+    def _strata(self) -> Array:
+        """Each unit's stratum, numbered as they first occur."""
+        return pd.factorize(self.units)[0]
 
     @cached_property
     def _inflation(self) -> Array:
@@ -140,7 +139,7 @@ class Multipliers:
         The share k solves (1 − k)² = 1 − m/n, which gives the m the covariance that they would have among all n.
         """
         centres = []
-        for positions, drawn in zip(_by_code(self._strata[0]), self.drawn.values(), strict=True):
+        for positions, drawn in zip(_by_code(self._strata), self.drawn.values(), strict=True):
             mean = self._times_normals(positions, np.ones((len(positions), 1)))[0] / len(positions)
             centres.append((1 - np.sqrt(1 - len(positions) / drawn)) * mean)
         return np.array(centres)
