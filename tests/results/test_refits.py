@@ -81,6 +81,7 @@ def test_a_level_that_is_held_out_is_predicted_from_the_population(tmp_path):
     assert_allclose(result.se, 2 * result.pointwise["elpd"].groupby(site).sum().std())
 
 
+@pytest.mark.filterwarnings("ignore:The counts are overdispersed")  # The model leaves out x and g.
 def test_so_is_one_of_counts_whose_spread_is_unknown():
     data, options = simulate("poisson", "log", n=60, site_effects=np.linspace(-0.8, 0.8, 10))
     priors = {"prior_intercept": bg.Normal(0, 2), "prior_group": bg.HalfNormal(1)}
