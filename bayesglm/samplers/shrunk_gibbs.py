@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..compute.arrays import Array
-from ..families import Bernoulli, Binomial
+from ..families import Binomial
 from ..posterior.region import Region
 from ..posterior.shrunk import ShrunkPosterior
 from ..terms.shrinkage import ScaleParts
@@ -55,7 +55,7 @@ def _can_fit_every_row(posterior: ShrunkPosterior) -> bool:
 def _is_small_logistic(posterior: ShrunkPosterior) -> bool:
     """Whether the likelihood is logistic, of few rows with one trial each."""
     family, block = posterior.spec.regression.family, posterior.block
-    logistic = type(family) in (Bernoulli, Binomial) and family.link.name == "logit"
+    logistic = isinstance(family, Binomial) and family.keeps_mathematics and family.link.standard == "logit"
     small = len(block) < MOST_LOGISTIC_ROWS * block.X.shape[1]
     return logistic and small and bool(np.all(block.weights * block.trials == 1))
 
