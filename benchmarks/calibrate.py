@@ -219,6 +219,8 @@ def partial_simulation(family, how, rng):
         return partial_simulation(family, how, rng)
     data = {"y": y, "x": x, "entry": entry, "time": np.minimum(y, end), "event": y < end}
     options = {"prior": prior, "prior_intercept": prior, "center": False, "prior_aux": PRIORS[name][0]}
+    if how == "delayed entry":
+        options["subject"] = False
     fit = bg.Model(f"{response} ~ x", data, family=family, **options).fit(draws=150, chains=8, seed=rng, progress=False)
     return np.append(beta, constant), np.dstack([fit.idata.posterior["beta"], fit.idata.posterior[name]])
 
