@@ -1,6 +1,6 @@
 """Opening a saved fit."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,10 +34,8 @@ def load(
         if saved.model["kind"] != "glm":
             return fit_of(read_classifier(saved, functions), saved.frame, saved.idata)
         description = read_model(saved, functions, family, link)
-        regression = description.regression
-        lacks_first_entry = "entry" in regression.formula.observed and regression.cohort.first_entry is None
-        if lacks_first_entry or subject is not None:
-            saved = _with_cohort(saved, regression, subject)
+        if subject is not None:
+            saved = _with_subjects(saved, description.regression, subject)
             description = read_model(saved, functions, family, link)
     except InputError:
         raise
@@ -51,12 +49,12 @@ def load(
     return Fit(description, spec, saved.idata)
 
 
-def _with_cohort(saved: file.Saved, regression: Regression, subject: Any) -> file.Saved:
-    """With the subjects given, and with the first entry, which format 2 did not keep. Neither moves the posterior."""
-    frame, cohort = saved.frame, regression.cohort
+def _with_subjects(saved: file.Saved, regression: Regression, subject: Any) -> file.Saved:
+    """The saved fit with the subjects that the user gives. They do not move the posterior."""
+    frame = saved.frame
     if subject is False:
-        cohort = Cohort(False, cohort.first_entry)
-    elif subject is not None:
+        cohort = Cohort(False)
+    else:
         if frame is None:
             raise InputError("This fit was saved without its rows, so they can have no subjects. Fit the model again.")
         values = column_beside(frame, subject, "subject")
@@ -66,5 +64,5 @@ def _with_cohort(saved: file.Saved, regression: Regression, subject: Any) -> fil
         frame, cohort = frame.assign(**{name: values}), Cohort(name)
     if frame is not None:
         cohort = learn_cohort(replace(regression, cohort=cohort), Blocks([frame]))
-    baseline = saved.model.get("baseline") and saved.model["baseline"] | {"start": cohort.first_entry or 0.0}
-    return replace(saved, model=saved.model | {"cohort": asdict(cohort), "baseline": baseline}, frame=frame)
+    described = saved.model["cohort"] | {"subject": cohort.subject, "changing": cohort.changing}
+    return replace(saved, model=saved.model | {"cohort": described}, frame=frame)

@@ -88,11 +88,10 @@ class Baseline:
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> "Baseline":
-        """Format 2 has only the first three."""
         level = tuple(saved["level"]) if np.ndim(saved["level"]) else saved["level"]
-        ties = Ties(**{name: tuple(times) for name, times in saved.get("ties", {}).items()})
+        ties = Ties(**{name: tuple(times) for name, times in saved["ties"].items()})
         shapes = tuple(map(tuple, saved["shapes"]))
-        return cls(tuple(saved["knots"]), shapes, level, saved.get("n_steps", 0), ties, saved.get("start", 0.0))
+        return cls(tuple(saved["knots"]), shapes, level, saved["n_steps"], ties, saved["start"])
 
     @property
     def prior_widths(self) -> list[float]:

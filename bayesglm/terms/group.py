@@ -363,8 +363,7 @@ class GroupTerm(Penalised):
 
     def _read(self, posterior: xr.Dataset, prefix: str, *own: str) -> Array:
         values, dims, coords = posterior[self._named(prefix)], [self._named(dim) for dim in own], self.coords
-        labelled = [dim for dim in dims if values.indexes[dim].is_unique]  # Format 1 could repeat a joined label.
-        reordered = {dim: coords[dim] for dim in labelled if values[dim].to_numpy().tolist() != coords[dim]}
+        reordered = {dim: coords[dim] for dim in dims if values[dim].to_numpy().tolist() != coords[dim]}
         axis = self.regression.axis if prefix in ("sd", "cor", "r") else self._sources.axis
         return axis.read(values.sel(as_coords(reordered)), *dims)
 

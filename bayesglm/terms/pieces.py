@@ -33,7 +33,7 @@ class Piece:
         return set(variables_of([factor for factor, _ in self.parts]))
 
     def _levels(self, part: Part) -> tuple[object, ...]:
-        return self.encoder.codings[part[0].label].levels or ()
+        return self.encoder.codings[part.factor.label].levels or ()
 
     @property
     def _numeric(self) -> list[Part]:
@@ -62,9 +62,9 @@ class Piece:
         """Levels by columns. Where there is a reference, the mean level takes its place."""
         if not self._levels(part):
             return np.eye(self.encoder.width([part]))
-        matrix, has_reference = self.encoder.contrast_matrix(part), part[1]
+        matrix = self.encoder.contrast_matrix(part)
         # With the √2, a difference between two levels has the sd that each level has without it.
-        return np.sqrt(2) * (matrix - matrix.mean(axis=0)) if has_reference else matrix
+        return np.sqrt(2) * (matrix - matrix.mean(axis=0)) if part.reduced else matrix
 
     def _root(self, part: Part) -> Array:
         contrasts = self._contrasts(part)
@@ -77,7 +77,7 @@ class Piece:
 
     def _has_spare_level(self, part: Part) -> bool:
         """Two levels need none, since their one difference treats them alike."""
-        return part[1] and len(self._levels(part)) > 2
+        return part.reduced and len(self._levels(part)) > 2
 
     @property
     def has_spare_cells(self) -> bool:
@@ -100,7 +100,7 @@ class Piece:
 
         def of_part(part: Part) -> list[str]:
             if self._has_spare_level(part):
-                return [f"{part[0].label}[{level}]" for level in self._levels(part)]
+                return [f"{part.factor.label}[{level}]" for level in self._levels(part)]
             return self.encoder.names_of(part)
 
         return [":".join(names[::-1]) for names in product(*map(of_part, self.parts[::-1]))]

@@ -76,12 +76,12 @@ def test_the_plot_and_the_report_start_at_the_first_entry(tmp_path):
 
 
 def as_format_2(fit, path, data=True):
-    """That format kept nothing of the cohort, nor the baseline's start."""
+    """That format kept nothing of the cohort, and its baseline started at zero."""
     fit.save(path, data=data)
     saved = file.read(path)
     saved.model["cohort"] = {}
     if baseline := saved.model["baseline"]:
-        del baseline["start"]
+        baseline["start"] = 0.0
     file.write(path, saved)
     return path
 
