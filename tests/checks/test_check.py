@@ -81,7 +81,8 @@ def test_a_stuck_chain_or_a_divergence_fails_convergence(fit):
         ("split ~ x", {"family": "bernoulli", "prior": bg.Cauchy(0, 2.5)}, ["flat-prior mode"]),
         ("y ~ x", {"family": "poisson", "link": "identity"}, ["flat-prior mode", "mode", "draws"]),
         ("y ~ x + I(2 * x)", {}, []),
-        ("y ~ poly(x, 7) + split", {}, []),
+        ("y ~ poly(x, 7) + split", {"prior": bg.Normal(0, 30)}, []),
+        ("y ~ poly(x, 7) + split", {}, ["flat-prior mode", "reach"]),  # It is wide, so the default is the ridge.
         ("I(y * 1e-9) ~ x", {}, []),
         ("I(10**9 + 10**4 * y) ~ x", {"family": "poisson"}, []),
     ],
