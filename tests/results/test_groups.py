@@ -62,16 +62,22 @@ def test_effects_include_each_row_s_own_slope(fit):
 
 
 def test_loo_is_arviz_s(fit):
-    tree = fit.to_arviz(log_likelihood=True, prior=True, seed=1)
+    tree = fit.to_arviz(log_likelihood=True)
     assert fit.loo().elpd == pytest.approx(az.loo(tree, reff=1.0).elpd)
-    assert stats.kstest(tree.prior["sd_Subject"][0, :, 0], stats.expon(scale=SLEEP.Reaction.std()).cdf).pvalue > 1e-3
+
+
+def test_the_prior_of_the_levels_sd_is_at_the_mean_of_the_slopes_column(fit):
+    prior, day = fit.to_arviz(prior=True, seed=1).prior, SLEEP.Days.mean()
+    (a, b), rho = prior["sd_Subject"].to_numpy()[0].T, prior["cor_Subject"].to_numpy()[0, :, 0]
+    on_that_day = np.sqrt(a**2 + (day * b) ** 2 + 2 * rho * a * day * b)
+    assert stats.kstest(on_that_day, stats.expon(scale=SLEEP.Reaction.std()).cdf).pvalue > 1e-3
 
 
 def test_unpooled_effects_are_each_level_s_own_regression(fit):
     own = np.array([np.polyfit(rows.Days, rows.Reaction, 1)[::-1] for _, rows in SLEEP.groupby("Subject")])
-    assert_allclose(
-        unpooled(fit._spec, fit._posterior, fit._spec.layout.penalised[0]) + fit.summary()["mean"][:2].to_numpy(), own
-    )
+    term = fit._spec.layout.penalised[0]
+    effects = term.as_reported(unpooled(fit._spec, fit._posterior, term))[:, 0]
+    assert_allclose(effects + fit.summary()["mean"][:2].to_numpy(), own)
 
 
 def test_awkward_names_survive_saving_plots_and_the_report(tmp_path):
