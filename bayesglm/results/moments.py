@@ -89,11 +89,15 @@ def _of_responses(fitted: Fitted, frame: pd.DataFrame, mean: Array, sd: Array, e
     if not asked.any():
         return moments
 
+    of_means = fitted.of_kind("mean", None).regression.family
+
     def of_piece(piece: Block, eta: Array, _: object) -> Array:
         """By the laws of total expectation and total variance."""
-        means = family.mean(eta, fitted.aux)[0]
+        means = of_means.mean(eta, fitted.aux)[0]
         mean, sd = existing(means.mean(axis=0), means.std(axis=0), tail_weight(means, axis=0))
         noise = _mean_variance(family.outcome_variance(eta, fitted.aux, piece.given)[0])
+        if fitted.regression.first_entry:  # The family's variance is of all times, and not of those after it.
+            noise = np.full_like(noise, np.nan)
         return np.array([np.where(_lacks_a_mean(fitted, eta), np.nan, mean), np.sqrt(sd**2 + noise)])
 
     unweighted = replace(fitted, regression=replace(fitted.regression, weights=None))
