@@ -7,6 +7,7 @@ from scipy.special import ndtri, softmax, stdtr
 
 from ..compute.arrays import Array
 from ..errors import listing
+from .jumps import Jumps
 from .mode import climb, starting_point
 from .other_modes import WIDE
 from .region import Region
@@ -96,16 +97,27 @@ def _of_variances(spec: Specification, regions: list[Region]) -> Iterator[str]:
 
 
 def several_modes(spec: Specification, regions: list[Region]) -> Iterator[str]:
-    if len(regions) < 2:
+    if not regions:
         return
     shares = softmax([region.log_mass for region in regions])
     modes = [r for r, share in zip(regions, shares, strict=True) if share > NOTABLE_SHARE and not r.plateaus]
     differing = [label for other in modes[1:] for label in differences(spec, modes[0], other)]
+    if jumps := regions[0].clumps.jumps:
+        differing += moved_by(spec, jumps, np.flatnonzero(jumps.log_odds > np.log(NOTABLE_SHARE)))
     if differing:
         yield (
             f"The posterior has more than one mode, and they differ in {listing(dict.fromkeys(differing))}. A mean or "
             "an interval may lie between them, so look at the draws, as with plot_prior_posterior()."
         )
+
+
+def moved_by(spec: Specification, jumps: Jumps, chosen: Array) -> list[str]:
+    """The coefficient or penalised term that each of some jumps moves most."""
+    layout = spec.layout
+    names = layout.leading_labels[: layout.n_common] + [term.name for term in layout.penalised]
+    of_common, of_effects = spec.density.split(jumps.moves[chosen] * jumps.readings[chosen])
+    parts = np.column_stack([of_common, *(own.sum(axis=(1, 2)) for own in layout.by_level(of_effects))])
+    return list(dict.fromkeys(names[j] for j in np.argmax(parts, axis=1)))
 
 
 def differences(spec: Specification, region: Region, other: Region) -> list[str]:

@@ -60,6 +60,8 @@ def _suspect_coefficients(spec: Specification, region: Region, thorough: bool) -
     density, mode, n_common = spec.density, region.mode, spec.layout.n_common
     if spec.regression.family.concave:
         return
+    if region.clumps.jumps:  # A walk would take the mode of each other clump for a plateau.
+        return
     axes = np.eye(n_common, density.size)
     following = mode.factor.inverse_times(axes)
     following /= np.diag(following)[:, None]

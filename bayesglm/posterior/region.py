@@ -13,6 +13,8 @@ from scipy.linalg import block_diag
 from ..classical.marginal import Mode
 from ..compute.arrays import Array
 from ..linalg.qr import triangle
+from .bend import Bend
+from .clumps import NO_CLUMPS, Clumps
 from .mode import climb, theta_spread
 from .specification import Specification
 
@@ -48,6 +50,8 @@ class Region:
     log_mass: float
     plateaus: tuple[Plateau, ...] = ()
     long_tails: tuple[Plateau, ...] = ()  # the other regions' plateaus, into which it runs out
+    clumps: Clumps = NO_CLUMPS  # the modes beside it that differ in only a few rows
+    bend: Bend | None = None  # the curve along which its mass runs, if that is not straight
 
     @cached_property
     def spread(self) -> Array:

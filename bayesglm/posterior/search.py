@@ -11,6 +11,8 @@ from itertools import islice
 
 import numpy as np
 
+from .bend import bend_through
+from .clumps import NO_CLUMPS, clumps_around
 from .clusters import in_other_clusters
 from .mode import starting_point
 from .other_modes import from_the_priors, under_heavy_priors, under_other_variances
@@ -19,6 +21,8 @@ from .region import NEGLIGIBLE, Region, region_uphill
 from .specification import Specification
 
 MOST_LOOKS = 120  # Heavy-tailed priors on p coefficients can make 2^p modes, so the search must end somewhere.
+MOST_MOVES = 5  # of a region's centre, to a higher mode of some of its rows
+JUMP_ERROR = 3.0  # sds by which a region may miss the end of a jump, and still be the same mode
 
 
 def has_one_mode(spec: Specification) -> bool:
@@ -28,14 +32,72 @@ def has_one_mode(spec: Specification) -> bool:
 
 def regions(spec: Specification, thorough: bool = False) -> list[Region]:
     """The regions that matter, the heaviest first. A `thorough` search also takes looks that seem unpromising."""
+    heaviest, *others = _climbed_and_walked(spec, thorough)
+    if has_one_mode(spec) or not np.isfinite(heaviest.log_mass):
+        return [heaviest]
+    kept = [heaviest, *(region for region in others if not _is_a_jump_away(heaviest, region))]
+    if _may_bend(spec, heaviest):
+        bend = bend_through(spec.density, heaviest.centre, heaviest.spread)
+        if bend and all(bend.passes_through(region.centre) for region in kept[1:]):
+            on_no_plateau = min(kept, key=lambda region: len(region.plateaus))
+            return [replace(on_no_plateau, bend=bend)]
+    return [_with_long_tails(region, kept) for region in kept]
+
+
+def listed_modes(spec: Specification, thorough: bool = False) -> list[Region]:
+    """For samplers that need each mode as a region of its own. The end of every single jump is one."""
+    found = [region for region in _climbed_and_walked(spec, thorough) if not region.plateaus]
+    if found and (jumps := found[0].clumps.jumps):
+        first, *others = found
+        ends = [region_uphill(spec, first.mode.theta, jumps.origin + move) for move in jumps.moves]
+        found = [first, *ends, *(region for region in others if not _is_a_jump_away(first, region))]
+    return [replace(region, clumps=NO_CLUMPS) for region in found if np.isfinite(region.log_mass)]
+
+
+def _climbed_and_walked(spec: Specification, thorough: bool) -> list[Region]:
     found = [region_uphill(spec, *starting_point(spec))]
     if has_one_mode(spec) or not np.isfinite(found[0].log_mass):
         return found
+    found[0] = _with_clumps(spec, found[0])
+
+    def is_new(region: Region) -> bool:
+        return bool(np.isfinite(region.log_mass)) and not any(known.is_same_as(region) for known in found)
+
     for candidate in islice(_looks(spec, found, thorough), MOST_LOOKS):
-        if np.isfinite(candidate.log_mass) and not any(known.is_same_as(candidate) for known in found):
-            found.append(candidate)
-    kept = sorted(_weighty(found), key=lambda region: -region.log_mass)
-    return [_with_long_tails(region, kept) for region in kept]
+        if is_new(candidate) and is_new(settled := _with_clumps(spec, candidate)):
+            found.append(settled)
+    return sorted(_weighty(found), key=lambda region: -region.log_mass)
+
+
+def _may_bend(spec: Specification, region: Region) -> bool:
+    """In an exponential family the other parameters are orthogonal to the mean, so it does not follow them."""
+    family = spec.regression.family
+    if family.exponential or family.bounded or spec.layout.penalised or region.clumps.jumps:
+        return False
+    # Each look at a Dask frame is a pass over it. So many rows leave a bend only if they were partly observed.
+    return spec.design.rows.in_memory or spec.regression.formula.observed.partial
+
+
+def _with_clumps(spec: Specification, region: Region) -> Region:
+    """Centre a region where each few rows have their highest mode, and note their other modes."""
+    clumps = clumps_around(spec.density, region.mode)
+    for _ in range(MOST_MOVES):
+        if clumps.better is None:
+            break
+        moved = region_uphill(spec, region.mode.theta, clumps.better, region.plateaus)
+        if not moved.log_mass > region.log_mass:
+            break
+        region, clumps = moved, clumps_around(spec.density, moved.mode)
+    return replace(region, clumps=clumps)
+
+
+def _is_a_jump_away(heaviest: Region, region: Region) -> bool:
+    jumps = heaviest.clumps.jumps
+    if jumps is None or region.sides != heaviest.sides or not jumps.states(region.mode.b[None]).any():
+        return False
+    n_common = len(region.centre) - len(region.mode.theta)
+    brought_back = np.append(jumps.undone(region.mode.b[None])[0, :n_common], region.mode.theta)
+    return bool(np.all(np.abs(brought_back - heaviest.centre) < JUMP_ERROR * heaviest.sds))
 
 
 def _looks(spec: Specification, found: list[Region], thorough: bool) -> Iterator[Region]:
@@ -47,6 +109,7 @@ def _looks(spec: Specification, found: list[Region], thorough: bool) -> Iterator
         explored.add(id(region))
         yield from under_heavy_priors(spec, region)
         yield from in_other_clusters(spec, region, thorough) if region is found[0] else ()
+        yield from (region_uphill(spec, theta, b, region.plateaus) for theta, b in region.clumps.starts)
         yield from under_other_variances(spec, region, thorough)
         yield from plateaus_beside(spec, region, found, thorough)
         waiting = (region for region in _weighty(found) if id(region) not in explored)

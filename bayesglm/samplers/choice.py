@@ -1,7 +1,7 @@
 """Which samplers to try on a posterior, fastest first. Each is built only if those before it have failed."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -17,8 +17,9 @@ from .base import Sampler
 from .coordinates import Coordinates, only_smooths
 from .direct import Direct
 from .gibbs import Gibbs
-from .hmc import SplitHMC
+from .hmc import MOST_STEPS, SplitHMC
 from .independence import Independence
+from .jumping import JumpingHMC
 from .nuts import NUTS
 from .pilot import FEW, first_pilot, improved, is_cheap, promising, with_best_tails
 from .saturated import nearly_saturated
@@ -52,6 +53,7 @@ class Choice:
     ) -> None:
         self._spec, self._method, self._chains, self._rng = spec, method, chains, rng
         self._regions = _worth_folding(regions)
+        self._jumps = regions[0].clumps.jumps
         self._forced, self._in_memory = method != "auto", spec.design.rows.in_memory
         self._can_factor = bool(spec.layout.penalised) and spec.density.factors_exactly
         self._collapsed = self._can_factor and spec.layout.n_theta > 0 and spec.density.conjugate
@@ -82,6 +84,8 @@ class Choice:
     def _worth_trying(self, possible: list[str]) -> list[str]:
         if "direct" in possible:
             return ["direct"]
+        if self._jumps:  # No other sampler would pass between the modes.
+            return ["hmc"]
         if nearly_saturated(self._spec):
             possible.remove("independence")
         return [method for method in possible if method != "subsampled" or is_tall(self._spec)]
@@ -142,18 +146,28 @@ class Choice:
     def _hmc(self) -> Iterator[Sampler]:
         if not self._in_memory and not self._spec.regression.family.least_squares:
             warn(MANY_PASSES if self._forced else f"{UNSUITED} {MANY_PASSES}", SamplingWarning)
-        chains = self._chains or LOCK_STEP_CHAINS
         if self._can_factor and not self._collapsed and not self._spec.regression.smooths:
-            guided = self._coordinates
-            hmc = SplitHMC(guided.target, guided.whitening, chains, self._rng, MOST_GUIDED_STEPS)
+            hmc, of_the_posterior = self._warmed_up_hmc(MOST_GUIDED_STEPS)
             if hmc.steps <= MOST_GUIDED_STEPS:
-                yield self._of_the_posterior(hmc)
-            each = [coordinates.joint(self._spec, region, factored=True) for region in self._regions]
-            self._coordinates = coordinates.folded(self._spec, self._regions, each, self._rng)
-        hmc = SplitHMC(self._coordinates.target, self._coordinates.whitening, chains, self._rng)
-        yield self._of_the_posterior(hmc)
+                yield of_the_posterior
+            self._of_each_region = [coordinates.joint(self._spec, region, factored=True) for region in self._regions]
+            self._coordinates = coordinates.folded(self._spec, self._regions, self._of_each_region, self._rng)
+        hmc, of_the_posterior = self._warmed_up_hmc(MOST_STEPS)
+        yield of_the_posterior
         while hmc.doubt() and hmc.slow_down():
-            yield self._of_the_posterior(hmc)
+            yield of_the_posterior
+
+    def _warmed_up_hmc(self, patience: int) -> tuple[SplitHMC, Sampler]:
+        """The chains, and the same with their draws as points of the posterior."""
+        chains = self._chains or LOCK_STEP_CHAINS
+        if self._jumps:
+            fold = partial(coordinates.folded, self._spec, self._regions, rng=self._rng)
+            jumping = JumpingHMC(
+                self._spec.density, self._jumps, self._of_each_region, fold, chains, self._rng, patience
+            )
+            return jumping, jumping
+        hmc = SplitHMC(self._coordinates.target, self._coordinates.whitening, chains, self._rng, patience)
+        return hmc, self._of_the_posterior(hmc)
 
     def _nuts(self) -> Iterator[Sampler]:
         density = PymcDensity(self._spec, compiled=True)

@@ -22,6 +22,7 @@ from .guide import Guided
 from .saturated import Saturated, nearly_saturated
 from .shear import Sheared
 from .smoothing import smoothed
+from .straightened import Straightened
 from .stretch import Composed, Stretch, Unstretched, stretched
 from .tails import LongTails
 from .transport import Transported
@@ -95,6 +96,9 @@ def plain(spec: Specification, region: Region, target: Target) -> Coordinates:
     found, kind = approximation(spec, region), LeadingWhitening if spec.layout.penalised else Whitening
     leading = slice(len(region.centre))
     location = Location(lambda points: points[:, leading], leading, leading)
+    if region.bend and not len(found.stretch.pivots):
+        standard = Whitening(np.zeros(target.dim), np.eye(target.dim))
+        return Coordinates(target, Straightened(region.bend), standard, location)
     whitening = kind(found.whitening.centre, found.whitening.scale)
     return Coordinates(target, found.stretch.padded(target.dim), whitening, location)
 

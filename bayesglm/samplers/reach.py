@@ -7,13 +7,17 @@ from scipy.special import softmax
 
 from ..compute.arrays import Array
 from ..errors import listing
-from ..posterior.conflict import differences
+from ..posterior.bend import Bend
+from ..posterior.conflict import differences, moved_by
+from ..posterior.jumps import Jumps
 from ..posterior.region import Region
 from ..posterior.specification import Specification
 from .approximation import Partition, approximation
 
 MOST_MISSED = 0.01  # of the posterior's mass
 LAPLACE_ERROR = 10  # A region counts as reached if its share of the draws is within this factor of its estimated mass.
+CHANCE_ERROR = 2  # The same for masses that are known better: along a bend, and where jumps lead.
+MOST_DRAWS_TESTED = 400  # from which the latter are estimated
 LEAST_DRAWS_DUE = 20  # A short run may by chance miss mass that was due fewer draws than this.
 BULK_SDS = 5  # beyond the typical distance from a region's centre, within which a draw is in that region at all
 
@@ -32,7 +36,52 @@ class Reach:
 
 def reach(spec: Specification, regions: list[Region], points: Array) -> Reach:
     """`points` are the draws, shaped (chains, draws, dim)."""
-    leading = points.reshape(-1, points.shape[-1])[:, : len(regions[0].centre)]
+    pooled, jumps = points.reshape(-1, points.shape[-1]), regions[0].clumps.jumps
+    if bend := regions[0].bend:
+        return _of_a_bend(spec, bend, pooled[:, bend.pivot])
+    if jumps is None:
+        return _of_regions(spec, regions, pooled)
+    theta, b = spec.density.theta_and_b(pooled)
+    of_regions = _of_regions(spec, regions, spec.density.points(theta, jumps.undone(b)))
+    return max(of_regions, _of_jumps(spec, jumps, theta, b), key=lambda result: result.missed)
+
+
+def doubt_of_reach(spec: Specification, regions: list[Region], points: Array) -> str | None:
+    """For `fit`, which need not ask if the mass is all about one mode."""
+    has_far_mass = len(regions) > 1 or regions[0].clumps.jumps or regions[0].bend
+    return reach(spec, regions, points).doubt if has_far_mass else None
+
+
+def _of_a_bend(spec: Specification, bend: Bend, values: Array) -> Reach:
+    """Compare the draws with the mass that lies beyond each section, on either side."""
+    visits_below, mass_below = np.mean(values[:, None] < bend.values, axis=0), np.cumsum(bend.masses)[:-1]
+    missed = np.max([mass_below - CHANCE_ERROR * visits_below, 1 - mass_below - CHANCE_ERROR * (1 - visits_below)])
+    name = spec.layout.leading_labels[bend.pivot]
+    where = f"far out in {name!r}, on a curve along which other parameters make up for it"
+    return Reach(float(missed) if missed * len(values) >= LEAST_DRAWS_DUE else 0.0, where)
+
+
+def _of_jumps(spec: Specification, jumps: Jumps, theta: Array, b: Array) -> Reach:
+    """Given the rest of a draw, each mode of a site has an exact probability, whose mean is its share of the draws."""
+    density, stride = spec.density, max(len(b) // MOST_DRAWS_TESTED, 1)
+    made = jumps.states(b)
+    theta, b, made_by_some = theta[::stride], b[::stride], made[::stride]
+    missed = []
+    for site in jumps.sites:
+        at_origin = b - made_by_some[:, site] @ jumps.moves[site]
+        at_each_mode = [at_origin, *(at_origin + move for move in jumps.moves[site])]
+        log_densities = [density.log_density(density.points(theta, moved)) for moved in at_each_mode]
+        due = np.nanmean(softmax(log_densities, axis=0), axis=1)
+        visits = np.append(1 - made[:, site].mean(axis=0).sum(), made[:, site].mean(axis=0))
+        missed.append(np.maximum(due - CHANCE_ERROR * visits, 0).sum())
+    worst = jumps.sites[int(np.argmax(missed))]
+    share = float(max(missed)) if max(missed) * len(made) >= LEAST_DRAWS_DUE else 0.0
+    names = listing(moved_by(spec, jumps, worst))
+    return Reach(share, f"at another mode, with other values of {names}, where another clump of rows is fitted")
+
+
+def _of_regions(spec: Specification, regions: list[Region], points: Array) -> Reach:
+    leading = points[:, : len(regions[0].centre)]
     shares = np.exp(Partition(spec, regions).log_shares_and_gradients(leading)[0])
     if len(regions) == 1:  # It has every draw, however far away, so the draws must show that they have been near it.
         shares = shares * _any_near(spec, regions[0], leading)
