@@ -17,7 +17,7 @@ from ..terms.base import Variables
 from ..terms.shrinkage import ScaleParts
 from .mode import climb
 from .region import Region
-from .search import regions
+from .search import listed_modes
 from .specification import Specification
 
 LEAST_ROWS_PER_COLUMN = 2  # With fewer, any half of the rows can be fitted exactly, so the modes are too many to list.
@@ -78,7 +78,7 @@ class ShrunkPosterior:
         spec = self.spec
         if spec.regression.family.concave or spec.basis.total_weight < LEAST_ROWS_PER_COLUMN * spec.basis.rank:
             return []
-        return [found for found in regions(spec, thorough) if not found.plateaus and np.isfinite(found.log_mass)]
+        return listed_modes(spec, thorough)
 
     def split(self, points: Array) -> tuple[Array, Array]:
         return points[..., : self.layout.dim], points[..., self.layout.dim :]

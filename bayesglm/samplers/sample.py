@@ -20,7 +20,7 @@ from ..posterior.ties import refuse_ties
 from ..priors import Flat
 from ..terms.base import Variables
 from .choice import METHODS, Choice
-from .reach import difficulty, reach
+from .reach import difficulty, doubt_of_reach
 from .run import Run, run, warn_unless_healthy
 from .shrinkage import shrinkage_samplers
 from .size import check_draws
@@ -66,7 +66,7 @@ def _ordinary(
         warn(caution)
 
     def missed(points: Array) -> str | None:
-        return reach(spec, found, points).doubt if len(found) > 1 else None
+        return doubt_of_reach(spec, found, points)
 
     result = run(Choice(spec, found, method, chains, rng).samplers(), spec.layout.watched, missed, draws)
     warn_unless_healthy(result, difficulty(spec, found))
