@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from ..classical.newton import Quadratic, cautious_factor, maximise
+from ..classical.newton import Optimum, Quadratic, cautious_factor, maximise
 from ..compute.arrays import Array
-from ..linalg.factor import DenseFactor
+from ..linalg.factor import DenseFactor, Factor
 from .density import Posterior
 
 MOST_DIM = 100  # Each of Newton's steps takes a gradient for every coordinate.
@@ -86,6 +86,16 @@ def bend_through(density: Posterior, centre: Array, spread: Array) -> Bend | Non
     sections = (*reversed(below), first, *above)
     ends_are_faint = all(_is_faint(pivot, [first, *side]) for side in (below, above))
     return Bend(pivot, sections) if ends_are_faint else None
+
+
+def precise_mode(density: Posterior, theta: Array, b: Array) -> Optimum[Factor]:
+    """The maximum over b with θ held. IRLS crawls along a bend, so if it falls short, Newton's method takes over."""
+    found = density.conditional_mode(theta, b)
+    if found.converged or density.layout.penalised or density.bounded or density.dim > MOST_DIM:
+        return found
+    spread = np.pad(found.local.factor.common_spread, [(0, len(theta)), (0, 0)])
+    top = _climbed(density, np.append(found.point, theta), spread)
+    return density.conditional_mode(theta, top.centre[: density.size]) if top else found
 
 
 def _climbed(density: Posterior, start: Array, spread: Array) -> Section | None:

@@ -29,6 +29,7 @@ NOTABLE_GAIN = 2.0  # from letting the sds follow a move, above which it may lea
 
 FAR_EFFECT = 3.0  # in its prior's sds
 TRACE = 1e-4  # of its weight, which an outlier keeps when it is left out, so that the precision stays regular
+COVERED = 0.5  # the share of a suspect's variance that an earlier neighbourhood must hold, to stand for it
 MOST_SUSPECTS = 500  # in a block. Those of greatest leverage come first.
 MOST_OUTLIERS, MOST_PARTNERS = 12, 6  # in a neighbourhood: the outliers to fit, and the rows to pair each with
 MOST_VALUES = 2e7  # starts times rows times coordinates, in one neighbourhood
@@ -105,7 +106,7 @@ def _suspect_neighbourhoods(density: Posterior, mode: Mode) -> Iterator[Neighbou
     for j, seed in enumerate(seeds):
         if waiting[j] and (near := neighbourhood_of(density, mode, covariance, seed)):
             yield near
-            is_covered = np.sum((readings @ near.own_moves.T) ** 2, axis=1) > 0.5
+            is_covered = np.sum((readings @ near.own_moves.T) ** 2, axis=1) > COVERED
             waiting &= ~is_covered
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import bayesglm as bg
 from bayesglm.compute.threads import numerics
+from bayesglm.posterior.bend import precise_mode
 from bayesglm.posterior.search import regions
 from bayesglm.samplers.straightened import Straightened
 from tests.quadrature import PROBS, assert_quantiles
@@ -57,3 +58,16 @@ def test_the_map_has_its_stated_inverse_jacobian_and_gradient():
     assert np.ptp(np.linalg.slogdet(jacobians)[1] - warp.log_jacobian(y)) < 1e-5
     of_log_jacobian = (warp.log_jacobian(y + steps) - warp.log_jacobian(y - steps)).T / 2e-6
     assert_allclose(warp.chain_rule(y, np.ones(y.shape)), jacobians.sum(axis=2) + of_log_jacobian, atol=1e-5)
+
+
+def test_a_mode_on_a_curve_among_the_coefficients_is_found_precisely():
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=24), "y": rng.gamma(1.1, size=24)}
+    spec = bg.Model(["truncated(y, lower=0) ~ 1", "sigma ~ x"], data)._spec
+    with numerics():
+        start = regions(spec)[0].mode
+        found = precise_mode(spec.density, start.theta, start.b).point
+        best = optimize.minimize(
+            lambda b: -spec.density.log_density(b[None])[0], start.b, method="Nelder-Mead", tol=1e-10
+        )
+    assert_allclose(found, best.x, atol=1e-4)
