@@ -7,6 +7,7 @@ import xarray as xr
 from ..classical.newton import Optimum
 from ..compute.arrays import Array
 from ..linalg.factor import Factor
+from ..posterior.bend import precise_mode
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.region import Region
 from ..posterior.search import has_one_mode, regions
@@ -43,7 +44,7 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
         points = DesignMap.at(spec, regions(spec)[0]).undone(points)
     flat_points = points.reshape(-1, density.dim)
     theta = np.median(layout.split(flat_points)[1], axis=0)
-    mode = density.conditional_mode(theta, found[0].mode.b)
+    mode = precise_mode(density, theta, found[0].mode.b)
     rows = {
         "density": density_row(density.log_density, pymc.log_density, flat_points, rng),
         "flat-prior mode": _flat_mode_row(spec, pymc, rng),
