@@ -2,7 +2,7 @@
 
 An iteration draws the precisions of any Student priors, given which those are normal. It then moves the coefficients,
 the shrinkage's scales and the variances, which is where the samplers differ (`shrunk_gibbs.py`). The family's extra
-parameters take a step of a random walk, and if the posterior has several modes, each chain tries a jump between them.
+parameters take a step of a random walk, and where there are several modes, each chain tries to swap its own for another.
 """
 
 from abc import ABC, abstractmethod
@@ -18,7 +18,7 @@ from ..terms.penalty import Penalty
 from ..terms.shrinkage import SLAB, ScaleParts
 from .base import Draws, Tick
 from .diagnostics import diagnose
-from .jumps import Jumps
+from .mode_swaps import ModeSwaps
 
 WINDOWS = (40, 60, 100, 200, 400)  # of the warm-up. Before each, a sampler may adapt to the states of the last.
 STATES_APART = 10  # iterations between those states
@@ -63,7 +63,7 @@ class ShrunkChains(ABC):
         self._state = State(x, effects, theta, posterior.split(starts)[1].copy(), self._predictor(x, effects))
         if not modes:  # so that R-hat would show chains that cannot meet
             ScaleParts.of(self._state.scales).of_global[...] += rng.standard_normal((chains, 1))
-        self._jumps = Jumps(modes, layout.n_common) if len(modes) > 1 else None
+        self._swaps = ModeSwaps(modes, layout.n_common) if len(modes) > 1 else None
         self._log_steps = np.full(len(layout.unknown_extras), -0.5 * np.log(spec.basis.total_weight))
         self._log_stretch = -1.0
         self._thinning = 1
@@ -109,8 +109,8 @@ class ShrunkChains(ABC):
         self._move_coefficients(self._density.prior.random_precision(self._rng, self._state.x), learning_rate)
         if len(self._log_steps):
             self._walk_extras(learning_rate)
-        if self._jumps:
-            self._jump(self._jumps)
+        if self._swaps:
+            self._swap(self._swaps)
 
     def _points(self, state: State) -> Array:
         ordinary = self._density.points(state.theta, np.hstack([state.x, state.effects]))
@@ -194,14 +194,14 @@ class ShrunkChains(ABC):
             self._log_steps[j] += learning_rate * (accepted.mean() - WALK_GOAL)
         self._state = replace(self._state, theta=theta)
 
-    def _jump(self, jumps: Jumps) -> None:
+    def _swap(self, swaps: ModeSwaps) -> None:
         """The scales are held, so a point's density differs from a state's only by the effects' standardising."""
 
         def log_density(state: State) -> Array:
             return self._posterior.log_density(self._points(state)) + Penalty(self._layout, state.theta).log_volume
 
         state = self._state
-        leading, effects, log_jacobian = jumps.propose(np.hstack([state.x, state.theta]), state.effects, self._rng)
+        leading, effects, log_jacobian = swaps.propose(np.hstack([state.x, state.theta]), state.effects, self._rng)
         x, theta = np.split(leading, [self._layout.n_common], axis=1)
         proposed = State(x, effects, theta, state.scales, self._predictor(x, effects))
         self._propose(log_density(proposed) - log_density(state) + log_jacobian, proposed)

@@ -155,6 +155,24 @@ def test_outliers_do_not_hold_the_chains_in_a_light_mode():
     assert fit.check().passed
 
 
+@pytest.mark.filterwarnings("ignore::bayesglm.DataWarning")
+def test_two_modes_of_unequal_widths_get_their_shares():
+    """Four rows lie near one line and four near another, and a small sigma leaves a deep valley between the two."""
+    x, rng, count = stats.zscore([1, -1, 1, -1, 3, -3, 3, -3], ddof=1), np.random.default_rng(2), 400_000
+    y = x * np.repeat([3, -1], 4) + 0.16 * np.array([0, 0, 0, 0, 1, 1, -1, -1])
+    priors = {"prior_intercept": bg.Normal(0, 0.01), "prior_aux": {"sigma": bg.Fixed(0.02), "nu": bg.Fixed(2)}}
+    model = bg.Model("y ~ x0", {"x0": x, "y": y}, family="student_t", prior=bg.Ridge(), **priors)
+    draws = model.fit(seed=1).idata.posterior["beta"].sel(term="x0").to_numpy()
+
+    slopes = from_the_prior(model, 1, count, rng)[1] * rng.standard_normal((count, 1))
+    means = 0.01 * rng.standard_normal((count, 1)) + slopes * x
+    weights = softmax(stats.t.logpdf(y, 2, means, 0.02).sum(axis=1))
+    share, by_chain = weights @ (slopes[:, 0] > 1), np.mean(draws > 1, axis=1)
+    error = np.sqrt(weights**2 @ ((slopes[:, 0] > 1) - share) ** 2)
+    assert 0.1 < share < 0.9
+    assert by_chain.mean() == pytest.approx(share, abs=4 * np.hypot(error, stats.sem(by_chain)))
+
+
 def test_overdispersion_is_named_under_shrinkage():
     X, rng = simulated("poisson", 150, 5)[0], np.random.default_rng(1)
     with pytest.warns(bg.DataWarning, match="dispers"):

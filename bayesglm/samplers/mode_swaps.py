@@ -11,7 +11,7 @@ from ..compute.arrays import Array
 from ..posterior.region import Region
 
 
-class Jumps:
+class ModeSwaps:
     def __init__(self, regions: list[Region], n_common: int) -> None:
         self._centres = np.array([region.centre for region in regions])
         self._effects = np.array([region.mode.b[n_common:] for region in regions])
