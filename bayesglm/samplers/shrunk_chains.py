@@ -2,7 +2,7 @@
 
 An iteration draws the precisions of any Student priors, given which those are normal. It then moves the coefficients,
 the shrinkage's scales and the variances, which is where the samplers differ (`shrunk_gibbs.py`). The family's extra
-parameters take a step of a random walk, and where there are several modes, each chain tries to swap its own for another.
+parameters take a step of a random walk. Where there are several modes, each chain tries to swap its own for another.
 """
 
 from abc import ABC, abstractmethod
