@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 
 import dask.dataframe as dd
 import numpy as np
@@ -236,3 +237,15 @@ def test_a_partition_column_that_arrow_reads(tmp_path):
     dd.from_pandas(data, 2).to_parquet(tmp_path, partition_on="x")
     read = dd.read_parquet(tmp_path, dtype_backend="pyarrow", filesystem="arrow")
     assert bg.Model("y ~ x", read).mle().coef["x"] == pytest.approx(np.polyfit(data.x, data.y, 1)[0])
+
+
+def test_a_partition_that_leaves_warnings_recorded_loses_none_of_ours():
+    def leaky(part):
+        """Two threads in pandas' `catch_warnings` have this effect if the first to enter is the first to leave."""
+        warnings.catch_warnings(record=True).__enter__()
+        return part
+
+    data = pd.DataFrame({"x": [1.0, 2, 3, 4], "y": [1.0, 3, 2, 5]})
+    frame = dd.from_pandas(data, 2).map_partitions(leaky, meta=data[:0])
+    with pytest.warns(bg.DataWarning, match="aliased"):
+        bg.Model("y ~ x + I(2 * x)", frame)

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -115,21 +116,26 @@ def _unpacked(source: Source, steps: bytes) -> Partitions[Any]:
 
 
 def _computed(tasks: list[Any], options: dict[str, Any]) -> Iterator[Any]:
-    """On the user's `distributed.Client` if there is one, else on the local scheduler."""
+    """On the user's `distributed.Client` if there is one, else on the local scheduler.
+
+    pandas records warnings in a way that is not safe in threads. Two partitions at once can leave the process
+    swallowing every later warning, so its settings are put back after the pass.
+    """
     import dask
     from tqdm.dask import TqdmCallback
 
     if client := getattr(dask.base.get_scheduler(), "__self__", None):
         from distributed import as_completed
 
-        futures = client.compute(tasks)[::-1]
-        for future in Bar(as_completed(futures, loop=client.loop), total=len(tasks), **options):
-            if future.status != "finished":  # so that bad input is reported without waiting for the rest
-                break
+        with warnings.catch_warnings():
+            futures = client.compute(tasks)[::-1]
+            for future in Bar(as_completed(futures, loop=client.loop), total=len(tasks), **options):
+                if future.status != "finished":  # so that bad input is reported without waiting for the rest
+                    break
         while futures:
             yield futures.pop().result()
     else:
-        with TqdmCallback(tqdm_class=Bar, **options | {"unit": " tasks"}):
+        with warnings.catch_warnings(), TqdmCallback(tqdm_class=Bar, **options | {"unit": " tasks"}):
             results = dask.compute(*tasks)
         yield from results
 
