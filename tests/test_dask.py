@@ -135,7 +135,7 @@ def test_results_match_those_from_pandas(family, link, tmp_path, client):
 def test_the_check_sees_a_row_lost_from_each_partition():
     data, options = sorted_data("poisson", "log")
     model = bg.Model("y ~ x", partitioned(data), **options)
-    basis = model._spec.basis
+    basis = model._stated.basis  # before any likelihood is made of it
     object.__setattr__(basis, "rows", basis.rows.derive(lambda block: [block[1:]]))
     table = model.fit(seed=1).check().table
     assert set(table.index[table.status == "failed"]) == {"density", "flat-prior mode", "mode"}

@@ -14,9 +14,9 @@ def facts(description: Description) -> dict[str, str]:
     """What was modelled, line by line."""
     regression, total_weight = description.regression, description.total_weight
     response, rows = regression.response, f"{description.n_rows:,} used, {description.n_dropped:,} dropped"
-    lines = {"Formula": regression.formula.text, "General": str(regression.family)}
+    lines = {"Formula": regression.formula.text, "Family": str(regression.family)}
     if modelled := regression.family.modelled:
-        lines["General"] += "".join(f"; {parameter.name} ({parameter.link_name} link)" for parameter in modelled)
+        lines["Family"] += "".join(f"; {parameter.name} ({parameter.link_name} link)" for parameter in modelled)
     if regression.categories:
         others = ", ".join(map(repr, regression.categories))
         lines["Modelled"] = f"{response.expression.label} = {others}, against {response.reference!r}"

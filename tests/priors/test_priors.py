@@ -50,6 +50,10 @@ def test_impossible_numbers_are_refused(text):
         eval(text, dict(vars(bg)))
 
 
+def test_a_model_prints_its_family():
+    assert "Family   gaussian (identity link)" in str(bg.Model("y ~ x", simulate("gaussian", "identity")[0]))
+
+
 def test_gaussian_defaults_follow_the_table():
     data, _ = simulate("gaussian", "identity")
     priors, s = bg.Model("y ~ x*g", data).priors, data.y.std()
