@@ -38,7 +38,8 @@ def uncounted(regression: Regression) -> Regression:
 def reweighted(regression: Regression, frame: pd.DataFrame, weights: Array) -> tuple[Regression, pd.DataFrame]:
     """The old weights may be a predictor too, so the new ones go under a name that is longer than any column's."""
     name = max(frame.columns, key=len) + " (weight)"
-    return replace(regression, weights=name), frame.assign(**{name: weights})
+    column = pd.Series(weights, frame.index, name=name)  # With over 100 columns, `assign` would warn of its speed.
+    return replace(regression, weights=name), pd.concat([frame, column], axis=1)
 
 
 def quantile(x: Array, weights: Array, q: Any) -> Any:

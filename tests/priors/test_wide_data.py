@@ -50,3 +50,10 @@ def test_a_factors_levels_and_a_prior_of_ones_own_are_left_alone():
 
 def test_data_with_rows_to_spare_are_not_shrunk():
     assert "scale[global]" not in bg.Model("y ~ .", wide(50, 20, 1)).priors
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_over_a_hundred_columns_are_reported_without_pandas_complaints(tmp_path):
+    data = wide(40, 105, 1).set_axis(np.arange(40) // 2)
+    bg.Model("y ~ .", data).fit(seed=1).report(tmp_path / "fit.html")
+    assert "Ridge()" in (tmp_path / "fit.html").read_text()

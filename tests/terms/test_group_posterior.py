@@ -29,7 +29,10 @@ def test_sleepstudy_agrees_with_a_long_nuts_run_of_a_model_written_by_hand(sleep
     with pm.Model():
         level, slope = (pm.Normal(n, priors[n].loc, priors[n].scale) for n in ("Intercept", "Days"))
         rates = np.array([priors[f"sd_Subject[{term}]"].rate for term in ("Intercept", "Days")])
-        root, cor, sd = pm.LKJCholeskyCov("root", n=2, eta=2, sd_dist=pm.Exponential.dist(rates))
+        at_the_mean, _, _ = pm.LKJCholeskyCov("root", n=2, eta=2, sd_dist=pm.Exponential.dist(rates))
+        root = np.array([[1, -days.mean()], [0, 1]]) @ at_the_mean  # The effects are reported at day zero.
+        sd = pm.math.sqrt((root**2).sum(axis=1))
+        cor = root @ root.T / (sd[0] * sd[1])
         r = pm.Deterministic("r_Subject", pm.Normal("z", shape=(18, 2)) @ root.T)
         pm.Deterministic("beta", pm.math.stack([level - slope * days.mean(), slope]))
         pm.Deterministic("sd_Subject", sd), pm.Deterministic("cor_Subject", cor[0, 1:])
