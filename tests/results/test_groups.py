@@ -94,3 +94,12 @@ def test_awkward_names_survive_saving_plots_and_the_report(tmp_path):
     for figure in (again.plot_shrinkage(), again.plot_coefficients(), again.plot_prior_posterior(), again.plot_trace()):
         assert figure.axes[0].has_data()
         plt.close(figure)
+
+
+def test_the_prior_that_sensitivity_scales_is_of_the_sds_and_the_correlation():
+    """For two effects, LKJ(3) makes (1 + ρ) / 2 a Beta(3, 3)."""
+    model = bg.Model("Reaction ~ (Days | Subject)", SLEEP, prior_group=bg.HalfNormal(20), prior_cor=bg.LKJ(3))
+    covariance = model._spec.layout.penalised[0].covariance
+    sds, rho = np.array([[25.0, 6], [10, 9], [40, 1]]), np.array([[0.1], [-0.7], [0.9]])
+    expected = stats.halfnorm(scale=20).logpdf(sds).sum(axis=1) + stats.beta(3, 3).logpdf((1 + rho[:, 0]) / 2)
+    assert_allclose(np.diff(covariance.stated_log_prior(covariance.theta_from(sds, rho))), np.diff(expected))
