@@ -9,12 +9,13 @@ from ..classical.newton import ROUGH
 from ..classical.table import separation_notice
 from ..compute.arrays import Array
 from ..errors import listing
+from ..terms.wide import WIDE
 from .dispersion import dispersion_cautions
 from .smoothness import small_bases
 from .specification import Specification
 
 MOST_ALIASES_NAMED = 5
-MANY_COLUMNS, WIDE = 20, 0.5  # With over this share of the rows, their noise at least doubles a prediction's variance.
+MANY_COLUMNS = 20  # Fewer get no warning of overfitting, however few the rows.
 NOTABLE_SHIFT = 2.0  # standard errors by which a default prior must move a coefficient to be mentioned
 
 
