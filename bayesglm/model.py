@@ -22,7 +22,6 @@ from .families import FamilyLike, General, LinkLike, resolve_family
 from .fit import Fit
 from .posterior import pymc_model
 from .posterior.cautions import design_cautions
-from .posterior.ridge_fit import RidgeFit
 from .posterior.specification import Specification, specify
 from .priors import Prior
 from .results import printing
@@ -155,13 +154,11 @@ class Model:
         spec = self._stated
         if spec.layout.shrinkage and spec.layout.shrinkage.by_default:
             spec = specify(spec.design, replace(self._request, shrinks_wide_data=False))
-        result: GroupMLE | GeneralMLE | SurveyMLE | RidgeFit | MLE
-        if spec.layout.shrinkage:
-            result = RidgeFit(spec)
-        elif spec.regression.weighting.sampling:
-            result = SurveyMLE(spec.classical, spec.estimate)
-        elif spec.layout.penalised:
-            result = GroupMLE(spec.classical, spec.estimate)
+        result: GroupMLE | GeneralMLE | SurveyMLE | MLE
+        if spec.regression.weighting.sampling:
+            result = SurveyMLE(spec.classical)
+        elif spec.layout.learnt:
+            result = GroupMLE(spec.classical)
         elif isinstance(spec.estimate, JointEstimate):
             result = GeneralMLE(spec.estimate)
         else:

@@ -14,8 +14,8 @@ from scipy.special import ndtri
 
 from ..compute.arrays import Array
 from ..samplers.base import Target
+from ..samplers.coordinates.whitening import Whitening
 from ..samplers.diagnostics import LEAST_ESS, MOST_R_HAT, diagnose, mean_error
-from ..samplers.whitening import Whitening
 from .result import Row, compared, not_applicable
 
 FALSE_ALARMS = 1e-4  # the nominal rate, for all coordinates together; skewed averages make the true rate higher

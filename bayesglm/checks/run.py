@@ -11,18 +11,16 @@ from ..posterior.bend import precise_mode
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.region import Region
 from ..posterior.search import has_one_mode, regions
-from ..posterior.shrunk import ShrunkPosterior
 from ..posterior.specification import Specification
 from ..posterior.survey import DesignMap
-from ..samplers.coordinates import joint
+from ..samplers.coordinates.choice import joint
 from ..samplers.reach import MOST_MISSED, reach
-from ..terms.constant import MOST_LOG
-from ..terms.penalty import Penalty
+from ..terms.normal import MOST_LOG
 from .against_draws import convergence_row, draws_row
 from .against_pymc import density_row, mode_row, newton_row
+from .local_scales import conditional_draws_row
 from .partitioned import PartitionedPymc
 from .result import Check, Row, compared, not_applicable
-from .shrunk import WithScalesHeld, shrunk_draws_row, shrunk_reach_row
 
 DRAWS_WORK = 1e12  # operations spent on the gradients at the draws, which are thinned to fit
 LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN = 200, 20  # with fewer, the test of their identities has no power
@@ -30,13 +28,11 @@ AT_A_BOUND = 1e-6  # the distance of a linear predictor from it, in units of the
 MOST_MISMATCH = 1e-3  # of a value, far above what rounding leaves of a change of basis
 MODES_WITH_GROUPS = "With groups, mle and mode are approximations, often nearer zero. The mean is the one to report."
 
-type Pymc = PymcDensity | PartitionedPymc | WithScalesHeld
+type Pymc = PymcDensity | PartitionedPymc
 
 
 def check(spec: Specification, idata: xr.DataTree) -> Check:
     rng, posterior = np.random.default_rng(0), idata["posterior"].to_dataset()
-    if spec.layout.shrinkage:
-        return _under_shrinkage(spec, posterior, divergences(idata), rng)
     layout, density, pymc = spec.layout, spec.density, _pymc_density(spec)
     points, found = layout.read(posterior), regions(spec, thorough=True)
     mismatch = _mismatch_row(spec, points, posterior)
@@ -44,36 +40,18 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
         points = DesignMap.at(spec, regions(spec)[0]).undone(points)
     flat_points = points.reshape(-1, density.dim)
     theta = np.median(layout.split(flat_points)[1], axis=0)
-    mode = precise_mode(density, theta, found[0].mode.b)
+    start = np.median(density.theta_and_b(flat_points)[1], axis=0) if layout.has_local_scales else found[0].mode.b
+    mode = precise_mode(density, theta, start)
     rows = {
         "density": density_row(density.log_density, pymc.log_density, flat_points, rng),
         "flat-prior mode": _flat_mode_row(spec, pymc, rng),
         "mode": _mode_row(spec, pymc, theta, mode, rng),
-        "draws": mismatch or _draws_row(spec, found[0], points, rng),
+        "draws": mismatch or _draws_row(spec, found, points, rng),
         "reach": _reach_row(spec, found, points),
         "convergence": convergence_row(layout.read_summarised(posterior), divergences(idata)),
     }
     footnote = MODES_WITH_GROUPS if spec.regression.groups and not spec.regression.family.least_squares else ""
     return Check(rows, _coefficients(spec, layout.common.beta(density.split(mode.point)[0]), posterior), footnote)
-
-
-def _under_shrinkage(spec: Specification, posterior: xr.Dataset, divergences: int, rng: np.random.Generator) -> Check:
-    """The shrinkage's scales are held too, which leaves a ridge regression."""
-    shrunk, pymc = ShrunkPosterior(spec), PymcDensity(spec, compiled=False)
-    points = shrunk.read(posterior)
-    flat_points = points.reshape(-1, shrunk.dim)
-    typical = shrunk.at_typical_scales(flat_points)
-    held, theta = typical.spec, typical.mode.theta
-    mode = held.density.conditional_mode(theta, typical.mode.b)
-    rows = {
-        "density": density_row(shrunk.log_density, pymc.log_density, flat_points, rng),
-        "flat-prior mode": not_applicable("the slopes are shrunk, so they need have no classical estimate"),
-        "mode": _mode_row(held, WithScalesHeld(pymc, typical.scales), theta, mode, rng),
-        "draws": shrunk_draws_row(shrunk, points),
-        "reach": shrunk_reach_row(shrunk, points),
-        "convergence": convergence_row(spec.layout.read_summarised(posterior), divergences),
-    }
-    return Check(rows, _coefficients(spec, held.layout.common.beta(held.density.split(mode.point)[0]), posterior))
 
 
 def divergences(idata: xr.DataTree) -> int:
@@ -90,11 +68,7 @@ def _pymc_density(spec: Specification) -> PymcDensity | PartitionedPymc:
 def _coefficients(spec: Specification, mode: Array, posterior: xr.Dataset) -> pd.DataFrame:
     common = spec.layout.common
     mean = common.read_beta(posterior).mean(axis=(0, 1))
-    mle, se = (
-        (np.nan * mode,) * 2
-        if spec.layout.shrinkage or spec.density.too_crossed
-        else (spec.classical.coef, spec.classical.se)
-    )
+    mle, se = (np.nan * mode,) * 2 if _lacks_classical_fit(spec) else (spec.classical.coef, spec.classical.se)
     columns = {"mle": mle, "se": se, "mode": mode, "mean": mean, "shift": (mode - mle) / se}
     return pd.DataFrame({name: common.in_index_order(values) for name, values in columns.items()}, common.index)
 
@@ -107,18 +81,23 @@ def _mismatch_row(spec: Specification, points: Array, posterior: xr.Dataset) -> 
     return compared(gap, MOST_MISMATCH, "between the summary and the free variables") if gap > MOST_MISMATCH else None
 
 
-def _draws_row(spec: Specification, region: Region, points: Array, rng: np.random.Generator) -> Row:
+def _draws_row(spec: Specification, found: list[Region], points: Array, rng: np.random.Generator) -> Row:
     """The identities are tested where the sampler worked, since long tails and funnels would hide a fault."""
     if np.abs(spec.layout.split(points)[1]).max(initial=0) > MOST_LOG - 1:
         return not_applicable("a variance runs beyond the range that is recorded")
-    coordinates, (chains, draws, _) = joint(spec, region), points.shape
+    if spec.layout.has_local_scales:
+        return conditional_draws_row(spec.density, points)
+    coordinates, (chains, draws, _) = joint(spec, found[0]), points.shape
     affordable = max(DRAWS_WORK / coordinates.target.cost, LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN * chains)
     y = coordinates.y(points[:, :: max(int(chains * draws // affordable), 1)])
-    walled = spec.density.bounded or bool(spec.estimate.unbounded.size)
+    walled = spec.density.bounded or (not spec.layout.shrinkage and bool(spec.estimate.unbounded.size))
     return draws_row(coordinates.target, y, coordinates.whitening, walled, rng)
 
 
 def _reach_row(spec: Specification, found: list[Region], points: Array) -> Row:
+    if not found:
+        cause = "the likelihood is log-concave" if spec.regression.family.concave else "the columns rival the rows"
+        return not_applicable(f"{cause}, so its modes are not searched")
     result = reach(spec, found, points)
     if result.doubt:
         note = f"of the mass lies where the draws never went, {result.where}"
@@ -129,9 +108,18 @@ def _reach_row(spec: Specification, found: list[Region], points: Array) -> Row:
     return compared(result.missed, MOST_MISSED, note)
 
 
+def _lacks_classical_fit(spec: Specification) -> str | None:
+    """The reason, if it does."""
+    if spec.layout.shrinkage:
+        return "the slopes are shrunk, so they need have no classical estimate"
+    if spec.layout.penalised and spec.classical_objective.structure.exact is None:
+        return "the crossed groups are too large for the classical fit"
+    return None
+
+
 def _flat_mode_row(spec: Specification, pymc: Pymc, rng: np.random.Generator) -> Row:
-    if spec.density.too_crossed:
-        return not_applicable("the crossed groups are too large for the classical fit")
+    if reason := _lacks_classical_fit(spec):
+        return not_applicable(reason)
     found, common = spec.classical, spec.layout.common
     if found.obstacle:
         return not_applicable(found.obstacle)
@@ -159,14 +147,17 @@ def _pymc_mode_row(
     rng: np.random.Generator,
 ) -> Row:
     """Measure the distance from b to PyMC's mode. `factor` has its common coefficients in the basis of `to_scaled`."""
-    layout, rank, penalty = spec.layout, to_scaled.shape[1], Penalty(spec.layout, theta[None])
+    layout, rank, penalty = spec.layout, to_scaled.shape[1], spec.layout.penalty
 
     def in_standard_errors(move: Array) -> tuple[Array, Array]:
         of_common, of_effects = np.split(factor.solve(move), [rank], axis=1)
         points = spec.density.points(theta[None], b + np.hstack([of_common @ to_scaled.T, of_effects]))
         value, gradient = pymc.value_and_gradient(points, flat)
         in_scaled, _, in_z = layout.split(gradient)
-        in_effects = penalty.each_level([inverse.mT for inverse in penalty.inverse_roots], in_z)
+        in_standard = np.hstack([in_scaled, in_z])
+        # If b = Λz, a gradient in z becomes one in b under Λ⁻ᵀ, which is QΛ.
+        of_learnt = penalty.times(penalty.weights(theta[None]).values, penalty.coefficients(theta[None], in_standard))
+        in_scaled, in_effects = spec.density.split(np.where(penalty.is_covered, of_learnt, in_standard))
         return value, factor.solve_transposed(np.hstack([in_scaled @ to_scaled, in_effects]))
 
     size, against = rank + layout.n_effects, _classical_method(spec, flat)

@@ -55,6 +55,10 @@ class Estimate:
         moved = np.linalg.norm(self.to_beta @ self.unbounded, axis=1)
         return (moved > 10 * ZERO * np.linalg.norm(self.to_beta, axis=1)).reshape(self.beta.shape)
 
+    @property
+    def aliased(self) -> Array:
+        return self.likelihood.basis.aliased
+
     @cached_property
     def estimable(self) -> Array:
         return ~self.separated & np.isin(np.arange(self.beta.shape[1]), self.likelihood.basis.kept)

@@ -18,7 +18,7 @@ class GeneralMLE(LimitedFit):
     )
 
     def __init__(self, estimate: JointEstimate) -> None:
-        super().__init__(estimate, estimate)
+        super().__init__(estimate)
         self._joint = estimate
 
     @property

@@ -117,6 +117,8 @@ def _observed(likelihood: Likelihood, layout: Layout, point: Array, link_scale: 
     # The draws are the point itself, then a step up along each predictor and element of θ, and then a step down.
     moves = LOG_STEP * np.vstack([np.zeros(k + len(theta)), np.eye(k + len(theta)), -np.eye(k + len(theta))])
     aux = family.as_aux(layout.extra_values(theta + moves[:, k:]))
+    of_theta = moves[~moves[:, :k].any(axis=1), k:]
+    theta_aux = family.as_aux(layout.extra_values(theta + of_theta))
 
     def of_block(block: Block) -> tuple[float, Array, Array]:
         eta, w = columns.predictor(block, gamma[None]), block.weights
@@ -128,15 +130,17 @@ def _observed(likelihood: Likelihood, layout: Layout, point: Array, link_scale: 
         spread = likelihood.irls_weights(block, eta, family.as_aux(extras))[0, 0, 0] ** -0.5
         units[0] = np.fmin(np.minimum(link_scale, likelihood.gaps(eta)[0, 0]), spread)
         arguments = block.y, eta + moves.T[:k, :, None] * units[:k, None], aux, block.given
-        of_extras = family.parameter_scores(*arguments) if len(theta) else ()
-        scores = w * np.concatenate([family.score(*arguments), *(of_extras[j] for j in unknown)])
+        scores = w * family.score(*arguments)
         above, below = np.split(scores[:, 1:], 2, axis=1)
         curvature = (below - above) / (2 * LOG_STEP * units)
-        curvature = (curvature + curvature.swapaxes(0, 1)) / 2
-
-        mixed = columns.summed(block, curvature[:k, k:])
-        among_coefficients = columns.gram(block, curvature[:k, :k]).common
-        information = np.block([[among_coefficients, mixed.T], [mixed, curvature[k:, k:].sum(axis=-1)]])
-        return value, np.append(columns.summed(block, scores[:k, :1]), scores[k:, 0].sum(axis=-1)), information
+        among_coefficients = columns.gram(block, (curvature[:, :k] + curvature[:, :k].swapaxes(0, 1)) / 2).common
+        mixed, in_theta, among_theta = columns.summed(block, curvature[:, k:]), np.zeros(0), np.zeros((0, 0))
+        if len(theta):  # Their scores are summed before they are differenced, since they may be many.
+            sums = family.likelihood_and_all_scores(block, np.repeat(eta, len(of_theta), axis=1), theta_aux)[2][
+                :, unknown
+            ]
+            in_theta, among_theta = sums[0], np.subtract(*np.split(sums[1:], 2)[::-1]) / (2 * LOG_STEP)
+        information = np.block([[among_coefficients, mixed.T], [mixed, (among_theta + among_theta.T) / 2]])
+        return value, np.append(columns.summed(block, scores[:, :1]), in_theta), information
 
     return likelihood.rows.sum(of_block, likelihood.threaded_gram)

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from ..compute.arrays import Array
-from ..compute.blocks import Block, Blocks, Rows, joined, merge_repeats
+from ..compute.blocks import MOST_ROWS, Block, Blocks, Rows, joined, merge_repeats
 from ..compute.caches import PickledWithoutCaches
 from ..families import General
-from ..linalg.columns import Columns, SparseColumns, Symmetric, weighted_gram
+from ..linalg.columns import Columns, Symmetric, weighted_gram
+from ..linalg.entries import symmetric
 from ..linalg.factor import DenseFactor
 from ..linalg.qr import Factored
+from ..linalg.sparse_columns import SparseColumns
 from ..terms.base import Penalised
 from .newton import Quadratic
 
@@ -47,25 +49,27 @@ class Likelihood(PickledWithoutCaches):
     def __init__(self, family: General, basis: Factored, n_rows: int, terms: tuple[Penalised, ...] = ()) -> None:
         self.family, self.basis, self.n_rows = family, basis, n_rows
         self.rows, self.columns = basis.rows, Columns(family.predictors, basis.rank, basis.splits)
+        if basis.rows.in_memory and n_rows <= MOST_ROWS:  # One point's work on so few rows is too little to share.
+            self.rows = Blocks([joined(basis.rows, "")])
         if terms:
             block = joined(basis.rows, "A group term")
             self.rows = Blocks([block])
             self.columns = SparseColumns(
                 family.predictors, basis.rank, basis.splits, [term.columns(block) for term in terms]
             )
-        self.size = self.columns.size
+        self.size, self.has_effects = self.columns.size, bool(terms)
 
     @cached_property
     def without_effects(self) -> "Likelihood":
         """The likelihood of the common coefficients, with every effect at zero."""
-        return likelihood_of(self.family, self.basis, self.n_rows) if self.columns.terms else self
+        return likelihood_of(self.family, self.basis, self.n_rows) if self.has_effects else self
 
     @cached_property
     def distinct(self) -> tuple[Rows, int]:
         """The rows that a sampler sums over, and their number."""
-        if self.columns.terms or not self.rows.in_memory:
+        if self.has_effects or not self.rows.in_memory:
             return self.rows, self.n_rows
-        rows = merge_repeats(self.rows)
+        rows = merge_repeats(self.basis.rows)
         return rows, rows.sum(len, threaded=False)
 
     @cached_property
@@ -229,16 +233,14 @@ class GroupedLeastSquares(Likelihood):
     @cached_property
     def _about_least_squares(self) -> tuple[Array, float, Array, Symmetric, Any]:
         """The fit without effects, and there the residuals' sum of squares, Aᵀ residuals, AᵀA, and ZᵀZ as a matrix."""
-        from scipy import sparse
-
         plain, block = self.without_effects, joined(self.rows, "A group term")
         assert isinstance(plain, LeastSquares)
         origin = np.append(plain.estimate, np.zeros(self.size - plain.size))
         residuals = plain.target(block) - block.X @ plain.estimate
         moment = self.columns.summed(block, (block.precise_weights * residuals)[None, None])[0]
         gram = self.columns.gram(block, block.precise_weights[None, None])
-        upper = sparse.csr_array((gram.among_effects, self.columns.effect_pairs))
-        return origin, plain.residual_squares, moment, gram, (upper + sparse.triu(upper, 1).T).tocsr()
+        among_effects = symmetric(*self.columns.effect_pairs, gram.among_effects, len(gram.mixed))
+        return origin, plain.residual_squares, moment, gram, among_effects
 
     def value_and_scores(self, gamma: Array, extras: Array, in_extras: bool) -> tuple[Array, Array, Array]:
         origin, squares_at_origin, moment, gram, among_effects = self._about_least_squares

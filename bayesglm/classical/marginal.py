@@ -6,22 +6,22 @@ funnel, where some variance is zero.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compute.arrays import Array, finite_or_impossible
-from ..compute.threads import in_batches
 from ..linalg.factor import DenseFactor, Factor
-from .newton import ROUGH, Optimum, Quadratic, cautious_factor, maximise
+from ..linalg.precision import CoefficientFactor
+from .newton import Optimum, Quadratic, cautious_factor, maximise, with_secant
 from .penalised import PenalisedLikelihood
 from .working import WorkingModel
 
 CURVATURE_STEP = 1e-3  # of differences between gradients in θ
-SAME_CURVATURE, SAME_LOG_CURVATURE = 3.0, 0.1  # Within so many sds, and so far in θ, a rough search reuses it.
-BATCH_ENTRIES = 2**17  # in the factors that are worked on at once, so that they stay in a core's cache
+NEAR = 1.0  # the Newton decrement within which a step is judged by the gradient that it leaves, and not by its value
+MOST_ROUGH_STEPS, MOST_ROUGH_HALVINGS = 100, 12
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,14 @@ class Mode:
         return self.conditional.local.factor
 
 
+class Local(NamedTuple):
+    """θ's log density at one point, up to a constant. The curvature is worked out only if it is asked for."""
+
+    value: float
+    gradient: Array
+    curvature: Callable[[Array], Array]  # among some elements of θ; it may be rough
+
+
 class Marginal(ABC):
     def __init__(self, objective: PenalisedLikelihood) -> None:
         self.objective, self.dim = objective, objective.layout.n_theta
@@ -56,8 +64,31 @@ class Marginal(ABC):
     @abstractmethod
     def conditional_mode(self, theta: Array) -> Optimum[Factor]: ...
 
-    def mode(self, start: Array, tolerance: float, held: Sequence[int] = ()) -> Mode:
-        """Climb by Newton's method. θ is short, so its curvature comes from differences between gradients.
+    def local(self, theta: Array) -> Local:
+        (value,), (gradient,) = self.value_and_gradient(theta[None])
+        return Local(value, gradient, lambda free: self._differences(theta, gradient, free))
+
+    def _differences(self, theta: Array, gradient: Array, free: Array) -> Array:
+        """θ is short, so its curvature can come from differences between gradients."""
+        nudged = self.value_and_gradient(theta + CURVATURE_STEP * np.eye(self.dim)[free])[1]
+        return symmetric_differences((gradient - nudged)[:, free] / CURVATURE_STEP)
+
+    def precise_mode(self, start: Array, tolerance: float) -> Mode:
+        """By Newton's method. It ends in standard errors, so the curvature must be precise too."""
+
+        def expand(theta: Array) -> Quadratic[DenseFactor]:
+            (value,), (gradient,) = self.value_and_gradient(theta[None])
+            curvature = self._differences(theta, gradient, np.arange(self.dim))
+            return Quadratic(value, gradient, cautious_factor(curvature, gradient))
+
+        rough = self.rough_mode(start, NEAR)
+        if not self.dim:
+            return rough
+        found = maximise(expand, rough.theta, tolerance)
+        return Mode(found, self.conditional_mode(found.point))
+
+    def rough_mode(self, start: Array, tolerance: float, held: Sequence[int] = ()) -> Mode:
+        """By Newton's method with a rough curvature, which the change in the gradient over the last step corrects.
 
         The `held` elements stay as they start, and are given a curvature of 1.
         """
@@ -65,32 +96,37 @@ class Marginal(ABC):
             conditional = self.conditional_mode(start)
             value = conditional.local.value - conditional.local.factor.log_determinant[0]
             return Mode(Optimum(start, Quadratic(value, start, DenseFactor(np.eye(0))), True), conditional)
-        free = np.setdiff1d(np.arange(self.dim), held)
-        nudges = CURVATURE_STEP * np.vstack([np.zeros(self.dim), np.eye(self.dim)[free]])
+        is_free = ~np.isin(np.arange(self.dim), held)
 
-        known: list[Array] = []  # the last θ at which the curvature was found, and that curvature
+        def expanded(local: Local, step: Array, change: Array) -> Quadratic[DenseFactor]:
+            curvature, gradient = np.eye(self.dim), local.gradient * is_free
+            if np.isfinite(local.value) and is_free.any():
+                curvature[np.ix_(is_free, is_free)] = local.curvature(np.flatnonzero(is_free))
+            return Quadratic(local.value, gradient, cautious_factor(with_secant(curvature, step, change), gradient))
 
-        def is_near_known(theta: Array) -> bool:
-            if not known or tolerance < ROUGH:  # A precise search ends in standard errors, which must be precise too.
-                return False
-            move, curvature = theta - known[0], known[1]
-            return bool(abs(move @ curvature @ move) < SAME_CURVATURE**2 and np.abs(move).max() < SAME_LOG_CURVATURE)
+        theta, here = start, expanded(self.local(start), np.zeros(self.dim), np.zeros(self.dim))
+        for _ in range(MOST_ROUGH_STEPS):
+            if not here.finite or here.decrement < tolerance or not (taken := self._step_from(theta, here)):
+                break
+            step, there = taken
+            theta, here = theta + step, expanded(there, step, here.gradient - there.gradient * is_free)
+        return Mode(Optimum(theta, here, here.finite and here.decrement < NEAR), self.conditional_mode(theta))
 
-        def expand(theta: Array) -> Quadratic[DenseFactor]:
-            near = is_near_known(theta)
-            values, gradients = self.value_and_gradient(theta + (nudges[:1] if near else nudges))
-            gradient = np.zeros(self.dim)
-            gradient[free] = gradients[0, free]
-            if not near:
-                known[:] = theta, np.eye(self.dim)
-                known[1][np.ix_(free, free)] = _symmetric((gradients[0, free] - gradients[1:, free]) / CURVATURE_STEP)
-            return Quadratic(values[0], gradient, cautious_factor(known[1], gradient))
+    def _step_from(self, theta: Array, here: Quadratic[DenseFactor]) -> tuple[Array, Local] | None:
+        """Newton's step, halved until it gains."""
+        step = here.step
+        for _ in range(MOST_ROUGH_HALVINGS):
+            there = self.local(theta + step)
+            is_nearer = abs(there.gradient @ step) < here.gradient @ step and there.value > here.value - NEAR
+            if np.isfinite(there.gradient.sum()) and (
+                there.value > here.value or (here.decrement < NEAR and is_nearer)
+            ):
+                return step, there
+            step = step / 2
+        return None
 
-        found = maximise(expand, start, tolerance)
-        return Mode(found, self.conditional_mode(found.point))
 
-
-def _symmetric(differences: Array) -> Array:
+def symmetric_differences(differences: Array) -> Array:
     """Column j holds the changes in the gradient's element j. Of two mirror entries, the flatter element's is kept.
 
     As an sd falls to zero its gradient and the errors in that vanish together, while the others' errors would swamp it.
@@ -100,43 +136,37 @@ def _symmetric(differences: Array) -> Array:
 
 
 class ExactMarginal(Marginal):
-    """For least squares with normal or flat priors, where the integral has a closed form. It can be sampled."""
-
-    bounded = False
+    """For least squares with normal or flat priors, where the integral has a closed form."""
 
     def __init__(self, objective: PenalisedLikelihood, theta: Array, b: Array) -> None:
         """The arguments need only be near the data, so that sums of squares about them keep their digits."""
         super().__init__(objective)
-        self.working_model = WorkingModel.at(objective, theta, objective.split(b)[0])
-        self.cost = objective.plan.cost
+        self._model = WorkingModel.about(objective, theta, objective.origin_for(b))
 
-    @cached_property
-    def batch(self) -> int:
-        return max(BATCH_ENTRIES // self.objective.plan.n_entries, 1)
-
-    def _at_origin(self, theta: Array) -> tuple[Array, Array]:
-        """The log density of y, b and θ at the working model's origin, and its gradient in the extra parameters."""
-        objective, common = self.objective, self.objective.split(self.working_model.origin)[0]
-        value, _, in_extras = objective.likelihood.without_effects.value_and_scores(
-            (objective.to_gamma @ common)[None], objective.layout.extra_values(theta), True
-        )
-        return value + objective.prior.log_density(common) + objective.theta_log_prior(theta), in_extras
-
-    def log_density(self, points: Array) -> Array:
-        gain = in_batches(lambda theta: self.working_model.given(theta).gain, points, self.batch)
-        return finite_or_impossible(self._at_origin(points)[0] + gain)
+    def _given(self, theta: Array, weights: Array) -> tuple[CoefficientFactor, Array, float]:
+        """The factor of b's precision, the move from the origin to b's mean, and the log density that it gains."""
+        model, tau = self._model, float(self._model.tau(theta))
+        factor, gradient = model.precision.factor(weights, tau), tau * model.score + model.prior_gradient
+        (move,) = factor.inverse_times(gradient[None])
+        return factor, move, move @ gradient / 2
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
-        def of_batch(theta: Array) -> Array:
-            given = self.working_model.given(theta)
-            return np.column_stack([given.gain, given.theta_gradient(given.centre, 0.0, [])])
-
-        gain, (value, in_extras) = in_batches(of_batch, points, self.batch), self._at_origin(points)
-        gradient = gain[:, 1:] + self.objective.in_theta(in_extras) + self.objective.theta_prior_gradient(points)
-        return finite_or_impossible(value + gain[:, 0]), gradient
+        """The gradient is the mean, over b given θ, of the gradient of their joint log density."""
+        model, weights = self._model, self.objective.layout.penalty.weights(points)
+        values, gradients = model.at_origin(points)
+        in_weights = np.empty(weights.values.shape)
+        for i, theta in enumerate(points):
+            factor, move, gain = self._given(theta, weights.values[i])
+            of_information, of_penalties = model.precision.expected_squares(factor, move)
+            in_log_tau = model.tau(theta) * (model.score @ move - of_information / 2)
+            values[i] += gain - factor.log_determinant[0]
+            gradients[i] -= in_log_tau * self.objective.layout.dispersion_powers
+            in_weights[i] = -of_penalties / 2
+        return finite_or_impossible(values + weights.log_volume), gradients + weights.chain_rule(in_weights)
 
     def conditional_mode(self, theta: Array) -> Optimum[Factor]:
-        given = self.working_model.given(theta[None])
-        value = self.log_density(theta[None])[0] + given.factor.log_determinant[0]
-        local: Quadratic[Factor] = Quadratic(value, np.zeros(self.objective.size), given.factor)
-        return Optimum(given.b(0.0)[0], local, local.finite)
+        weights = self.objective.layout.penalty.weights(theta)
+        factor, move, gain = self._given(theta, weights.values)
+        value = self._model.at_origin(theta[None])[0][0] + gain + weights.log_volume
+        local: Quadratic[Factor] = Quadratic(value, np.zeros(self.objective.size), factor)
+        return Optimum(self._model.origin + move, local, local.finite)

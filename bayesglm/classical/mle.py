@@ -27,7 +27,8 @@ class MLE(ClassicalFit):
     """
 
     def __init__(self, design: Design, estimate: Estimate) -> None:
-        super().__init__(estimate, estimate)
+        super().__init__(estimate)
+        self._estimate = estimate
         self._design, self._family, self._basis = design, design.regression.family, estimate.likelihood.basis
 
     @property

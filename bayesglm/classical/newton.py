@@ -16,8 +16,10 @@ ROUGH = 1e-4  # near enough to centre a sampler
 NEAR_THE_TOP = 1e-3  # from here a gain may be lost in the objective's rounding
 STALLED = 1e-6  # a search that rounding stops within this still counts as converged
 
+QUADRATIC, REMEMBERED = 25.0, 5  # Within this decrement, so many past steps still tell of the present curvature.
 MOST_STEPS, MOST_HALVINGS = 500, 60
 LONGEST_LOG_STEP = 2.0  # in the log of a variance parameter, whose density is far from quadratic
+SHORT_LOG_STEP = 0.5  # Over a longer one the curvature changes too much for its average to be of use.
 LEAST_CURVATURE = 1e-12  # stands in for none at all, where the gradient too has vanished
 
 
@@ -50,16 +52,20 @@ class Optimum[F: Factor]:
 
 
 def maximise[F: Factor](
-    expand: Callable[[Array], Quadratic[F]], start: Array, tolerance: float = PRECISE
+    expand: Callable[[Array], Quadratic[F]], start: Array, tolerance: float = PRECISE, remembering: bool = False
 ) -> Optimum[F]:
-    """Take Newton steps, each halved until the objective improves, until the decrement is under the tolerance."""
+    """Take Newton steps, each halved until the objective improves, until the decrement is under the tolerance.
+
+    Where the curvature is only an expected one, `remembering` the last few steps saves most of the others.
+    """
     point, here = start, expand(start)
+    history: list[tuple[Array, Array]] = []
     if not here.finite:
         return Optimum(point, here, False)
     for _ in range(MOST_STEPS):
         if here.decrement < tolerance:
             return Optimum(point, here, True)
-        step = here.step
+        step = _corrected_step(here, history) if history else here.step
         for _ in range(MOST_HALVINGS):
             there = expand(point + step)
             if _improves(here, there, step):
@@ -69,8 +75,23 @@ def maximise[F: Factor](
             return Optimum(point, here, here.decrement < STALLED)
         if np.array_equal(point + step, point):
             return Optimum(point, here, here.decrement < STALLED)
+        fall = here.gradient - there.gradient
+        if remembering:
+            history = [*history, (step, fall)][-REMEMBERED:] if step @ fall > 0 and here.decrement < QUADRATIC else []
         point, here = point + step, there
     return Optimum(point, here, False)
+
+
+def _corrected_step[F: Factor](here: Quadratic[F], history: list[tuple[Array, Array]]) -> Array:
+    """The step of limited-memory BFGS (Nocedal 1980), from the present curvature and some steps' falls in gradient."""
+    gradient, shares = here.gradient, []
+    for step, fall in history[::-1]:
+        shares.append(step @ gradient / (step @ fall))
+        gradient = gradient - shares[-1] * fall
+    result = here.factor.inverse_times(gradient[None])[0]
+    for (step, fall), share in zip(history, shares[::-1], strict=True):
+        result = result + (share - fall @ result / (step @ fall)) * step
+    return result
 
 
 def _improves[F: Factor](here: Quadratic[F], there: Quadratic[F], step: Array) -> bool:
@@ -88,3 +109,11 @@ def cautious_factor(curvature: Array, gradient: Array) -> DenseFactor:
     values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
     least = np.maximum(np.abs(gradient @ vectors) / LONGEST_LOG_STEP, LEAST_CURVATURE)
     return DenseFactor(triangle(np.sqrt(np.maximum(values, least))[:, None] * vectors.T))
+
+
+def with_secant(curvature: Array, step: Array, fall: Array) -> Array:
+    """Correct a curvature along a short step, by the fall in the gradient over it: the update of BFGS."""
+    expected = curvature @ step
+    if np.abs(step).max() > SHORT_LOG_STEP or not min(step @ expected, step @ fall) > 0:
+        return curvature
+    return curvature + np.outer(fall, fall) / (step @ fall) - np.outer(expected, expected) / (step @ expected)

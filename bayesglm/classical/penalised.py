@@ -12,19 +12,18 @@ from ..compute.arrays import Array
 from ..compute.caches import PickledWithoutCaches
 from ..errors import InputError
 from ..linalg.columns import Symmetric
-from ..linalg.factor import DenseFactor, Factor
-from ..linalg.incomplete import IncompletePrecision, Order
-from ..linalg.plan import Plan, plan_for
-from ..linalg.precision import Precision, common_whitening
+from ..linalg.common_basis import CommonColumns
+from ..linalg.factor import Factor
+from ..linalg.incomplete import Incomplete
+from ..linalg.precision import Precision, Structure
+from ..linalg.sparse_factor import Exact
 from ..priors.student import StudentPriors
 from ..terms.layout import Layout
-from ..terms.penalty import Penalty
+from ..terms.normal import Weights
 from .likelihood import LOG_STEP, Likelihood
 from .newton import PRECISE, Optimum, Quadratic, maximise
 
-MOST_CROSSED = 4000  # coefficients in the dense corner, beside the common ones; one factor then takes a second
-
-type AnyPrecision = Precision | IncompletePrecision
+MOST_CROSSED = 4000  # effects that crossed groups may link in an exact factor, which then takes a second
 
 
 class PenalisedLikelihood(PickledWithoutCaches):
@@ -51,23 +50,25 @@ class PenalisedLikelihood(PickledWithoutCaches):
         """Whether b is exactly normal given θ."""
         return self.likelihood.family.least_squares and not self.prior.heavy.any()
 
-    @cached_property
-    def plan(self) -> Plan:
-        return plan_for(self.likelihood.columns, self.n_common)
-
-    @cached_property
-    def order(self) -> Order:
-        return Order(self.likelihood.columns, self.n_common)
-
     @property
-    def too_crossed(self) -> bool:
-        """Whether an exact factor is out of reach."""
-        return len(self.plan.dense) - self.n_common > MOST_CROSSED
+    def _most_crossed(self) -> int:
+        return MOST_CROSSED
 
-    @property
-    def factors_exactly(self) -> bool:
+    @cached_property
+    def structure(self) -> Structure:
+        common = CommonColumns(self.to_gamma, self.layout.ridge_places, self.layout.local_places)
+        most_fill = (self._most_crossed + len(common.active)) ** 2 // 2
+        return Structure(self.likelihood.columns, common, self.layout.penalty.penalties, most_fill)
+
+    @cached_property
+    def factoring(self) -> Exact | Incomplete:
         """A classical estimate is an answer in itself, so it needs the exact determinant."""
-        return True
+        if self.structure.exact is None:
+            raise InputError(
+                f"The crossed groups are too large for the classical fit, whose limit is about {MOST_CROSSED:,} "
+                "effects beside those of the largest group. fit() has no such limit."
+            )
+        return self.structure.exact
 
     def split(self, b: Array) -> tuple[Array, Array]:
         """The common coefficients and the effects."""
@@ -75,6 +76,10 @@ class PenalisedLikelihood(PickledWithoutCaches):
 
     def with_zero_effects(self, common: Array) -> Array:
         return np.append(common, np.zeros(self.layout.n_effects))
+
+    def origin_for(self, b: Array) -> Array:
+        """b with zeros for the coefficients whose priors are learnt."""
+        return np.where(self.layout.penalty.is_covered, 0, b)
 
     def gamma(self, b: Array) -> Array:
         """The coefficients as the likelihood takes them."""
@@ -109,40 +114,33 @@ class PenalisedLikelihood(PickledWithoutCaches):
         """In an exponential family the extra parameters are orthogonal to the mean, so b hardly depends on them."""
         return not self.likelihood.family.exponential and len(self.layout.unknown_extras) > 0
 
-    def log_prior_of_b(self, penalty: Penalty, b: Array) -> tuple[Array, Array]:
+    def log_prior_of_b(self, theta: Array, b: Array) -> tuple[Array, Array]:
         """log p(b | θ) and its gradient in b, at a batch of points."""
-        common, effects = self.split(b)
-        value, in_effects = penalty.log_density_and_gradient(effects)
-        return value + self.prior.log_density(common), np.hstack([self.prior.gradient(common), in_effects])
+        return self._log_prior_of_b(self.layout.penalty.weights(theta), b)
 
-    def exact_precision(self, information: Symmetric, b: Array) -> Precision:
-        plan = self.plan
-        if self.too_crossed:
-            crossed = ", ".join(self.layout.penalised[term].name for term in plan.crossed)
-            raise InputError(
-                f"Beside the largest group, the model has {len(plan.dense):,} coefficients ({crossed}), and the "
-                f"classical fit's limit is {MOST_CROSSED:,}. fit() has no such limit."
-            )
-        return Precision(plan, *self._parts_of_precision(information, b))
+    def _log_prior_of_b(self, weights: Weights, b: Array) -> tuple[Array, Array]:
+        common, gradient = self.split(b)[0], -self.layout.penalty.times(weights.values, b)
+        value = weights.log_volume + np.vecdot(b, gradient) / 2 + self.prior.log_density(common)
+        gradient[:, : self.n_common] += self.prior.gradient(common)
+        return value, gradient
 
-    def incomplete_precision(self, information: Symmetric, b: Array) -> IncompletePrecision:
-        return IncompletePrecision(self.order, *self._parts_of_precision(information, b))
-
-    def precision(self, information: Symmetric, b: Array) -> AnyPrecision:
-        return (self.exact_precision if self.factors_exactly else self.incomplete_precision)(information, b)
-
-    def _parts_of_precision(self, information: Symmetric, b: Array) -> tuple[Symmetric, Array, Array, DenseFactor]:
+    def precision(self, information: Symmetric, b: Array) -> Precision:
         """A Student prior counts as the normal one that has its gradient at b."""
-        penalty = self.prior.precision(self.split(b)[0])
-        return information, self.to_gamma, penalty, common_whitening(information, self.to_gamma, penalty)
+        fixed = self.prior.precision(self.split(b)[0])
+        whitening = self.structure.common.whitening(information.common, fixed)
+        return Precision(self.structure, self.factoring, information, fixed, whitening)
 
-    def expand(self, theta: Array, b: Array, barrier: float = 0.0) -> tuple[Quadratic[Factor], AnyPrecision]:
+    def covariance(self, theta: Array, b: Array, information: Symmetric) -> Symmetric:
+        """That of the coefficients given θ, wherever two of them share a row, if the rows gave this information."""
+        return self.precision(information, b).inverted(self.layout.penalty.weights(theta).values)[1]
+
+    def expand(self, theta: Array, b: Array, barrier: float = 0.0) -> tuple[Quadratic[Factor], Precision]:
         """One pass of penalised IRLS."""
-        penalty = Penalty(self.layout, theta[None])
+        weights = self.layout.penalty.weights(theta[None])
         local = self.likelihood.expansion(self.gamma(b), self.layout.extra_values(theta), barrier=barrier)
-        (log_prior,), (prior_gradient,) = self.log_prior_of_b(penalty, b[None])
+        (log_prior,), (prior_gradient,) = self._log_prior_of_b(weights, b[None])
         precision = self.precision(local.information, b)
-        factor = precision.single_factor(penalty.precisions)
+        factor = precision.quickest_factor(weights.values[0])
         return Quadratic(local.value + log_prior, self.in_b(local.score) + prior_gradient, factor), precision
 
     def conditional_mode(

@@ -1,4 +1,4 @@
-"""The classical fit that users hold, for a model with groups."""
+"""The classical fit that users hold, for a model with groups, smooths or a ridge."""
 
 import pandas as pd
 
@@ -15,28 +15,32 @@ class GroupMLE(LimitedFit):
     """
 
     _refusal = (
-        "With groups or smooths mle() gives coef, se, variation and table, and not {name}. Use fit() for "
+        "With groups, smooths or a ridge mle() gives coef, se, variation and table, and not {name}. Use fit() for "
         "predictions, loo() and intervals, or leave those terms out."
     )
 
     @property
     def variation(self) -> pd.Series:
-        return self.table["estimate"].iloc[self._layout.n_common :].rename_axis([None] * self._layout.index.nlevels)
+        return (
+            self.table["estimate"]
+            .iloc[self._layout.common.n_reported :]
+            .rename_axis([None] * self._layout.index.nlevels)
+        )
 
     def __repr__(self) -> str:
         method = "REML" if self._regression.family.least_squares else "Approximate REML (Laplace)"
+        if self._layout.shrinkage:
+            method = "Ridge regression, by marginal likelihood"
         lines = [f"{method}: {self._regression.formula.text}", self._coefficient_text()]
         if self._layout.n_theta:
             lines.append(self.variation.to_string(float_format="{:.4g}".format))
-        lines.append(
-            "The errors take the variances as known. With groups or smooths there is no deviance, leverage or residual."
-        )
+        lines.append("The errors take the variances as known. There is no deviance, leverage or residual.")
         if not self.converged:
             lines.append("The search did not converge.")
         return "\n".join(lines)
 
     def _warn(self) -> None:
-        if notice := separation_notice(self._estimate):
+        if notice := separation_notice(self._found):
             warn(f"{notice} With groups or smooths every estimate is then NaN; fit() gives a posterior.")
         elif not self.converged:
             warn("The search for the variances did not converge, so the estimate is not a maximum. Use fit().")

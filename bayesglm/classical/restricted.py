@@ -1,12 +1,13 @@
-"""The classical fit with penalised terms: restricted maximum likelihood (REML), exact or by Laplace's approximation."""
+"""The classical fit with learnt priors: restricted maximum likelihood (REML), exact or by Laplace's approximation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from ..compute.arrays import Array
 from ..linalg.factor import DenseFactor, Factor
+from ..terms.layout import Layout
 from .estimate import SEPARATED, Estimate
 from .laplace import marginal_of
 from .marginal import Mode
@@ -21,6 +22,8 @@ UNINFORMED = 100.0  # an error in θ this large means that the likelihood is lev
 class RestrictedEstimate:
     """The fields mean what `Estimate`'s do. The coefficients' errors take the variances as known."""
 
+    layout: Layout
+    to_beta: Array
     beta: Array
     coef: Array
     se: Array
@@ -30,31 +33,53 @@ class RestrictedEstimate:
     factor: Factor
     converged: bool
     obstacle: str | None
-    joint_spread: Array  # Times its transpose, the covariance of the common coefficients, as `gamma`, and of θ.
+    joint_spread: Array  # Times its transpose, the covariance of the objective's common coefficients and of θ.
+    separated: Array
+    aliased: Array
+
+    def beside(self, plain: Estimate) -> "RestrictedEstimate":
+        """With NaN for the coefficients that the fit without penalised terms finds to be aliased."""
+        coef, se = (np.where(plain.estimable, values, np.nan) for values in (self.coef, self.se))
+        return replace(self, coef=coef, se=se, aliased=plain.aliased)
+
+
+def no_estimate(plain: Estimate) -> RestrictedEstimate:
+    """Where the common columns separate the outcome, no penalty on the others can give a maximum."""
+    nothing, theta = np.full(plain.beta.shape, np.nan), np.full(plain.layout.n_theta, np.nan)
+    return RestrictedEstimate(
+        plain.layout,
+        plain.to_beta,
+        beta=nothing,
+        coef=nothing,
+        se=nothing,
+        effects=np.zeros(0),
+        theta=theta,
+        theta_spread=np.diag(theta),
+        factor=DenseFactor(np.eye(0)),
+        converged=False,
+        obstacle=SEPARATED,
+        joint_spread=np.full((len(plain.gamma) + len(theta), 1), np.nan),
+        separated=plain.separated,
+        aliased=plain.aliased,
+    )
 
 
 def restricted_estimate(
-    objective: PenalisedLikelihood, plain: Estimate, theta: Array, gamma: Array, unit: float
+    objective: PenalisedLikelihood, to_beta: Array, theta: Array, common: Array, unit: float
 ) -> RestrictedEstimate:
-    """`plain` is the fit without the penalised terms, and the search starts from θ and gamma."""
-    layout, basis = objective.layout, objective.likelihood.basis
-    if plain.unbounded.size or not (objective.n_common or layout.cutpoints):
-        nothing, theta = np.full(plain.beta.shape, np.nan), np.full(layout.n_theta, np.nan)
-        empty = DenseFactor(np.eye(0))
-        spreads = np.diag(theta), empty, False, SEPARATED, np.full((objective.n_common + len(theta), 1), np.nan)
-        return RestrictedEstimate(nothing, nothing, nothing, theta[:0], theta, *spreads)
-
-    marginal = marginal_of(objective, theta, objective.with_zero_effects(gamma), unit, TOLERANCE)
-    mode = marginal.mode(theta, TOLERANCE)
-    gamma, effects = objective.split(mode.b)
-    beta = gamma.reshape(len(plain.beta), -1) @ basis.inverse.T
+    """`to_beta` takes the objective's common coefficients to the data's units. The search starts from them and θ."""
+    marginal = marginal_of(objective, theta, objective.with_zero_effects(common), unit, TOLERANCE)
+    mode = marginal.precise_mode(theta, TOLERANCE)
+    common, effects = objective.split(mode.b)
+    beta = (to_beta @ common).reshape(objective.layout.common.shape[0], -1)
     theta_spread = _theta_spread(mode.marginal.local.factor.root)
     joint_spread = _joint_spread(objective, mode, np.nan_to_num(theta_spread))
-    se = np.linalg.norm(plain.to_beta @ joint_spread[: len(gamma)], axis=1).reshape(beta.shape)
     return RestrictedEstimate(
+        objective.layout,
+        to_beta,
         beta=beta,
-        coef=np.where(plain.estimable, beta, np.nan),
-        se=np.where(plain.estimable, se, np.nan),
+        coef=beta,
+        se=np.linalg.norm(to_beta @ joint_spread[: len(common)], axis=1).reshape(beta.shape),
         effects=effects,
         theta=mode.theta,
         theta_spread=theta_spread,
@@ -62,6 +87,8 @@ def restricted_estimate(
         factor=mode.factor,
         converged=mode.conditional.converged and mode.marginal.local.decrement < ROUGH,
         obstacle=None if mode.conditional.converged else "the maximum is on a boundary, or does not exist",
+        separated=np.zeros(beta.shape, bool),
+        aliased=np.zeros(0, int),
     )
 
 

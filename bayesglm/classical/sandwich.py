@@ -108,5 +108,9 @@ def with_sandwich_errors(design: Design, found: Estimate) -> RestrictedEstimate:
         factor=found.factor,
         converged=found.converged,
         obstacle=found.obstacle,
+        layout=found.layout,
+        to_beta=found.to_beta,
+        separated=found.separated,
+        aliased=found.aliased,
         joint_spread=spread,
     )

@@ -15,7 +15,7 @@ class SurveyMLE(LimitedFit):
         return f"{heading}\n{self.table.to_string(float_format='{:.4g}'.format)}"
 
     def _warn(self) -> None:
-        if notice := separation_notice(self._estimate):
+        if notice := separation_notice(self._found):
             warn(f"{notice} Those coefficients are NaN; fit() gives a posterior.")
         elif not self.converged:
             warn("The search did not converge, so the estimate is not a maximum. Use fit().")

@@ -9,7 +9,7 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.threads import numerics
 from ..errors import listing
-from ..terms.constant import MOST_LOG
+from ..terms.normal import MOST_LOG
 from .estimate import Estimate
 from .joint import JointEstimate
 from .restricted import RestrictedEstimate
@@ -17,7 +17,7 @@ from .restricted import RestrictedEstimate
 DELTA_STEP = 1e-5  # of central differences in θ, for the delta method
 
 
-def separation_notice(estimate: Estimate) -> str | None:
+def separation_notice(estimate: Estimate | RestrictedEstimate) -> str | None:
     if not (terms := estimate.layout.common.labels_where(estimate.separated)):
         return None
     return (
@@ -27,8 +27,8 @@ def separation_notice(estimate: Estimate) -> str | None:
 
 
 class ClassicalFit:
-    def __init__(self, found: Estimate | RestrictedEstimate, without_effects: Estimate) -> None:
-        self._found, self._estimate, self._layout = found, without_effects, without_effects.layout
+    def __init__(self, found: Estimate | RestrictedEstimate) -> None:
+        self._found, self._layout = found, found.layout
         self._regression = self._layout.common.regression
 
     def _by_term(self, values: Array, name: str) -> Any:
@@ -77,7 +77,7 @@ class ClassicalFit:
     def _with_cutpoints(self, slopes: Array) -> Array:
         """A root of the covariance of θ's quantities. Cutpoints also move as the linear predictor at the means does."""
         assert isinstance(self._found, JointEstimate | RestrictedEstimate)
-        to_beta, is_cutpoint = self._estimate.to_beta, np.arange(len(slopes)) < len(self._layout.unknown_extras)
+        to_beta, is_cutpoint = self._found.to_beta, np.arange(len(slopes)) < len(self._layout.unknown_extras)
         of_gamma, of_theta = np.vsplit(self._found.joint_spread, [to_beta.shape[1]])
         return slopes @ of_theta + np.outer(is_cutpoint, self._regression.centre @ to_beta @ of_gamma)
 
@@ -87,7 +87,7 @@ class ClassicalFit:
         self._layout.split(points)[1][...] = theta
         if self._layout.cutpoints:
             self._layout.split(points)[0][...] = self._layout.common.scaled(self._found.beta)
-        return self._layout.summarised(points)[..., self._layout.n_common :]
+        return self._layout.summarised(self._layout.uncentred(points))[..., self._layout.common.n_reported :]
 
     @property
     def converged(self) -> bool:
@@ -97,12 +97,12 @@ class ClassicalFit:
     @property
     def separated(self) -> list[str]:
         """The terms with no finite estimate."""
-        return self._layout.common.labels_where(self._estimate.separated)
+        return self._layout.common.labels_where(self._found.separated)
 
     @property
     def aliased(self) -> list[str]:
         """The terms that are combinations of earlier ones."""
-        return [self._regression.terms[j] for j in self._estimate.likelihood.basis.aliased]
+        return [self._regression.terms[j] for j in self._found.aliased]
 
     def _coefficient_text(self) -> str:
         common = self._layout.common

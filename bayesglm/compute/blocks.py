@@ -163,16 +163,11 @@ def _stacked(parts: Sequence[Any]) -> dict[str, Any]:
 
 def merge_repeats(rows: Rows) -> Rows:
     """The rows with identical ones merged into a weight, if that saves enough. They must have no group terms."""
-
-    def fingerprint(table: Array) -> Array:
-        """A number that differs between distinct rows, but for rare accidents that only cost a merge."""
-        return np.nan_to_num(table, posinf=np.pi, neginf=np.e) @ np.sqrt(np.arange(table.shape[1]) + 2.5)
-
-    sample = fingerprint(_all_but_weights(rows.gather("")[0]))
+    sample = _fingerprint(_all_but_weights(rows.gather("")[0]))
     if len(np.unique(sample)) > MOSTLY_DISTINCT * len(sample):
         return rows
     block = joined(rows, "")
-    block = block[np.argsort(fingerprint(_all_but_weights(block)), kind="stable")]
+    block = block[np.argsort(_fingerprint(_all_but_weights(block)), kind="stable")]
     table = _all_but_weights(block)
     firsts = starts_of_runs(table)
     if len(firsts) > WORTH_MERGING * len(block):
@@ -181,12 +176,21 @@ def merge_repeats(rows: Rows) -> Rows:
 
 
 def merged(block: Block) -> Block:
-    """The block with identical rows of the same levels merged into a weight."""
+    """The block with identical rows of the same levels merged into a weight, if that saves enough."""
     memberships = [part for group in block.groups for part in (group.codes, group.values)]
     table = np.column_stack([_all_but_weights(block), *memberships])
-    order = np.lexsort(table.T)
+    fingerprints = _fingerprint(table)
+    order = np.argsort(fingerprints)
+    if np.count_nonzero(np.diff(fingerprints[order])) > MOSTLY_DISTINCT * len(block):
+        return block
     firsts = starts_of_runs(table[order])
-    return replace(block[order[firsts]], weights=np.add.reduceat(block.weights[order], firsts))
+    as_they_were = np.argsort(order[firsts])
+    return replace(block[order[firsts]], weights=np.add.reduceat(block.weights[order], firsts))[as_they_were]
+
+
+def _fingerprint(table: Array) -> Array:
+    """A number that differs between distinct rows, but for rare accidents that only cost a merge."""
+    return np.nan_to_num(table, posinf=np.pi, neginf=np.e) @ np.sqrt(np.arange(table.shape[1]) + 2.5)
 
 
 def _all_but_weights(block: Block) -> Array:

@@ -1,29 +1,65 @@
-"""Compiling with numba, whose cache on disk saves time and is never needed."""
+"""Functions that are turned into machine code when they are first called.
+
+numba is slow to import, so nothing here imports it until then, and a model that calls no such function never waits.
+"""
 
 from collections.abc import Callable
-from contextlib import suppress
+from functools import cached_property, update_wrapper
 from typing import Any
 
-import numba
-from numba.core.caching import FunctionCache
 
+class Compiled:
+    """It releases the interpreter's lock, and checks no index."""
 
-class _OptionalCache(FunctionCache):
-    """numba's own cache lets a full disk, or another user's file, stop the call that is being compiled."""
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self.function, self._options = function, options
+        update_wrapper(self, function)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(OSError):
-            return super().load_overload(sig, target_context)
-        return None
+    @property
+    def _sources(self) -> set[str]:
+        """The files of this function and of all that it might call."""
+        found, waiting = set(), [self]
+        while waiting:
+            found.add(function := waiting.pop().function)
+            named = [*function.__globals__.values(), *(cell.cell_contents for cell in function.__closure__ or ())]
+            waiting += [other for other in named if isinstance(other, Compiled) and other.function not in found]
+        return {function.__code__.co_filename for function in found}
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(sig, data)
+    @cached_property
+    def _machine_code(self) -> Any:
+        from .machine_code import dispatcher
+
+        return dispatcher(self.function, self._sources, self._options)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """By this name numba finds one such function that another calls."""
+        return self._machine_code._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._machine_code(*arguments)
+
+    def as_argument(self, *examples: Any) -> Any:
+        """A form that can be handed to another compiled function, which will call it on arguments like these."""
+        from .machine_code import callback
+
+        return callback(self.function, self._sources, self._options, examples)
+
+    def __reduce__(self) -> str:
+        """It is pickled by name, as a plain function is."""
+        return self.function.__qualname__
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """The function in machine code. Where no folder can be written, each process compiles it afresh."""
-    kernel = numba.njit(error_model="numpy", fastmath={"reassoc", "contract", "arcp"})(function)
-    with suppress(RuntimeError, OSError):  # numba found no folder
-        kernel._cache = _OptionalCache(function)  # as `cache=True` does
-    return kernel
+    """For a function that makes no array of its own, and so need keep no count of references."""
+    return Compiled(function, _nrt=False, fastmath={"contract"})
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """The same, for one that only compiled code calls. It is written into each caller."""
+    return Compiled(function, _nrt=False, fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)
+
+
+def compiled_freely(function: Callable[..., Any]) -> Any:
+    """For a function that may make arrays, and whose sums may be taken in any order."""
+    return Compiled(function, fastmath={"reassoc", "contract", "arcp"})

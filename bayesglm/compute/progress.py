@@ -44,3 +44,9 @@ def _watched() -> bool:
     """Tell whether stderr is a terminal or a notebook's cell, and not a file or a pipe."""
     in_notebook = type(sys.stderr).__module__.startswith(NOTEBOOK_STREAMS)
     return in_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
+
+
+def note(words: str) -> None:
+    """Say why the work has paused, on a line that the next bar will overwrite, if this call shows bars at all."""
+    if not bar_options("")["disable"]:
+        print(f"bayesglm is {words}", end="\r", file=sys.stderr, flush=True)

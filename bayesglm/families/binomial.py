@@ -14,8 +14,6 @@ from .exponential import LARGE_TOTAL, Family, Parts
 from .links import softplus
 from .taylor import Kernel, Subsamplable, Terms, kernel_from
 
-FEW_TRIALS = 100  # Times a rounding error of 1e-7, this is still far below what any number of draws could show.
-
 # y log μ + (m − y) log(1 − μ), under each link
 TAYLOR_TERMS: dict[str, Terms] = {
     "logit": lambda y, m: [(-m, Softplus())],
@@ -78,16 +76,6 @@ class Binomial(Family, Subsamplable, built_in=True):
         odds = np.exp(eta, out=eta)
         odds += 1
         return inner - _sum_of_logs(odds[0], block.weights * block.trials)
-
-    def row_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
-        """Under the logit, a = trials × (max(η, 0) + log(1 + e^−|η|)). Single precision has that log to within 1e-7."""
-        if self.link.standard != "logit" or np.max(block.weights * block.trials) > FEW_TRIALS:
-            return self._kernel(block.y, eta, block.trials)
-        bend = np.log(1 + np.exp(-np.abs(eta.astype(np.float32))))
-        partition = np.maximum(eta, 0)
-        partition += bend
-        partition *= block.trials
-        return np.subtract(block.y * eta, partition, out=partition)
 
     def likelihood_and_score(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array]:
         if not self._sums_apart(block, eta):

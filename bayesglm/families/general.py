@@ -60,10 +60,6 @@ class General(Distribution, BuiltIn, built_in=True):
         """The weighted sum of a block's log densities, up to a constant. May overwrite `eta`."""
         return self.log_density(block.y, eta, aux, block.given)[0] @ block.weights
 
-    def row_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
-        """Each row's log density, up to a constant and before its weight, for sums that need no relative precision."""
-        return self.log_density(block.y, eta, aux, block.given)
-
     def likelihood_and_score(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array]:
         """Both at once, for families in which they share work. May overwrite `eta`."""
         score = self.score(block.y, eta, aux, block.given)

@@ -26,7 +26,7 @@ DENSITY = {*EXPONENTIAL_FORM, "log_density", "log_hazard", "cumulative_hazard"}
 
 NEED_EVERYTHING = ("concave_links", "likelihood_and_score", "likelihood_and_all_scores")
 NEED_THE_DENSITY = (
-    *("log_likelihood", "row_log_likelihood", "least_squares"),
+    *("log_likelihood", "least_squares"),
     *("score", "aux_score", "parameter_scores", "information", "deviance"),
 )
 NEED_THE_CDF = ("log_tails", "least_tail")

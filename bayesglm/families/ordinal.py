@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
@@ -22,6 +23,7 @@ from .parameter import Parameter
 
 FAR = 1e100  # stands in for the infinite cutpoints at the ends, since under every link F is 0 or 1 there
 LATENT_SDS = {"logit": np.pi / np.sqrt(3), "probit": 1.0, "cloglog": np.pi / np.sqrt(6)}
+NO_TAIL = 12  # Within this size, differences of probabilities keep eleven digits.
 MODERATE = 100  # Within this size, products of a few odds are finite.
 
 
@@ -75,7 +77,9 @@ class Ordinal(General, HasClasses, built_in=True):
         return np.where(own == self.anchor, 1.0, above) - below
 
     def cutpoints(self, positive: Array) -> Array:
-        return np.where(np.arange(self.n_cuts) == self.anchor, np.log(positive), positive) @ self.steps
+        anchor_and_gaps = positive.copy()
+        anchor_and_gaps[..., self.anchor] = np.log(positive[..., self.anchor])
+        return anchor_and_gaps @ self.steps
 
     def cutpoint_slopes(self, positive: Array) -> Array:
         """The derivatives of the anchor and the gaps in the logs of their positive forms."""
@@ -126,14 +130,11 @@ class Ordinal(General, HasClasses, built_in=True):
         codes, odds = y.astype(int), np.exp(eta)
         return np.exp(aux.edges[..., :-1])[..., codes] / odds, np.exp(-aux.edges[..., 1:])[..., codes] * odds
 
-    def row_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
-        if (odds := self._logit_odds(block.y, eta, aux)) is None:
-            return self.log_density(block.y, eta, aux)
-        of_widths = np.log(-np.expm1(-np.diff(aux.edges)))[..., block.y.astype(int)]
-        return of_widths - np.log((1 + odds[0]) * (1 + odds[1]))
-
     def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
-        return self.row_log_likelihood(block, eta, aux)[0] @ block.weights
+        if (odds := self._logit_odds(block.y, eta, aux)) is None:
+            return super().log_likelihood(block, eta, aux)
+        of_widths = np.log(-np.expm1(-np.diff(aux.edges)))[..., block.y.astype(int)]
+        return (of_widths - np.log((1 + odds[0]) * (1 + odds[1])))[0] @ block.weights
 
     def likelihood_and_all_scores(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array, Array]:
         """Rows are summed within their classes first, since a class's rows share their edges."""
@@ -171,7 +172,11 @@ class Ordinal(General, HasClasses, built_in=True):
         return np.moveaxis(np.atleast_2d(aux.edges), -1, 0)[..., None] - eta
 
     def information(self, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        slopes = np.diff(np.exp(self.link.log_derivative(self._edges(eta, aux))), axis=0)
+        edges = self._edges(eta, aux)
+        if self.link.standard == "logit" and np.abs(edges[1:-1]).max() < NO_TAIL:
+            below = expit(edges)  # A class's score is then F at both its edges, less 1.
+            return np.sum(np.diff(below, axis=0) * (below[1:] + below[:-1] - 1) ** 2, axis=0, keepdims=True)
+        slopes = np.diff(np.exp(self.link.log_derivative(edges)), axis=0)
         return np.sum(slopes**2 / np.maximum(self.mean(eta, aux), np.finfo(float).tiny), axis=0, keepdims=True)
 
     # Predictions.

@@ -77,7 +77,7 @@ class Partial(Wrapper):
         """If times are censored only from the right, every row has a cumulative hazard, and an event a hazard too."""
         record, w = block.given, block.weights
         events = ~record.censored
-        if not (isinstance(self.base, HazardFamily) and _is_followed(record)):
+        if not (isinstance(self.base, HazardFamily) and is_followed(record)):
             return super().log_likelihood(block, eta, aux)
         if isinstance(self.base, ProportionalHazards):
             return self.base.followed_log_likelihood(block, eta, aux)
@@ -121,7 +121,7 @@ class Partial(Wrapper):
         if_exact = self.base.information(eta, aux, self._for_base(trials))
         if not isinstance(trials, Record):
             return if_exact
-        if isinstance(self.base, ProportionalHazards) and _is_followed(trials):
+        if isinstance(self.base, ProportionalHazards) and is_followed(trials):
             return np.fmax(self.base.followed_information(trials, eta, aux), LEAST_INFORMATION * if_exact)
         step = CURVATURE_STEP * smooth_distance(self.base, eta, aux, self._for_base(trials))
         below, here, above = (self.log_density(trials.lower, eta + k * step, aux, trials) for k in (-1, 0, 1))
@@ -179,7 +179,7 @@ class Partial(Wrapper):
         return partly_observed(distribution, list(arguments), trials, self.discrete), arguments
 
 
-def _is_followed(record: Record) -> bool:
+def is_followed(record: Record) -> bool:
     """Whether the only censoring is from the right, and the only truncation from the left."""
     return bool(np.isposinf(record.most).all() and np.isposinf(record.upper[record.censored]).all())
 

@@ -84,6 +84,14 @@ class Varying(General):
             forms[j] = self.base.extra_parameters[j].positive(own.value(value)) if own.name in self._limits else value
         return [forms[j] for j in range(len(forms))]
 
+    def base_values(self, values: Array) -> list[Array | int]:
+        """For each of the base's parameters: its positive form from this family's values, or its linear predictor."""
+        each: dict[int, Array | int] = {j: 1 + number for number, j in enumerate(self._modelled)}
+        for column, (j, own) in enumerate(zip(self._constant, self.extra_parameters, strict=True)):
+            value = values[..., column]
+            each[j] = self.base.extra_parameters[j].positive(own.value(value)) if own.name in self._limits else value
+        return [each[j] for j in range(len(each))]
+
     def _for_base(self, eta: Array, aux: Any) -> tuple[Array, Any]:
         forms = self._positive_forms(eta, aux)
         return eta[:1], tuple(forms) if len(forms) > 1 else forms[0]

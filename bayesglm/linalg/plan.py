@@ -1,192 +1,110 @@
-"""The order in which the coefficients are eliminated from their precision matrix, and where its entries are kept.
+"""The order in which a sparse matrix's rows are eliminated, and the entries that its Cholesky factor then has.
 
-Given θ, the levels of one term share no rows, and in a chain of nested terms a level shares rows only with the
-levels that contain it. So the largest term and those that contain it are eliminated with no fill, in stages: one
-column of one term at a time, for all its levels at once. The common coefficients and any crossed terms or smooths are
-left as one dense matrix, the corner. A plain GLM has no stages, and is all corner.
-
-The upper triangle of a matrix is kept in one flat array, stage by stage and then the corner.
+Eliminating a coefficient links all those that it was linked with. A level of a group is linked only with the levels
+that share its rows and with the common coefficients. So nested groups, taken from the innermost, gain no entries, while
+crossed ones fill a dense corner at the end.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from typing import Self
 
 import numpy as np
 
 from ..compute.arrays import Array
-from .border import DenseBorder, SparseBorder
-from .columns import Columns, LevelColumns
+from .cholesky import Pattern, filled
+
+LEAST_CORNER = 200  # From this size LAPACK factors a dense corner faster than the sparse code does.
 
 # Costs are in the floating-point operations of a dense matrix product that would take as long.
-ELEMENTWISE_COST, DENSE_ENTRY_COST, SPARSE_PRODUCT_COST = 60, 200, 300
-SPARSE_CALL_COST = 2e7  # of setting up SciPy's sparse product, which is paid for each θ
-
-
-@dataclass(frozen=True)
-class Nesting:
-    """How the levels of one stage lie within those of a later one."""
-
-    container: Array | slice  # for each inner level, its outer level
-    starts: Array | None  # each outer level's first inner one; None where they are the same levels
-
-    def summed(self, values: Array) -> Array:
-        """Values by inner level, summed within the outer levels."""
-        return values if self.starts is None else np.add.reduceat(values, self.starts, axis=-1)
-
-
-@dataclass(frozen=True)
-class Stage:
-    term: int
-    column: int
-    places: Array  # in b, ordered so that the levels within any containing level are together
-
-
-@dataclass(frozen=True)
-class Parts:
-    """Views of a flat array of entries. Each has θ on its first axis."""
-
-    nested: dict[tuple[int, int], Array]  # for a stage and itself or a later one: an entry for each level
-    borders: list[Array]
-    corner: Array
+UPDATE_COST = 6  # of one multiplication and subtraction, in one lane of a pack
+ENTRY_COST, COLUMN_COST = 25, 100  # of filling and solving with an entry; of a square root and a division
+ALONE = 2.5  # times as much, for a matrix that is not in a pack
 
 
 class Plan:
-    """`chain` lists the terms that are eliminated in stages, from the innermost."""
+    """The columns before `head` are eliminated sparsely. The rest are the dense corner."""
 
-    def __init__(self, columns: Columns, n_common: int, chain: list[int], sparse_border: bool = False) -> None:
-        self.columns, self.n_common = columns, n_common
-        terms = columns.terms
-        edges = list(accumulate((term.levels * term.width for term in terms), initial=n_common))
-        self.size = edges[-1]
-        places = [np.arange(*edge).reshape(t.levels, t.width) for t, edge in zip(terms, pairwise(edges), strict=True)]
+    def __init__(self, order: Array, pattern: Pattern, head: int) -> None:
+        self.order, self.pattern, self.head = order, pattern, head
+        self.size, self.n_entries = len(order), len(pattern.rows)
+        self.diagonal = pattern.starts[:-1]
 
-        crossed = [g for g in range(len(terms)) if g not in chain]
-        self.dense = np.concatenate([*(places[g].ravel() for g in crossed), np.arange(n_common)])
-        self._in_corner = np.full(self.size, -1)
-        self._in_corner[self.dense] = np.arange(len(self.dense))
-        self.crossed = {g: self._in_corner[places[g]] for g in crossed}  # positions by level and column
-        self.common = slice(len(self.dense) - n_common, None)  # within the corner
+    @classmethod
+    def dense(cls, size: int) -> Self:
+        """It is all corner, and so needs no compiled code."""
+        starts = np.append(0, np.cumsum(np.arange(size, 0, -1)))
+        return cls(np.arange(size), Pattern(starts, np.triu_indices(size)[1]), head=0)
 
-        order = {g: np.lexsort([_containers(terms[g], terms[h]) for h in chain[j:]]) for j, g in enumerate(chain)}
-        self.stages = [Stage(g, j, column) for g in chain for j, column in enumerate(places[g][order[g]].T)]
-        self.nestings = {
-            (j, k): _nesting(terms, order, inner.term, outer.term)
-            for j, inner in enumerate(self.stages)
-            for k, outer in enumerate(self.stages)
-            if j <= k
-        }
-        self.border = self._sparse_border(terms, chain[0], order[chain[0]]) if sparse_border else DenseBorder()
+    @classmethod
+    def of(cls, left: Array, right: Array, order: Array, most_entries: float = np.inf) -> Self | None:
+        """For a matrix with entries between these places; or None if its factor would have too many."""
+        from scipy import sparse
 
-    def _sparse_border(self, terms: Sequence[LevelColumns], term: int, order: Array) -> SparseBorder:
-        """A level's entries are with the common coefficients, and with the crossed levels that share its rows."""
-        codes = terms[term].codes
-        common = np.tile(self._in_corner[: self.n_common], (len(codes), 1))
-        touched = np.hstack([*(places[terms[g].codes] for g, places in self.crossed.items()), common])
-        return SparseBorder(np.repeat(np.argsort(order)[codes], touched.shape[1]), touched.ravel())
+        size, positions = len(order), _positions(order)
+        columns, rows = _in_lower_triangle(positions[np.append(left, order)], positions[np.append(right, order)])
+        lower = sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (size, size))
+        pattern = filled(lower.indptr.astype(np.int64), lower.indices.astype(np.int64), int(min(most_entries, size**2)))
+        if pattern is None:
+            return None
+        full = np.diff(pattern.starts) == np.arange(size, 0, -1)
+        corner = int(full.sum())  # A full column fills all the later ones.
+        return cls(order, pattern, size - corner if corner >= LEAST_CORNER else size)
+
+    @cached_property
+    def positions(self) -> Array:
+        """Of each place in the order."""
+        return _positions(self.order)
+
+    @cached_property
+    def columns(self) -> Array:
+        """Of each of the factor's entries."""
+        return np.repeat(np.arange(self.size), np.diff(self.pattern.starts))
+
+    def slots(self, left: Array, right: Array) -> Array:
+        """Where the factor keeps its entries between two arrays of places."""
+        columns, rows = _in_lower_triangle(self.positions[left], self.positions[right])
+        return np.searchsorted(self.columns * self.size + self.pattern.rows, columns * self.size + rows)
+
+    def _sparse_cost(self, columns: int) -> float:
+        counts = np.diff(self.pattern.starts[: columns + 1]).astype(float)
+        return float(np.sum(UPDATE_COST * counts * (counts - 1) / 2 + ENTRY_COST * counts + COLUMN_COST))
+
+    @cached_property
+    def cost_in_a_pack(self) -> float:
+        """Of factoring one of four matrices that are factored together."""
+        return self._sparse_cost(self.size)
 
     @cached_property
     def cost(self) -> float:
-        """Of one factorisation."""
-        dense, later = float(len(self.dense)), np.arange(len(self.stages), 0, -1)
-        if isinstance(self.border, SparseBorder):
-            products = SPARSE_PRODUCT_COST * np.sum(self.border.counts**2.0)
-            return len(self.stages) * (products + DENSE_ENTRY_COST * dense**2 + SPARSE_CALL_COST) + dense**3
-        levels = np.array([len(stage.places) for stage in self.stages])
-        updates = ELEMENTWISE_COST * (levels * later) @ (dense + later + 3)
-        return 2 * levels.sum() * dense**2 + updates + DENSE_ENTRY_COST * dense**2 + dense**3
-
-    # Where the entries are kept.
-
-    @cached_property
-    def _positions(self) -> list[tuple[Array, Array]]:
-        """The row and column in b of each entry: for each pair of stages, and then for each stage's border."""
-        stages = self.stages
-        positions = [(stages[j].places, stages[k].places[n.container]) for (j, k), n in self.nestings.items()]
-        for stage in stages:
-            level, coefficient = self.border.pattern(len(stage.places), len(self.dense))
-            positions.append((stage.places[level], self.dense[coefficient]))
-        return positions
-
-    @cached_property
-    def staged(self) -> tuple[Array, Array]:
-        """The row and column in b of every entry outside the corner."""
-        flat = [(rows.ravel(), columns.ravel()) for rows, columns in self._positions]
-        rows, columns = np.hstack([np.zeros((2, 0), int), *flat])
-        return rows, columns
-
-    @cached_property
-    def _pieces(self) -> list[tuple[slice, tuple[int, ...]]]:
-        shapes = [*(rows.shape for rows, _ in self._positions), (len(self.dense), len(self.dense))]
-        edges = pairwise(accumulate((int(np.prod(shape)) for shape in shapes), initial=0))
-        return [(slice(*edge), shape) for edge, shape in zip(edges, shapes, strict=True)]
-
-    @property
-    def n_entries(self) -> int:
-        return self._pieces[-1][0].stop
-
-    def parts(self, entries: Array) -> Parts:
-        views = [entries[:, where].reshape(len(entries), *shape) for where, shape in self._pieces]
-        return Parts(dict(zip(self.nestings, views, strict=False)), views[len(self.nestings) : -1], views[-1])
-
-    def slots(self, first: Array, second: Array) -> Array:
-        """Where the entries between two arrays of places in b are kept."""
-        corner_row, corner_column = np.sort(np.broadcast_arrays(self._in_corner[first], self._in_corner[second]), 0)
-        slots = len(self.staged[0]) + corner_row * len(self.dense) + corner_column
-        keys = self._key(*self.staged)
-        order = np.argsort(keys)
-        outside = corner_row < 0
-        slots[outside] = order[np.searchsorted(keys, self._key(first, second)[outside], sorter=order)]
-        return slots
-
-    def _key(self, first: Array, second: Array) -> Array:
-        return np.minimum(first, second) * self.size + np.maximum(first, second)
-
-    @cached_property
-    def diagonal_slots(self) -> Array:
-        return self.slots(np.arange(self.size), np.arange(self.size))
-
-    @cached_property
-    def mixed_slots(self) -> Array:
-        """Shaped (effects, common coefficients)."""
-        return self.slots(np.arange(self.n_common, self.size)[:, None], np.arange(self.n_common))
-
-    @cached_property
-    def effect_slots(self) -> Array:
-        first, second = self.columns.effect_pairs
-        return self.slots(self.n_common + first, self.n_common + second)
+        """Of factoring one matrix."""
+        return ALONE * self._sparse_cost(self.head) + (self.size - self.head) ** 3 / 3
 
 
-def plan_for(columns: Columns, n_common: int) -> Plan:
-    """The cheaper of two plans: all the nested terms in stages, or the largest alone with a sparse border."""
-    terms = columns.terms
-    by_size = sorted(
-        (g for g, term in enumerate(terms) if term.levels > 1), key=lambda g: -terms[g].levels * terms[g].width
-    )
-    chain = by_size[:1]
-    for g in sorted(by_size[1:], key=lambda g: -terms[g].levels):
-        if is_nested(terms[chain[-1]], terms[g]):
-            chain.append(g)
-    plans = [Plan(columns, n_common, chain)]
-    if chain and plans[0].crossed and plans[0].cost > SPARSE_CALL_COST:
-        plans.append(Plan(columns, n_common, chain[:1], sparse_border=True))
-    return min(plans, key=lambda plan: plan.cost)
+def _positions(order: Array) -> Array:
+    positions = np.full(order.max(initial=-1) + 1, -1)
+    positions[order] = np.arange(len(order))
+    return positions
 
 
-def _containers(inner: LevelColumns, outer: LevelColumns) -> Array:
-    """For each inner level, the outer level of one of its rows."""
-    containers = np.empty(inner.levels, int)
-    containers[inner.codes] = outer.codes
-    return containers
+def _in_lower_triangle(first: Array, second: Array) -> tuple[Array, Array]:
+    return np.minimum(first, second), np.maximum(first, second)
 
 
-def is_nested(inner: LevelColumns, outer: LevelColumns) -> bool:
-    return np.array_equal(_containers(inner, outer)[inner.codes], outer.codes)
+def with_little_fill(left: Array, right: Array, places: Array) -> Array:
+    """One term's places, which are a range, in an order that keeps the factor of its own block sparse.
 
+    Where its levels are not linked with one another, any order will do. Otherwise it is by minimum degree.
+    """
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+    from scipy.sparse.linalg import splu
 
-def _nesting(terms: Sequence[LevelColumns], order: dict[int, Array], inner: int, outer: int) -> Nesting:
-    if inner == outer:
-        return Nesting(slice(None), None)
-    container = np.argsort(order[outer])[_containers(terms[inner], terms[outer])[order[inner]]]
-    return Nesting(container, np.flatnonzero(np.diff(container, prepend=-1)))
+    first, size = places[0], len(places)
+    own = (np.minimum(left, right) >= first) & (np.maximum(left, right) < first + size) & (left != right)
+    if not own.any():
+        return places
+    links = sparse.csc_array((np.ones(own.sum()), (left[own] - first, right[own] - first)), (size, size))
+    if np.bincount(connected_components(links, directed=False)[1]).max() < LEAST_CORNER:
+        return places
+    dominant = links + links.T + (1 + own.sum()) * sparse.eye_array(size, format="csc")
+    return places[np.argsort(splu(dominant, "MMD_AT_PLUS_A", options={"SymmetricMode": True}).perm_c)]

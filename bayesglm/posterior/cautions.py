@@ -40,12 +40,9 @@ def _outcome_as_predictor(spec: Specification) -> Iterator[str]:
 
 
 def fit_cautions(spec: Specification, mode: Mode) -> list[str]:
-    return [*_separation(spec), *_default_priors(spec, mode), *misfit_cautions(spec, mode)]
-
-
-def misfit_cautions(spec: Specification, mode: Mode) -> list[str]:
-    """Those that need no classical estimate."""
-    return [*dispersion_cautions(spec, mode), *small_bases(spec, mode)]
+    """Shrunk slopes need have no classical estimate, so there is none to set the mode beside."""
+    beside_the_estimate = [] if spec.layout.shrinkage else [*_separation(spec), *_default_priors(spec, mode)]
+    return [*beside_the_estimate, *dispersion_cautions(spec, mode), *small_bases(spec, mode)]
 
 
 def _aliasing(spec: Specification) -> Iterator[str]:

@@ -18,7 +18,7 @@ from ..compute.blocks import Block
 from ..linalg.columns import Symmetric
 from .density import Posterior
 from .jumps import Jumps
-from .neighbourhood import NEIGHBOURLY, Neighbourhood, RowFits, covariance_given, neighbourhood_of
+from .neighbourhood import NEIGHBOURLY, Neighbourhood, RowFits, neighbourhood_of
 
 # Each of these is a difference between logs of densities or of masses.
 OUTLYING = 2.5  # what a row loses by not being fitted exactly. With nu = 3 it is then about three sigmas away.
@@ -94,7 +94,7 @@ def _suspect_neighbourhoods(density: Posterior, mode: Mode) -> Iterator[Neighbou
 
     if not len(far_effects) and not rows.sum(count):
         return
-    covariance, without_outliers = (covariance_given(density, mode, each) for each in rows.sum(informations))
+    covariance, without_outliers = (density.covariance(mode.theta, mode.b, each) for each in rows.sum(informations))
     suspects = rows.map(lambda block: _suspect_rows(RowFits.of(density, mode, block), covariance, without_outliers))
     readings = np.vstack([*suspects, far_effects])
     if not len(readings):
@@ -204,13 +204,14 @@ def _with_other_sds(density: Posterior, mode: Mode, moves: Array) -> list[tuple[
         return []
     b = np.vstack([mode.b, mode.b + moves])
     theta, gains = np.tile(mode.theta, (len(b), 1)), np.zeros(len(b))
-    _, _, z = layout.split(density.points(theta, b))
-    for term, own_z, own_theta in zip(layout.penalised, layout.by_level(z), layout.variance_parts(theta), strict=True):
+    z = layout.penalty.standardised(theta, b)
+    for term in layout.learnt:
         if term.is_log_sd.any():
-            mean_squares = np.mean(own_z**2, axis=(1, 2))
+            own_z = z[:, layout.places(term)]
+            mean_squares = np.mean(own_z**2, axis=1)
             ratios = np.maximum(1 + mean_squares - mean_squares[0], LEAST_VARIANCE_RATIO)
-            own_theta[:, term.is_log_sd] += np.log(ratios)[:, None] / 2
-            gains += term.n_coefficients * (ratios - 1 - np.log(ratios)) / 2
+            theta[:, layout.theta_slice(term)][:, term.is_log_sd] += np.log(ratios)[:, None] / 2
+            gains += own_z.shape[1] * (ratios - 1 - np.log(ratios)) / 2
     widths = theta[:, layout.log_sds].sum(axis=1)
     extremes = [np.argmax(widths), np.argmin(widths)]
     return [(theta[j], b[j]) for j in compress(extremes, gains[extremes] > NOTABLE_GAIN)]

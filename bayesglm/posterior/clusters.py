@@ -10,7 +10,6 @@ import numpy as np
 
 from ..compute.arrays import Array, finite_or_impossible
 from ..compute.blocks import Block
-from ..terms.penalty import Penalty
 from .region import NEGLIGIBLE, Region, region_uphill
 from .specification import Specification
 
@@ -33,9 +32,12 @@ def in_other_clusters(spec: Specification, region: Region, thorough: bool) -> It
     for j, constant in enumerate(spec.layout.constants):
         wanted = sigmas if constant.name == "sigma" else HEAVY_NU
         theta[len(b) :, j] = np.nan_to_num(np.log(constant.parameter.positive(wanted)), nan=mode.theta[j])
+    if shrinkage := spec.layout.shrinkage:  # Its scale suits the known mode, and might rule out any steeper one.
+        scale = np.exp(mode.theta[-1])
+        theta[:, -1:] = np.tile(shrinkage.scales_for(b[:, shrinkage.places], scale), (2, 1))
     theta, b = np.vstack([mode.theta, theta]), np.vstack([mode.b, b, b])
     heights = density.likelihood.value(density.gamma(b), spec.layout.extra_values(theta))
-    heights += density.log_prior_of_b(Penalty(spec.layout, theta), b)[0] + density.theta_log_prior(theta)
+    heights += density.log_prior_of_b(theta, b)[0] + density.theta_log_prior(theta)
     heights = finite_or_impossible(heights)
 
     white = np.linalg.solve(mode.factor.common_spread, (density.split(b)[0] - density.split(mode.b)[0]).T).T

@@ -31,7 +31,9 @@ def _of_coefficients(spec: Specification, heaviest: Region) -> Iterator[str]:
     common, prior, n_common = spec.layout.common, spec.density.prior, spec.layout.n_common
     theta, b = starting_point(spec)
     given = ~common.has_default_prior & ~prior.flat
-    if spec.estimate.obstacle or not np.any(given & (_surprise(spec, b[:n_common], 0.0) > CONFLICT)):
+    if not given.any():
+        return
+    if not spec.layout.shrinkage and not _estimate_is_surprising(spec, given):
         return
     wide = WIDE * np.maximum(np.maximum(prior.scale, np.abs(b[:n_common] - prior.loc)), 1)
     alone = climb(spec, spec.density.with_prior(prior.made_normal(given, wide)), theta, b)
@@ -54,6 +56,11 @@ def _of_coefficients(spec: Specification, heaviest: Region) -> Iterator[str]:
         f"The priors and the data conflict: {'; '.join(map(clause, at_odds[:MOST_NAMED]))}{more}."
         f"{_who_pays(spec, heaviest, alone.theta)} Check the priors' units and centres, or widen them."
     )
+
+
+def _estimate_is_surprising(spec: Specification, given: Array) -> bool:
+    estimates = spec.density.split(starting_point(spec)[1])[0]
+    return not spec.estimate.obstacle and bool(np.any(given & (_surprise(spec, estimates, 0.0) > CONFLICT)))
 
 
 def _surprise(spec: Specification, estimates: Array, errors: Array | float) -> Array:
@@ -115,8 +122,9 @@ def moved_by(spec: Specification, jumps: Jumps, chosen: Array) -> list[str]:
     """The coefficient or penalised term that each of some jumps moves most."""
     layout = spec.layout
     names = layout.leading_labels[: layout.n_common] + [term.name for term in layout.penalised]
-    of_common, of_effects = spec.density.split(jumps.moves[chosen] * jumps.readings[chosen])
-    parts = np.column_stack([of_common, *(own.sum(axis=(1, 2)) for own in layout.by_level(of_effects))])
+    each = jumps.moves[chosen] * jumps.readings[chosen]
+    of_terms = [each[:, layout.places(term)].sum(axis=1) for term in layout.penalised]
+    parts = np.column_stack([each[:, : layout.n_common], *of_terms])
     return list(dict.fromkeys(names[j] for j in np.argmax(parts, axis=1)))
 
 

@@ -1,42 +1,61 @@
 """The log posterior in NumPy, for many points at once.
 
 A point holds the PyMC model's unconstrained variables, as `Layout` orders them. Densities include the Jacobian and
-omit constants. Searches work on θ and b instead, where b has each effect itself in place of its z.
+omit constants. Searches work on θ and b instead, where b has each coefficient itself, and not its z.
 """
 
 from copy import copy
+from functools import cached_property
 
 import numpy as np
 
+from ..classical.compiled_likelihood import CompiledLikelihood
 from ..classical.likelihood import Likelihood
 from ..classical.penalised import PenalisedLikelihood
 from ..compute.arrays import Array, finite_or_impossible
+from ..linalg.incomplete import Incomplete
+from ..linalg.sparse_factor import Exact
 from ..priors.student import StudentPriors
 from ..terms.layout import Layout
-from ..terms.penalty import Penalty
 
-MOST_CROSSED_EXACTLY = 300  # effects in an exact factor's dense corner; with more, an incomplete one is quicker
+MOST_CROSSED_EXACTLY = 800  # effects that crossed groups may link; with more, conjugate gradients are quicker
+MOST_STAGE_COST = 1e8  # of terms that an incomplete factor then takes together
 
 
 class Posterior(PenalisedLikelihood):
-    """The common coefficients in b are `scaled`, on which their priors are independent."""
+    """The common coefficients in b are `scaled`, on which their priors are independent.
+
+    `prior` holds those that are fixed, and so is flat for any slope that is shrunk.
+    """
 
     def __init__(self, likelihood: Likelihood, layout: Layout) -> None:
         common = layout.common
         to_gamma = common.from_scaled(likelihood.basis.R)
-        super().__init__(likelihood, layout, to_gamma, common.prior)
+        super().__init__(likelihood, layout, to_gamma, common.prior.made_normal(layout.is_shrunk, np.inf))
         self.dim, self.cost, self.bounded = layout.dim, likelihood.cost, likelihood.family.bounded
 
     @property
-    def factors_exactly(self) -> bool:
+    def _most_crossed(self) -> int:
+        return MOST_CROSSED_EXACTLY
+
+    @cached_property
+    def factoring(self) -> Exact | Incomplete:
         """The posterior's factors only guide searches and samplers, so they may be incomplete."""
-        of_smooths = sum(term.width for term in self.likelihood.columns.terms if term.levels == 1)
-        return len(self.plan.dense) - self.n_common - of_smooths <= MOST_CROSSED_EXACTLY
+        return self.structure.exact or self.structure.incomplete(MOST_STAGE_COST)
+
+    @property
+    def factor_cost(self) -> float:
+        """Of the exact factor for one value of θ among many."""
+        return self.structure.exact.plan.cost_in_a_pack if self.structure.exact else np.inf
+
+    @cached_property
+    def compiled_likelihood(self) -> CompiledLikelihood | None:
+        return CompiledLikelihood.of(self.likelihood, self.layout.penalised)
 
     def with_prior(self, prior: StudentPriors) -> "Posterior":
         """The same model under other priors for the common coefficients."""
         other = copy(self)
-        other.prior = prior
+        other.prior, other.structure, other.factoring = prior, self.structure, self.factoring
         return other
 
     def theta_log_prior(self, theta: Array) -> Array:
@@ -46,17 +65,19 @@ class Posterior(PenalisedLikelihood):
         return self.layout.theta_prior_gradient(theta)
 
     def points(self, theta: Array, b: Array) -> Array:
-        scaled, effects = self.split(b)
-        return np.hstack([scaled, theta, Penalty(self.layout, theta).standardised(effects)])
+        scaled, z = self.split(self.layout.penalty.standardised(theta, b))
+        return np.hstack([scaled, theta, z])
 
     def theta_and_b(self, points: Array) -> tuple[Array, Array]:
         """The inverse of `points`."""
         scaled, theta, z = self.layout.split(points)
-        return theta, np.hstack([scaled, Penalty(self.layout, theta).effects(z)])
+        return theta, self.layout.penalty.coefficients(theta, np.hstack([scaled, z]))
 
     def log_prior(self, points: Array) -> Array:
         scaled, theta, z = self.layout.split(points)
-        return self.prior.log_density(scaled) + self.theta_log_prior(theta) - 0.5 * np.vecdot(z, z)
+        slopes = scaled[:, self.layout.is_shrunk]
+        of_standardised = -0.5 * (np.vecdot(slopes, slopes) + np.vecdot(z, z))
+        return self.prior.log_density(scaled) + self.theta_log_prior(theta) + of_standardised
 
     def log_density(self, points: Array) -> Array:
         theta, b = self.theta_and_b(points)
@@ -64,11 +85,9 @@ class Posterior(PenalisedLikelihood):
         return finite_or_impossible(value + self.log_prior(points))
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
-        scaled, theta, z = self.layout.split(points)
-        penalty = Penalty(self.layout, theta)
-        value, in_b, in_theta = self.log_likelihood(theta, np.hstack([scaled, penalty.effects(z)]))
-        in_scaled, in_effects = self.split(in_b)
-        in_theta += self.theta_prior_gradient(theta) + penalty.through_roots(penalty.cross_products(in_effects, z))
-        in_z = penalty.each_level([root.mT for root in penalty.roots], in_effects) - z
-        gradient = np.hstack([in_scaled + self.prior.gradient(scaled), in_theta, in_z])
+        """With a learnt prior these coordinates have a funnel, so the gradient is in `coordinates/transport.py`."""
+        assert not self.layout.learnt
+        scaled, theta, _ = self.layout.split(points)
+        value, in_scaled, in_theta = self.log_likelihood(theta, scaled)
+        gradient = np.hstack([in_scaled + self.prior.gradient(scaled), in_theta + self.theta_prior_gradient(theta)])
         return finite_or_impossible(value + self.log_prior(points)), gradient

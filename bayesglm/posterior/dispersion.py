@@ -18,7 +18,6 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import listing
 from ..linalg.columns import Symmetric
-from ..terms.penalty import Penalty
 from .density import Posterior
 from .mode import climb
 from .specification import Specification
@@ -61,9 +60,9 @@ class Fitted:
 
     def covariance(self) -> Symmetric:
         """That of the coefficients given θ, wherever two of them share a row."""
-        _, precision = self.density.expand(self.mode.theta, self.mode.b)
-        _, inverse, _ = precision.inverted(Penalty(self.density.layout, self.mode.theta[None]).precisions)
-        return inverse
+        density, theta, b = self.density, self.mode.theta, self.mode.b
+        local = density.likelihood.expansion(density.gamma(b), density.layout.extra_values(theta))
+        return density.covariance(theta, b, local.information)
 
     def leverages(self, block: Block, covariance: Symmetric) -> Array:
         variances = self.density.likelihood.columns.predictor_covariances(block, covariance)[0, 0]
@@ -100,7 +99,7 @@ def _with_free_coefficients(spec: Specification, mode: Mode) -> Fitted:
     """The fit under priors on the common coefficients that are all but flat."""
     density = spec.density
     typical_sizes = np.linalg.norm(density.to_gamma, axis=0) / np.sqrt(spec.basis.total_weight)
-    in_use = typical_sizes > 0
+    in_use = (typical_sizes > 0) & ~spec.layout.is_shrunk
     widths = FREE * spec.null.link_scale / np.where(in_use, typical_sizes, 1)
     free = density.with_prior(density.prior.made_normal(in_use, widths, density.split(mode.b)[0]))
     return Fitted(free, climb(spec, free, mode.theta, mode.b))

@@ -18,7 +18,6 @@ from ..classical.marginal import Mode
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks, joined
 from ..linalg.columns import Symmetric
-from ..terms.penalty import Penalty
 from .density import Posterior
 
 NEIGHBOURLY = 0.25  # the correlation with a seed above which a row is its neighbour
@@ -84,14 +83,6 @@ class RowFits:
         of_each_predictor = np.zeros((len(self.eta), *by_row.shape))
         of_each_predictor[0] = by_row
         return self.density.in_b(self.density.likelihood.columns.summed(self.block, of_each_predictor))
-
-
-def covariance_given(density: Posterior, mode: Mode, information: Symmetric) -> Symmetric:
-    """That of the coefficients, wherever two of them share a row, if the rows gave this information."""
-    _, inverse, _ = density.precision(information, mode.b).inverted(
-        Penalty(density.layout, mode.theta[None]).precisions
-    )
-    return inverse
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..classical.conditional import Conditional
 from ..classical.working import WorkingModel
 from ..compute.arrays import Array, finite_or_impossible
 from ..priors.student import StudentPriors
@@ -22,17 +23,18 @@ SCAN = np.arange(-8, 4.5, 0.5)  # the changes in a log sd at which a scan looks 
 MOST_SCAN_WORK = 1e6  # operations in a factor; larger models have too many levels to leave their sds in doubt
 
 
+def noisy_rows(spec: Specification) -> float:
+    """The number of rows, if their variance is unknown, and so could grow to explain a misfit. Otherwise infinity."""
+    return spec.basis.total_weight if spec.layout.constants or spec.regression.family.modelled else np.inf
+
+
 def fewest_units(spec: Specification) -> float:
-    """The fewest rows or levels whose variance is unknown, and so could grow to explain a misfit."""
-    counts = [term.units for term in spec.layout.penalised if term.n_theta]
-    return min(
-        [*counts, spec.basis.total_weight if spec.layout.constants or spec.regression.family.modelled else np.inf]
-    )
+    """The same for the fewest rows or levels that have such a variance."""
+    return min([noisy_rows(spec), *(term.units for term in spec.layout.learnt if term.n_theta)])
 
 
-def cost_of_misfit(spec: Specification, loss: Array) -> Array:
-    """What a `loss` of log likelihood at fixed variances comes to, at least, once they have grown to explain it."""
-    count = fewest_units(spec)
+def cost_of_misfit(count: float, loss: Array) -> Array:
+    """What a `loss` of log density comes to, at least, once the variance of so many units has grown to explain it."""
     return count / 2 * np.log1p(2 * loss / count) if np.isfinite(count) else loss
 
 
@@ -83,7 +85,7 @@ def under_heavy_priors(spec: Specification, region: Region) -> Iterator[Region]:
     free = spec.density.with_prior(prior.made_normal(prior.heavy, wide))
     free_sds = np.linalg.norm(free.expand(region.mode.theta, region.mode.b)[0].factor.common_spread, axis=1)
     gain = np.log(np.minimum(prior.scale / sds, 1)) - prior.log_terms(scaled)
-    loss = cost_of_misfit(spec, (distance / free_sds) ** 2 / 2)
+    loss = cost_of_misfit(fewest_units(spec), (distance / free_sds) ** 2 / 2)
     for j in np.flatnonzero(in_tail & (loss - gain < NEGLIGIBLE)):
         pinned = prior.made_normal(np.arange(n_common) == j, PINNED * prior.scale)
         yield _by_way_of(spec, region, pinned)
@@ -120,12 +122,10 @@ def under_other_variances(spec: Specification, region: Region, thorough: bool) -
 def _peaks_of_scans(spec: Specification, region: Region, thorough: bool) -> Iterator[tuple[int, float]]:
     """Scan each log sd with the coefficients integrated out of IRLS's working model, and the rest of θ held."""
     density, log_sds, theta = spec.density, spec.layout.log_sds, region.mode.theta
-    if not len(log_sds) or not density.factors_exactly:
-        return
-    if density.plan.cost > MOST_SCAN_WORK * (WIDE if thorough else 1):
+    if not len(log_sds) or density.factor_cost > MOST_SCAN_WORK * (WIDE if thorough else 1):
         return
     grid = (theta + SCAN[:, None] * np.eye(len(theta))[log_sds, None]).reshape(-1, len(theta))
-    gain = WorkingModel.about(density, theta, region.mode.b).given(grid).gain
+    gain = Conditional(WorkingModel.about(density, theta, region.mode.b)).gain(grid)
     heights = finite_or_impossible(gain + density.theta_log_prior(grid)).reshape(len(log_sds), -1)
     for j, along in zip(log_sds, heights, strict=True):
         is_peak = (along[1:-1] > along[:-2]) & (along[1:-1] > along[2:]) & (along[1:-1] > along.max() - NEGLIGIBLE)

@@ -13,8 +13,7 @@ from scipy.special import logsumexp, softmax
 
 from ..compute.arrays import Array, finite_or_impossible
 from ..priors.distributions import Positive
-from ..terms.penalty import Penalty
-from .other_modes import cost_of_misfit
+from .other_modes import cost_of_misfit, fewest_units, noisy_rows
 from .region import NEGLIGIBLE, Plateau, Region, region_uphill
 from .specification import Specification
 
@@ -68,11 +67,20 @@ def _suspect_coefficients(spec: Specification, region: Region, thorough: bool) -
     steps = DISTANCES[0] * region.sds[:n_common, None] * np.array([axes, following])
     b = np.vstack([mode.b, mode.b + steps.reshape(-1, density.size), mode.b - steps.reshape(-1, density.size)])
     theta = np.tile(mode.theta, (len(b), 1))
-    value = density.log_likelihood(theta, b)[0] + density.log_prior_of_b(Penalty(spec.layout, theta), b)[0]
-    drops = np.maximum(value[0] - finite_or_impossible(value[1:]), 0).reshape(2, 2, n_common).min(axis=1)
+    parts = (
+        density.likelihood.value(density.gamma(b), spec.layout.extra_values(theta)),
+        density.log_prior_of_b(theta, b)[0],
+    )
+    of_rows, of_priors = (part[0] - finite_or_impossible(part[1:]) for part in parts)
+
+    # A larger dispersion can explain what the rows lose, and a larger sd what the effects' prior loses.
+    total = np.maximum(of_rows + of_priors, 0)
+    of_priors = np.clip(np.nan_to_num(of_priors), 0, total)
+    drops = cost_of_misfit(noisy_rows(spec), total - of_priors) + cost_of_misfit(fewest_units(spec), of_priors)
+
     most_drop = NEGLIGIBLE + WALK_MARGIN * (2 if thorough else 1)
-    for side, by_coefficient in zip((1, -1), cost_of_misfit(spec, drops), strict=True):
-        yield from ((j, side) for j in np.flatnonzero(by_coefficient < most_drop).tolist())
+    for side, by_coefficient in zip((1, -1), drops.reshape(2, 2, n_common).min(axis=1), strict=True):
+        yield from ((j, side) for j in np.flatnonzero((by_coefficient < most_drop) & ~spec.layout.is_shrunk).tolist())
 
 
 def _walk(spec: Specification, region: Region, index: int, side: int, least_log_mass: float) -> Iterator[Region]:

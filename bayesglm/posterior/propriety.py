@@ -20,10 +20,11 @@ from ..classical.separation import Constraints, unbounded_directions
 from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks, joined
 from ..errors import ExactFit, InputError, listing
-from ..linalg.columns import LevelColumns
 from ..linalg.qr import echelon
+from ..linalg.sparse_columns import LevelColumns
 from ..priors import Flat
 from ..terms.constant import Constant
+from ..terms.group import GroupTerm
 from .specification import Specification
 
 REMEDY = "Leave out Flat() to get the weak default, or give a proper prior such as Normal(0, 10)."
@@ -36,6 +37,8 @@ LEAST_DISPERSION = 1e-10  # beside that of the fit without effects; below it, ro
 
 
 def refuse_improper(spec: Specification) -> None:
+    if spec.layout.shrinkage and not any(isinstance(prior, Flat) for prior in spec.layout.priors.values()):
+        return  # Its columns may well fit every row, and need have no classical estimate.
     flat = np.array([isinstance(prior, Flat) for prior in spec.layout.common.column_priors])
     if flat.any():
         _refuse_flat_coefficients(spec, flat)
@@ -161,16 +164,16 @@ def _refuse_flat_sds(spec: Specification, flat: Array) -> None:
     and Casella 1996). It falls as 1/r for each dimension that the informative levels span, less one for each that the
     flat coefficients span too. For example, a flat intercept takes up one level, so one flat sd needs three.
     """
-    terms = zip(spec.layout.penalised, spec.likelihood.columns.terms, strict=True)
-    flat_sds = [(name, columns, j) for term, columns in terms for j, name in term.flat_sds.items()]
-    if not flat_sds:
+    terms = [term for term in spec.layout.penalised if isinstance(term, GroupTerm) and term.flat_sds]
+    if not terms:
         return
+    block = joined(spec.basis.rows, "A group term")
+    flat_sds = [(name, term.columns(block), j) for term in terms for j, name in term.flat_sds.items()]
     if not spec.regression.family.exponential:
         raise InputError(
             f"Flat() on the sd of {flat_sds[0][0]} may give an improper posterior, and that is tested only for "
             "exponential families with one formula. Leave out prior_group, or give a proper prior."
         )
-    block = joined(spec.basis.rows, "A group term")
     block = replace(block, X=block.X @ _flat_columns(spec, flat)[0])
     with_sigma = any(isinstance(c.prior, Flat) and c.parameter.dispersion_power > 0 for c in spec.layout.constants)
     if with_sigma and spec.basis.total_weight - flat.sum() <= len(flat_sds) + 1:

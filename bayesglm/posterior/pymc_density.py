@@ -67,9 +67,6 @@ class PymcDensity:
         places: dict[str, Array] = {}  # of each free variable's elements in a point
         for term, *positions in spec.layout.each(np.arange(self.dim)):
             places |= term.unconstrained(*positions)
-        if shrinkage := spec.layout.shrinkage:
-            places |= shrinkage.unconstrained(self.dim + np.arange(shrinkage.size))
-            self.dim += shrinkage.size
         self._places = [places[variable.name] for variable in self._model.free_RVs]
         self._effects = [self._model[term.standard_normal] for term in spec.layout.penalised]
         self._order = np.argsort(np.concatenate([where.ravel() for where in self._places]))

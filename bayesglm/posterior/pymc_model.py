@@ -17,7 +17,7 @@ def build(spec: Specification, block: Block | None = None) -> Any:
     if block is None:
         block = joined(spec.design.rows, "A PyMC model")
     with pm.Model(coords=layout.coords | {"row": np.arange(len(block))}) as model:
-        eta = layout.common.pymc(block, layout.shrinkage.pymc() if layout.shrinkage else None)
+        eta = layout.common.pymc(block, layout.shrinkage.pymc(block) if layout.shrinkage else None)
         extras = layout.pymc_extras(block)
         if regression.formula.offsets:
             eta[0] += pm.Data("offset", block.offset, dims="row")

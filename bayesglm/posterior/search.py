@@ -22,6 +22,7 @@ from .specification import Specification
 
 MOST_LOOKS = 120  # Heavy-tailed priors on p coefficients can make 2^p modes, so the search must end somewhere.
 MOST_MOVES = 5  # of a region's centre, to a higher mode of some of its rows
+LEAST_ROWS_PER_COLUMN = 2  # With fewer, any half of the rows can be fitted exactly, so the modes are too many to list.
 JUMP_ERROR = 3.0  # sds by which a region may miss the end of a jump, and still be the same mode
 
 
@@ -31,7 +32,13 @@ def has_one_mode(spec: Specification) -> bool:
 
 
 def regions(spec: Specification, thorough: bool = False) -> list[Region]:
-    """The regions that matter, the heaviest first. A `thorough` search also takes looks that seem unpromising."""
+    """The regions that matter, the heaviest first. A `thorough` search also takes looks that seem unpromising.
+
+    Under local scales they are those of `spec.searched`, and there are none unless the likelihood may have several.
+    """
+    if spec.layout.has_local_scales:
+        may_have_several = not spec.regression.family.concave and _has_rows_to_spare(spec)
+        return _listed_modes(spec.searched, thorough) if may_have_several else []
     heaviest, *others = _climbed_and_walked(spec, thorough)
     if has_one_mode(spec) or not np.isfinite(heaviest.log_mass):
         return [heaviest]
@@ -44,7 +51,12 @@ def regions(spec: Specification, thorough: bool = False) -> list[Region]:
     return [_with_long_tails(region, kept) for region in kept]
 
 
-def listed_modes(spec: Specification, thorough: bool = False) -> list[Region]:
+def _has_rows_to_spare(spec: Specification) -> bool:
+    """Without them only the shrinkage tells the fits apart, and the samplers move between those with its scales."""
+    return not spec.layout.shrinkage or spec.basis.total_weight >= LEAST_ROWS_PER_COLUMN * spec.basis.rank
+
+
+def _listed_modes(spec: Specification, thorough: bool = False) -> list[Region]:
     """For samplers that need each mode as a region of its own. The end of every single jump is one."""
     found = [region for region in _climbed_and_walked(spec, thorough) if not region.plateaus]
     if found and (jumps := found[0].clumps.jumps):
@@ -57,6 +69,8 @@ def listed_modes(spec: Specification, thorough: bool = False) -> list[Region]:
 def _climbed_and_walked(spec: Specification, thorough: bool) -> list[Region]:
     found = [region_uphill(spec, *starting_point(spec))]
     if has_one_mode(spec) or not np.isfinite(found[0].log_mass):
+        return found
+    if not spec.regression.family.concave and not _has_rows_to_spare(spec):
         return found
     found[0] = _with_clumps(spec, found[0])
 
@@ -72,7 +86,7 @@ def _climbed_and_walked(spec: Specification, thorough: bool) -> list[Region]:
 def _may_bend(spec: Specification, region: Region) -> bool:
     """In an exponential family the other parameters are orthogonal to the mean, so it does not follow them."""
     family = spec.regression.family
-    if family.exponential or family.bounded or spec.layout.penalised or region.clumps.jumps:
+    if family.exponential or family.bounded or spec.layout.learnt or region.clumps.jumps:
         return False
     # Each look at a Dask frame is a pass over it. So many rows leave a bend only if they were partly observed.
     return spec.design.rows.in_memory or spec.regression.formula.observed.partial

@@ -20,15 +20,12 @@ NEARLY_ALL = 0.9  # of its columns. A smooth that uses more is held back by its 
 def degrees_of_freedom(spec: Specification, theta: Array, factor: Factor) -> Iterator[tuple[SmoothTerm, Array]]:
     """For each smooth, a number for each of its linear predictors. `factor` is that of b's precision at θ."""
     layout, size = spec.layout, spec.density.size
-    places = layout.by_level(np.arange(layout.n_common, size))
-    for term, (own,), own_theta in zip(
-        layout.penalised, (p[:1] for p in places), layout.variance_parts(theta), strict=True
-    ):
+    for term in layout.penalised:
         if isinstance(term, SmoothTerm):
-            covariance = factor.inverse_times((np.arange(size) == own[:, None]).astype(float))[:, own]
-            inverse = term.inverse_root(own_theta)
-            used = 1 - np.sum(covariance * (inverse.T @ inverse), axis=1)
-            yield term, used.reshape(-1, term.smooth.width).sum(axis=1)
+            own = layout.places(term)
+            covariances = factor.inverse_times((np.arange(size) == own[:, None]).astype(float))
+            relative = layout.penalty.times(layout.penalty.weights(theta[None]).values, covariances)
+            yield term, (1 - np.diag(relative[:, own])).reshape(-1, term.smooth.width).sum(axis=1)
 
 
 def small_bases(spec: Specification, mode: Mode) -> Iterator[str]:

@@ -9,7 +9,7 @@ from ..classical.estimate import Estimate, estimate
 from ..classical.joint import joint_estimate
 from ..classical.likelihood import Likelihood, likelihood_of
 from ..classical.penalised import PenalisedLikelihood
-from ..classical.restricted import RestrictedEstimate, restricted_estimate
+from ..classical.restricted import RestrictedEstimate, no_estimate, restricted_estimate
 from ..classical.sandwich import with_sandwich_errors
 from ..classical.start import NullFit, null_fit, starting_point, total_information
 from ..classical.steepness import widening
@@ -19,15 +19,18 @@ from ..compute.caches import PickledWithoutCaches
 from ..compute.moments import Moments
 from ..design.regression import Design, Regression
 from ..linalg.qr import Factored, factor_each, side_by_side
-from ..priors import Fixed, Prior
+from ..priors import Fixed, LogNormal, Prior, Ridge
 from ..terms.base import Scales
 from ..terms.build import layout_of
 from ..terms.constant import with_known_parameter
 from ..terms.description import Description
 from ..terms.layout import Layout
 from ..terms.requested import Request, extra_priors
+from ..terms.shrinkage import Shrinkage
 from .density import Posterior
 from .prior_only import prior_only_directions
+
+ALL_BUT_FLAT = LogNormal(0, 30)  # in the log of a ridge's scale, whose estimate it only keeps from running off
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,15 @@ class Specification(PickledWithoutCaches):
     def density(self) -> Posterior:
         return Posterior(self.likelihood, self.layout)
 
+    @property
+    def searched(self) -> "Specification":
+        """The model whose modes are searched for. Local scales have none, so standard normal priors stand in."""
+        return self._without_shrinkage if self.layout.has_local_scales else self
+
+    @cached_property
+    def _without_shrinkage(self) -> "Specification":
+        return replace(self, layout=replace(self.layout, shrinkage=None))
+
     @cached_property
     def _null_gamma(self) -> Array:
         """Common coefficients near the intercept-only fit, at which every mean is in range."""
@@ -97,26 +109,38 @@ class Specification(PickledWithoutCaches):
     @cached_property
     def start(self) -> tuple[Array, Array]:
         """Where searches start, as θ and gamma: at `estimate` if it is an ordinary maximum, else at the null fit."""
-        if self.estimate.obstacle:
+        if self.layout.shrinkage or self.estimate.obstacle:  # Shrunk columns may be too many to estimate.
             return self.layout.theta_start(self.null.extras), self._null_gamma
         return self.layout.theta_start(self.estimate.extras), self.estimate.gamma
 
     @cached_property
-    def null_start(self) -> tuple[Array, Array]:
-        """θ and b at the intercept-only fit, for models whose columns may be too many to estimate."""
-        common = self.layout.common
-        beta = self._null_gamma.reshape(common.shape[0], -1) @ self.basis.inverse.T
-        return self.layout.theta_start(self.null.extras), self.density.with_zero_effects(common.scaled(beta))
+    def classical_objective(self) -> PenalisedLikelihood:
+        return PenalisedLikelihood.classical(self.likelihood, self.layout)
 
     @cached_property
     def classical(self) -> Estimate | RestrictedEstimate:
         """The classical fit of the whole model."""
         if self.regression.weighting.sampling:
             return with_sandwich_errors(self.design, self.estimate)
+        if self.layout.shrinkage:
+            return self._ridge_regression(self.layout.shrinkage)
         if not self.layout.penalised:
             return self.estimate
-        objective = PenalisedLikelihood.classical(self.likelihood, self.layout)
-        return restricted_estimate(objective, self.estimate, *self.start, self.null.link_scale)
+        found = self.estimate
+        if found.unbounded.size or not (found.gamma.size or self.layout.cutpoints):
+            return no_estimate(found)
+        return restricted_estimate(self.classical_objective, found.to_beta, *self.start, self.null.link_scale).beside(
+            found
+        )
+
+    def _ridge_regression(self, shrinkage: Shrinkage) -> RestrictedEstimate:
+        """A horseshoe has no classical form, so it becomes a ridge too. The other priors stay in force."""
+        ridge = replace(shrinkage, prior=Ridge(), global_prior=ALL_BUT_FLAT)
+        density, common = Posterior(self.likelihood, replace(self.layout, shrinkage=ridge)), self.layout.common
+        theta = np.append(self.start[0][: self.layout.theta_slice(shrinkage).start], np.log(ridge.units) / -2)
+        scaled = common.scaled(self._null_gamma.reshape(common.shape[0], -1) @ self.basis.inverse.T)
+        to_beta = common.from_scaled(np.eye(len(common.to_beta)))
+        return restricted_estimate(density, to_beta, theta, scaled, self.null.link_scale)
 
 
 def specify(design: Design, priors: Request | Layout) -> Specification:

@@ -20,6 +20,9 @@ class StudentPriors:
     def none(cls, size: int) -> "StudentPriors":
         return cls(np.full(size, np.inf), np.zeros(size), np.full(size, np.inf))
 
+    def __getitem__(self, chosen: Array | slice) -> "StudentPriors":
+        return StudentPriors(self.df[chosen], self.loc[chosen], self.scale[chosen])
+
     @cached_property
     def heavy(self) -> Array:
         """Which priors have polynomial tails."""

@@ -30,7 +30,7 @@ def unpooled(spec: Specification, posterior: xr.Dataset, term: GroupTerm) -> Arr
     b, aux = b.mean(axis=0), family.as_aux(np.median(layout.extra_values(theta), axis=0))
     block = joined(likelihood.rows, "This plot")
     eta, columns = likelihood.columns.predictor(block, spec.density.gamma(b[None])), term.columns(block)
-    pooled = layout.by_level(spec.density.split(b)[1])[layout.penalised.index(term)]
+    pooled = term.by_level(b[layout.places(term)])
 
     size = np.maximum(np.abs(columns.values).max(axis=0), np.finfo(float).tiny)  # the test of rank needs equal sizes
     Z, own = columns.values / size, columns.predictors

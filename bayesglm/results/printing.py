@@ -50,7 +50,7 @@ def facts(description: Description) -> dict[str, str]:
 
 def prior_lines(layout: Layout) -> dict[str, str]:
     lines = {label: f"{prior:.4g}" for label, prior in layout.priors.items()}
-    shrunk = layout.shrinkage.labels if layout.shrinkage else []
+    shrunk = layout.shrinkage.covered if layout.shrinkage else []
     for label, note in layout.prior_notes.items():
         lines[label] += f"  ({note})"
     for label in shrunk[1:]:  # They may be thousands, and share one line.

@@ -4,7 +4,6 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError, check_count
-from ..posterior.shrunk import ShrunkPosterior
 from ..posterior.specification import Specification
 from ..priors import Flat
 from ..samplers.sample import draws_dataset
@@ -18,15 +17,12 @@ def prior_draws(spec: Specification, count: int, rng: np.random.Generator) -> xr
     layout, density = spec.layout, spec.density
     if any(isinstance(prior, Flat) for prior in layout.priors.values()):
         raise InputError("Flat() is not a distribution, so it cannot be drawn from. Give proper priors.")
-    shrunk = ShrunkPosterior(spec) if layout.shrinkage else None
-    target, names = (shrunk, shrunk) if shrunk else (density, layout)
-    points, batch = np.zeros((0, target.dim)), max(count, LEAST_BATCH)
+    points, batch = np.zeros((0, density.dim)), max(count, LEAST_BATCH)
     for _ in range(MOST_BATCHES):
         new = layout.random(rng, batch)
-        new = np.hstack([new, layout.shrinkage.random(rng, batch)]) if layout.shrinkage else new
-        points = np.vstack([points, new[np.isfinite(target.log_density(new))] if density.bounded else new])
+        points = np.vstack([points, new[np.isfinite(density.log_density(new))] if density.bounded else new])
         if len(points) >= count:
-            return draws_dataset(names.variables(points[None, :count]), layout.coords)
+            return draws_dataset(layout.variables(points[None, :count]), layout.coords)
     raise InputError(
         f"Under 1% of the prior keeps every mean in the range of {spec.regression.family}, which is too little to "
         "draw from. Use narrower priors, or a link that covers the range."

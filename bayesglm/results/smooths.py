@@ -26,7 +26,7 @@ def smooths(spec: Specification, posterior: xr.Dataset, prob: float) -> pd.DataF
     """`edf` is at the most probable sd, as mgcv's is, and its interval follows from the sd's."""
     terms, density = smooth_terms(spec.description), spec.density
     theta, b = density.theta_and_b(np.concatenate(spec.layout.read(posterior)))
-    of_smooths = slice(theta.shape[1] - sum(term.n_theta for term in terms), None)
+    of_smooths = slice(spec.layout.theta_slice(terms[0]).start, spec.layout.theta_slice(terms[-1]).stop)
     modes = np.log([_mode(sds) for sds in np.exp(theta[:, of_smooths].T)])
     columns, at = {}, np.median(theta, axis=0)
     for name, values in zip(

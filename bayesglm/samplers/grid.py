@@ -7,10 +7,12 @@ from scipy.special import log_softmax, softmax
 
 from ..compute.arrays import Array
 from .base import Target
+from .pilot import FIRST_SIZE_IF_CHEAP, Sample, run_pilot
 
 CELLS = 120  # along each axis
 FIRST_RANGE, COARSE_POINTS, ZOOMS = 8.0, 41, 3  # A coarse grid spans this much to either side, and then narrows.
 ZOOMED_SDS = 6
+MOST_LOG = 150  # of a scale, so that the square of its square is finite
 LEAST_LOG_SHARE = -200.0  # No cell is left out, so that the proposal covers all that the posterior does.
 
 
@@ -40,6 +42,11 @@ class Grid:
     def log_density(self, points: Array) -> Array:
         places = [np.searchsorted(e[1:-1], x, side="right") for e, x in zip(self._edges, points.T, strict=True)]
         return (self._log_shares - self._log_volumes)[np.ravel_multi_index(places, (CELLS,) * len(places))]
+
+
+def grid_pilot(target: Target, start: Array, rng: np.random.Generator) -> Sample[Grid]:
+    """For a target whose coordinates are the logs of scales."""
+    return run_pilot(target, Grid.around(target, start, MOST_LOG), FIRST_SIZE_IF_CHEAP, rng)
 
 
 def _crossed(axes: Array) -> Array:

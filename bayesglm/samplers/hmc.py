@@ -10,6 +10,11 @@ momentum v, the normal part's dynamics rotate (z, v), which is done exactly. A s
 Only the remainder needs small steps, and a quarter turn gives an independent draw of a normal posterior. The steps are
 reversible and preserve volume, so accepting a trajectory with probability min(1, exp(−energy error)) leaves p
 invariant. All chains take the same number of steps, so that one call of the target gives every chain's gradient.
+
+A trajectory that fails outright, as in the neck of a funnel, is tried again in smaller steps. Its end is then accepted
+by the rule of delayed rejection, which asks that the large steps would have failed from there too (Modi, Barnett and
+Carpenter, arXiv 2110.00610). So the steps can suit the bulk, and the chains still enter the neck. A trajectory counts
+as divergent only if its second try diverges too.
 """
 
 from dataclasses import dataclass
@@ -18,19 +23,23 @@ import numpy as np
 
 from ..compute.arrays import Array
 from .base import Draws, Target, Tick
-from .whitening import Whitening, matrix_power, starts_in
+from .coordinates.shear import Sheared
+from .coordinates.whitening import Whitening, matrix_power, starts_in
+from .hmc_kernels import DIVERGENCE, FAILURE, REFINEMENT
 
 # A trajectory's length, in quarter turns, is uniform around 1, since a fixed length can resonate with the posterior.
 SHORTEST_PATH, LONGEST_PATH = 0.75, 1.35
 SHORTEST_PATH_IF_BOUNDED = 0.1  # Near a boundary, only short paths stay in the support.
-DIVERGENCE = 1000.0  # An energy error this large means that the integrator has become unstable. Stan uses the same.
+# Whitened draws of a posterior that is far from normal have an sd above 1, and take that much longer to cross it.
+MOST_SLOWNESS = 1.25  # A longer path would bring the coordinates that are normal back to where they began.
 
-# The steps in a trajectory start few, as suits a nearly normal posterior, and are only ever increased.
-FIRST_STEPS = 2
+# The steps in a trajectory. The rejections fall about as the square of their number.
+FIRST_STEPS = 3
 MOST_STEPS = 64  # A posterior that needs more is better left to NUTS.
 GOAL_ACCEPTANCE = 0.8  # the customary balance between the cost of more steps and the cost of rejections
 POOR_ACCEPTANCE = 0.4  # Below this, a chain is close to being stuck.
-STEP_GROWTH, STEP_GROWTH_IF_POOR = 1.4, 2  # Faster growth shortens the warm-up, but overshoots the steps needed.
+MOST_FAILURES = 0.02  # of the trajectories. With more, the second tries cost more than another step would.
+STEP_GROWTH, STEP_GROWTH_IF_POOR = 1.25, 2  # Faster growth shortens the warm-up, but overshoots the steps needed.
 STEP_GROWTH_AFTER_DIVERGENCE = 3  # Each such retry costs a whole run, so it is bold.
 
 # The warm-up's windows start short, to mend a bad whitening early, and grow, to estimate a good one precisely.
@@ -63,28 +72,37 @@ class State:
         )
 
 
+@dataclass(frozen=True)
+class Path:
+    """Where each chain's trajectory ended."""
+
+    end: State
+    momentum: Array
+    error: Array  # in the energy; it is infinite if the density was zero anywhere on the way
+    met_a_wall: Array  # whether that was because the support has a boundary
+
+
 class SplitHMC:
     """Chains that share a whitening. They warm up when created."""
 
     name = "hmc"
 
-    def __init__(
-        self, target: Target, whitening: Whitening, chains: int, rng: np.random.Generator, patience: int = MOST_STEPS
-    ) -> None:
-        """The warm-up is abandoned once it asks for more steps than `patience`."""
+    def __init__(self, target: Target, whitening: Whitening, chains: int, rng: np.random.Generator) -> None:
         self.chains = chains
         self.steps = FIRST_STEPS
         self._target = target
         self._rng = rng
         self._whitening = whitening
         self._divergences = 0
+        self._slowness = 1.0
         self._state = self._state_at(self._whitening.whiten(starts_in(target, whitening, chains, rng)))
-        self._warm_up(patience)
+        self._warm_up()
 
     def draw(self, count: int, tick: Tick) -> Draws:
-        z, _, stats = self._run(count, tick)
+        z, _, stats = self._run(count, tick, with_gradients=False)
         self._divergences += stats["diverging"].sum()
-        return Draws(self._whitening.points(z), stats | {"n_steps": np.full(z.shape[:2], self.steps)})
+        lp = stats["lp"] - self._whitening.log_jacobian(z)
+        return Draws(self._whitening.points(z), stats | {"lp": lp, "n_steps": np.full(z.shape[:2], self.steps)})
 
     def doubt(self) -> str | None:
         return f"{self._divergences} trajectories diverged" if self._divergences else None
@@ -99,14 +117,14 @@ class SplitHMC:
 
     def _state_at(self, z: Array) -> State:
         log_density, gradient = self._target.value_and_gradient(self._whitening.points(z))
-        return State(z, log_density, self._whitening.whiten_gradient(gradient))
+        return State(z, log_density + self._whitening.log_jacobian(z), self._whitening.chain_rule(z, gradient))
 
-    def _run(self, count: int, tick: Tick) -> tuple[Array, Array, dict[str, Array]]:
-        """Make `count` transitions. Return the positions, the gradients that the whitening covers, and statistics."""
+    def _run(self, count: int, tick: Tick, with_gradients: bool) -> tuple[Array, Array, dict[str, Array]]:
+        """Make `count` transitions. Return the positions, the gradients if they are wanted, and statistics."""
         history = []
         for _ in range(count):
             acceptance, diverging, energy = self._transition()
-            gradient = self._state.gradient[:, : len(self._whitening.centre)].copy()
+            gradient = self._state.gradient if with_gradients else np.empty((self.chains, 0))
             history.append((self._state.z, gradient, self._state.log_density, acceptance, diverging, energy))
             tick(self.chains)
         z, gradient, lp, acceptance, diverging, energy = (np.stack(part, axis=1) for part in zip(*history, strict=True))
@@ -114,57 +132,68 @@ class SplitHMC:
 
     def _transition(self) -> tuple[Array, Array, Array]:
         """Make one draw in every chain. Return the acceptance probabilities, the divergences and the energies."""
-        angle = self._step_angles()
-        momentum = self._rng.standard_normal(self._state.z.shape)
-        proposed, final_momentum, left_support = self._trajectory(momentum, angle)
-        first_energy, last_energy = _energy(self._state, momentum), _energy(proposed, final_momentum)
-        energy_error = last_energy - first_energy
+        start, length = self._state, self._path_lengths(self._rng, (self.chains, 1))
+        momentum = self._rng.standard_normal(start.z.shape)
+        path = self._trajectory(start, momentum, length, self.steps)
 
         # A path that leaves the support does so in reverse too, so refusing it keeps detailed balance.
-        refused = left_support | np.isnan(energy_error)
-        acceptance = np.where(refused, 0, np.exp(-np.maximum(energy_error, 0)))
+        acceptance = np.exp(-np.maximum(path.error, 0))
         accepted = self._rng.random(self.chains) < acceptance
-        self._state = self._state.moved_to(proposed, accepted)
-        energy = np.where(accepted, last_energy, first_energy)
+        self._state = start.moved_to(path.end, accepted)
+        energy, diverged = _energy(start, momentum) + np.where(accepted, path.error, 0), np.zeros(self.chains, bool)
 
-        diverged = np.isnan(energy_error) | (energy_error >= DIVERGENCE)
-        if self._target.bounded:
-            # Smaller steps would cross the boundary too, so such a path is not held against the step size.
-            return np.where(left_support, 1, acceptance), diverged & ~left_support, energy
-        return acceptance, diverged, energy
+        if (failed := self._failed(path) & ~accepted).any():
+            second = self._trajectory(start, momentum, length, REFINEMENT * self.steps)
+            back = self._trajectory(second.end, -second.momentum, length, self.steps)
+            odds = np.exp(-second.error) * np.expm1(-back.error) / np.expm1(-path.error)
+            accepted = failed & self._failed(back) & (self._rng.random(self.chains) < odds)
+            self._state, energy = (
+                self._state.moved_to(second.end, accepted),
+                energy + np.where(accepted, second.error, 0),
+            )
+            diverged = failed & self._failed(second) & (second.error >= DIVERGENCE)
+        return np.where(path.met_a_wall, 1, acceptance), diverged, energy
 
-    def _step_angles(self) -> Array:
-        """Draw the length of each chain's trajectory, and return the angle of one of its steps."""
+    @staticmethod
+    def _failed(path: Path) -> Array:
+        """Smaller steps would meet a wall too, so that is not held against the step size."""
+        return (path.error > FAILURE) & ~path.met_a_wall
+
+    def _path_lengths(self, rng: np.random.Generator, shape: tuple[int, int]) -> Array:
+        """Draw the angle of each chain's trajectory."""
         shortest = SHORTEST_PATH_IF_BOUNDED if self._target.bounded else SHORTEST_PATH
-        quarter_turns = self._rng.uniform(shortest, LONGEST_PATH, (self.chains, 1))
-        return quarter_turns * (np.pi / 2) / self.steps
+        return self._slowness * rng.uniform(shortest, LONGEST_PATH, shape) * np.pi / 2
 
-    def _trajectory(self, momentum: Array, angle: Array) -> tuple[State, Array, Array]:
-        """Integrate from the current state. Return the last state and momentum, and which paths left the support."""
-        state = self._state
+    def _trajectory(self, start: State, first_momentum: Array, length: Array, steps: int) -> Path:
+        state, momentum, angle = start, first_momentum, length / steps
         cos, sin = np.cos(angle), np.sin(angle)
         left_support = np.zeros(self.chains, bool)
-        for _ in range(self.steps):
+        for _ in range(steps):
             momentum = momentum + angle / 2 * state.remainder_gradient
             z, momentum = cos * state.z + sin * momentum, cos * momentum - sin * state.z
             state = self._state_at(z)
             momentum = momentum + angle / 2 * state.remainder_gradient
             left_support |= np.isinf(state.log_density)
-        return state, momentum, left_support
+        error = _energy(state, momentum) - _energy(start, first_momentum)
+        error = np.where(np.isfinite(error) & ~left_support, error, np.inf)
+        return Path(state, momentum, error, left_support & self._target.bounded)
 
-    def _warm_up(self, patience: int) -> None:
-        """Refit the whitening and add steps, in growing windows, until a window finds nothing to mend."""
-        window = FIRST_WINDOW
+    def _warm_up(self) -> None:
+        """Refit the whitening and the steps, in growing windows, until a window finds nothing to mend."""
+        window, too_few = FIRST_WINDOW, 0
         for _ in range(MOST_WINDOWS):
-            z, gradient, stats = self._run(window, tick=lambda _: None)
+            z, gradient, stats = self._run(window, tick=lambda _: None, with_gradients=True)
             burn_in = window // 3  # The chains may still be on their way to the bulk of the posterior.
             change = self._refit_whitening(z[:, burn_in:], gradient[:, burn_in:])
-            acceptance_by_chain = stats["acceptance_rate"].mean(axis=1)
-            if _needs_more_steps(acceptance_by_chain, stats["diverging"]):
-                self._multiply_steps(_step_growth(acceptance_by_chain))
-            elif change < SETTLED_CHANGE and window > FIRST_WINDOW:  # The first window is too short to trust alone.
-                return
-            if self.steps > patience:
+            is_settled = change < SETTLED_CHANGE and window > FIRST_WINDOW  # The first is too short to trust alone.
+
+            acceptance = stats["acceptance_rate"]
+            if _needs_more_steps(acceptance, stats["diverging"]):
+                too_few = self.steps if is_settled else too_few
+                self._multiply_steps(STEP_GROWTH_IF_POOR if acceptance.mean() < POOR_ACCEPTANCE else STEP_GROWTH)
+            elif (enough := max(_fewest_steps(acceptance, self.steps), too_few + 1)) < self.steps:
+                self.steps = enough
+            elif is_settled:
                 return
             window = min(int(window * WINDOW_GROWTH), LONGEST_WINDOW)
 
@@ -173,20 +202,22 @@ class SplitHMC:
 
     def _refit_whitening(self, z: Array, gradient: Array) -> float:
         """Fit the whitening to a window's draws, and return the largest change in the log of a scale."""
-        whitened = len(self._whitening.centre)  # A `LeadingWhitening` covers only the first coordinates.
-        z = z[..., :whitened].reshape(-1, whitened)
-        gradient = gradient.reshape(-1, whitened)
+        z, gradient = z.reshape(-1, self._target.dim), gradient.reshape(-1, self._target.dim)
+        points = self._whitening.points(self._state.z)
+        if isinstance(self._whitening, Sheared) and not self._target.bounded:
+            self._whitening, gradient = self._whitening.with_rest_refitted(z, gradient)
+        z, gradient = z[:, : len(self._whitening.centre)], gradient[:, : len(self._whitening.centre)]
         if self._target.bounded:  # Gradients say nothing of where a boundary cuts the density off.
             centre, covariance = _moments_from_draws(z)
         else:
             centre, covariance = _moments_from_draws_and_gradients(z, gradient)
         scale = matrix_power(covariance, 0.5)
         self._whitening = self._whitening.within(centre, scale)
+        sds = np.std(np.linalg.solve(scale, z.T), axis=1)
+        self._slowness = float(np.clip(sds.max(), 1, MOST_SLOWNESS))
 
         # The chains stay at the same points, which now have other coordinates.
-        update = type(self._whitening)(centre, scale)
-        state = self._state
-        self._state = State(update.whiten(state.z), state.log_density, update.whiten_gradient(state.gradient))
+        self._state = self._state_at(self._whitening.whiten(points))
         return float(np.abs(np.log(np.linalg.eigvalsh(scale))).max())
 
 
@@ -195,14 +226,19 @@ def _energy(state: State, momentum: Array) -> Array:
     return 0.5 * np.sum(momentum**2, axis=1) - state.log_density
 
 
-def _needs_more_steps(acceptance_by_chain: Array, diverging: Array) -> bool:
-    too_many_rejections = acceptance_by_chain.mean() < GOAL_ACCEPTANCE
-    one_chain_is_stuck = acceptance_by_chain.min() < POOR_ACCEPTANCE
-    return bool(too_many_rejections or one_chain_is_stuck or diverging.any())
+def _needs_more_steps(acceptance: Array, diverging: Array) -> bool:
+    """The arguments are shaped (chains, draws)."""
+    too_many_rejections = acceptance.mean() < GOAL_ACCEPTANCE
+    one_chain_is_stuck = acceptance.mean(axis=1).min() < POOR_ACCEPTANCE
+    too_many_failures = np.mean(acceptance < np.exp(-FAILURE)) > MOST_FAILURES
+    return bool(too_many_rejections or one_chain_is_stuck or too_many_failures or diverging.any())
 
 
-def _step_growth(acceptance_by_chain: Array) -> float:
-    return STEP_GROWTH_IF_POOR if acceptance_by_chain.mean() < POOR_ACCEPTANCE else STEP_GROWTH
+def _fewest_steps(acceptance: Array, steps: int) -> int:
+    """Those that should still reach the goal. A trajectory that failed shows that fewer would be unstable."""
+    if np.any(acceptance < np.exp(-FAILURE)):
+        return steps
+    return int(np.ceil(steps * np.sqrt((1 - acceptance.mean()) / (1 - GOAL_ACCEPTANCE))))
 
 
 def _moments_from_draws(z: Array) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ from ..compute.arrays import Array
 from ..posterior.density import Posterior
 from ..posterior.jumps import Jumps
 from .base import Draws, Tick
-from .coordinates import Coordinates
+from .coordinates.choice import Coordinates
 from .hmc import SplitHMC
 
 THETA_STEP = 1e-6  # of forward differences. An error in a gradient costs only rejections.
@@ -50,7 +50,7 @@ class Shifted:
         self.dim, self.cost, self.bounded = self._target.dim, self._target.cost, self._target.bounded
         # With effects the coordinates begin with θ, and a shift's size in them depends on it.
         layout = shifts.density.layout
-        self._nudges = THETA_STEP * np.eye(layout.n_theta if layout.penalised else 0, self.dim)
+        self._nudges = THETA_STEP * np.eye(layout.n_theta if layout.learnt else 0, self.dim)
 
     def _shifted(self, points: Array) -> Array:
         return self._coordinates.reduce(self._shifts.applied(self._coordinates.complete(points)))
@@ -79,7 +79,6 @@ class JumpingHMC(SplitHMC):
         fold: Callable[[list[Coordinates]], Coordinates],
         chains: int,
         rng: np.random.Generator,
-        patience: int,
     ) -> None:
         """`each` has every region's coordinates, and `fold` makes one set of them."""
         self._density, self._jumps, self._shifts = density, jumps, Shifts(density)
@@ -88,7 +87,7 @@ class JumpingHMC(SplitHMC):
         self._turn = 0
         self._unshifted: Array | None = None
         self._history: list[tuple[Array, Array]] = []
-        super().__init__(self._coordinates.target, self._coordinates.whitening, chains, rng, patience)
+        super().__init__(self._coordinates.target, self._coordinates.whitening, chains, rng)
 
     def draw(self, count: int, tick: Tick) -> Draws:
         self._history.clear()

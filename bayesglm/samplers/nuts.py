@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compute.arrays import Array
 from .base import Draws, Target, Tick
-from .whitening import Whitening, starts_in
+from .coordinates.whitening import Whitening, starts_in
 
 TUNING_DRAWS = 500  # half of PyMC's default, since the chains start in the bulk of a whitened posterior
 MOST_TREE_DEPTH = 8  # It caps a draw at 255 gradients. A path that is cut short costs mixing, and biases nothing.

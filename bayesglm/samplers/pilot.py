@@ -14,9 +14,9 @@ from scipy.special import softmax
 
 from ..compute.arrays import Array
 from .base import Proposer, Target
+from .coordinates.whitening import Whitening
 from .diagnostics import pareto_k
 from .proposal import Proposal
-from .whitening import Whitening
 
 # Two kinds of target get more patience.
 CHEAP = 2e5  # Below this many operations a point, the time goes mostly to overheads, so more proposals are nearly free.

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from ..compute.arrays import Array
-from .whitening import Whitening, matrix_power
+from .coordinates.whitening import Whitening, matrix_power
 
 # The defensive t. Its share ε is small, because most of its draws are rejected when the posterior is near normal.
 DEFENSIVE_SHARE, DEFENSIVE_DF, DEFENSIVE_WIDTH = 0.03, 3.0, 1.5

@@ -12,7 +12,7 @@ from ..posterior.conflict import differences, moved_by
 from ..posterior.jumps import Jumps
 from ..posterior.region import Region
 from ..posterior.specification import Specification
-from .approximation import Partition, approximation
+from .coordinates.approximation import Partition, approximation
 
 MOST_MISSED = 0.01  # of the posterior's mass
 LAPLACE_ERROR = 10  # A region counts as reached if its share of the draws is within this factor of its estimated mass.
@@ -37,6 +37,10 @@ class Reach:
 def reach(spec: Specification, regions: list[Region], points: Array) -> Reach:
     """`points` are the draws, shaped (chains, draws, dim)."""
     pooled, jumps = points.reshape(-1, points.shape[-1]), regions[0].clumps.jumps
+    if spec.layout.has_local_scales:
+        theta, b = spec.density.theta_and_b(pooled)
+        spec = spec.searched
+        pooled = spec.density.points(theta[:, : spec.layout.n_theta], b)
     if bend := regions[0].bend:
         return _of_a_bend(spec, bend, pooled[:, bend.pivot])
     if jumps is None:
@@ -48,6 +52,8 @@ def reach(spec: Specification, regions: list[Region], points: Array) -> Reach:
 
 def doubt_of_reach(spec: Specification, regions: list[Region], points: Array) -> str | None:
     """For `fit`, which need not ask if the mass is all about one mode."""
+    if not regions:
+        return None
     has_far_mass = len(regions) > 1 or regions[0].clumps.jumps or regions[0].bend
     return reach(spec, regions, points).doubt if has_far_mass else None
 
@@ -81,7 +87,7 @@ def _of_jumps(spec: Specification, jumps: Jumps, theta: Array, b: Array) -> Reac
 
 
 def _of_regions(spec: Specification, regions: list[Region], points: Array) -> Reach:
-    leading = points[:, : len(regions[0].centre)]
+    leading = spec.layout.centred(points)[:, : len(regions[0].centre)]
     shares = np.exp(Partition(spec, regions).log_shares_and_gradients(leading)[0])
     if len(regions) == 1:  # It has every draw, however far away, so the draws must show that they have been near it.
         shares = shares * _any_near(spec, regions[0], leading)

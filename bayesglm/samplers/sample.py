@@ -1,5 +1,7 @@
 """From a specification to an ArviZ posterior."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,21 +10,19 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..design.labels import as_coords
 from ..errors import InputError, check_choice, warn
-from ..posterior.cautions import design_cautions, fit_cautions, misfit_cautions
+from ..posterior.cautions import design_cautions, fit_cautions
 from ..posterior.conflict import conflicts, several_modes
+from ..posterior.mode import mode_at_median
 from ..posterior.propriety import refuse_exact_fit_by_effects, refuse_improper
 from ..posterior.region import Region
 from ..posterior.search import regions
-from ..posterior.shrunk import ShrunkPosterior
 from ..posterior.specification import Specification
 from ..posterior.survey import DesignMap
 from ..posterior.ties import refuse_ties
-from ..priors import Flat
 from ..terms.base import Variables
-from .choice import METHODS, Choice
 from .reach import difficulty, doubt_of_reach
-from .run import Run, run, warn_unless_healthy
-from .shrinkage import shrinkage_samplers
+from .route import METHODS, Router
+from .run import run, warn_unless_healthy
 from .size import check_draws
 
 
@@ -40,12 +40,21 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
         spec.design.rows.gather("NUTS", "Use sampler='auto'.")
     rng = generator(seed)
     refuse_ties(spec)
-    variables, result = (
-        _shrunk(spec, draws, chains, rng, method)
-        if spec.layout.shrinkage
-        else _ordinary(spec, draws, chains, rng, method)
-    )
-    stats = result.draws.stats
+    refuse_improper(spec)
+    found = _checked_regions(spec)
+    for caution in _cautions_before_the_draws(spec, found):
+        warn(caution)
+
+    samplers = Router(spec, found, method, chains, rng).samplers()
+    result = run(samplers, spec.layout.watched, partial(doubt_of_reach, spec, found), draws)
+    points, stats = result.draws.points, result.draws.stats
+    for caution in _cautions_after_the_draws(spec, found, lambda: points):
+        warn(caution)
+    warn_unless_healthy(result, difficulty(spec, found))
+    if spec.regression.weighting.sampling:
+        points = DesignMap.at(spec, found[0]).applied(points)
+
+    variables = spec.layout.variables(points)
     groups = {
         "posterior": draws_dataset(variables, spec.layout.coords, sampler=result.sampler),
         "sample_stats": draws_dataset({name: ((), values) for name, values in stats.items()}, {}),
@@ -57,65 +66,34 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
     return xr.DataTree.from_dict(groups)
 
 
-def _ordinary(
-    spec: Specification, draws: int | None, chains: int | None, rng: np.random.Generator, method: str
-) -> tuple[Variables, Run]:
-    refuse_improper(spec)
-    found = _checked_regions(spec)
-    for caution in _fit_cautions(spec, found):
-        warn(caution)
-
-    def missed(points: Array) -> str | None:
-        return doubt_of_reach(spec, found, points)
-
-    result = run(Choice(spec, found, method, chains, rng).samplers(), spec.layout.watched, missed, draws)
-    warn_unless_healthy(result, difficulty(spec, found))
-    points = result.draws.points
-    if spec.regression.weighting.sampling:
-        points = DesignMap.at(spec, found[0]).applied(points)
-    return spec.layout.variables(points), result
-
-
-def _shrunk(
-    spec: Specification, draws: int | None, chains: int | None, rng: np.random.Generator, method: str
-) -> tuple[Variables, Run]:
-    if any(isinstance(prior, Flat) for prior in spec.layout.priors.values()):
-        refuse_improper(spec)
-    posterior = ShrunkPosterior(spec)
-    modes = posterior.modes()
-    result = run(shrinkage_samplers(posterior, modes, method, chains, rng), posterior.watched, lambda _: None, draws)
-    for caution in _cautions_under_shrinkage(posterior, modes, result.draws.points):
-        warn(caution)
-    warn_unless_healthy(result, difficulty(spec, modes))
-    return posterior.variables(result.draws.points), result
-
-
-def _cautions_under_shrinkage(posterior: ShrunkPosterior, modes: list[Region], points: Array) -> list[str]:
-    """These wait for the draws, since the residuals depend on how much the slopes are shrunk."""
-    typical = posterior.at_typical_scales(points.reshape(-1, posterior.dim))
-    return [*misfit_cautions(typical.spec, typical.mode), *several_modes(posterior.spec, modes)]
-
-
 def _checked_regions(spec: Specification) -> list[Region]:
     found = regions(spec)
-    refuse_exact_fit_by_effects(spec, found[0].mode)
-    if not found[0].mode.conditional.local.finite:
+    if found and not spec.layout.shrinkage:
+        refuse_exact_fit_by_effects(spec, found[0].mode)
+    if found and not found[0].mode.conditional.local.finite:
         raise InputError("The posterior density overflows at its starting point. Check the offset and priors.")
     return found
 
 
-def _fit_cautions(spec: Specification, found: list[Region]) -> list[str]:
+def _cautions_before_the_draws(spec: Specification, found: list[Region]) -> list[str]:
+    if spec.layout.has_local_scales:
+        return []
     of_design = DesignMap.at(spec, found[0]).cautions if spec.regression.weighting.sampling else []
     return [*fit_cautions(spec, found[0].mode), *conflicts(spec, found), *of_design]
 
 
+def _cautions_after_the_draws(spec: Specification, found: list[Region], points: Callable[[], Array]) -> list[str]:
+    """Local scales have no mode, so only the draws tell how much the slopes are shrunk, and what the residuals are."""
+    if not spec.layout.has_local_scales:
+        return []
+    return [*fit_cautions(spec, mode_at_median(spec, points())), *several_modes(spec.searched, found)]
+
+
 def cautions_about(spec: Specification, posterior: xr.Dataset | None = None) -> list[str]:
-    """Every warning that `Model` and `fit` give about the data and the priors. Under shrinkage some need the draws."""
-    if not spec.layout.shrinkage:
-        return [*design_cautions(spec), *_fit_cautions(spec, regions(spec))]
-    assert posterior is not None
-    shrunk = ShrunkPosterior(spec)
-    return [*design_cautions(spec), *_cautions_under_shrinkage(shrunk, shrunk.modes(), shrunk.read(posterior))]
+    """Every warning that `Model` and `fit` give about the data and the priors. A horseshoe's need the draws."""
+    found = regions(spec)
+    after = _cautions_after_the_draws(spec, found, partial(spec.layout.read, posterior or xr.Dataset()))
+    return [*design_cautions(spec), *_cautions_before_the_draws(spec, found), *after]
 
 
 def draws_dataset(variables: Variables, coords: dict[str, Any], **attrs: str) -> xr.Dataset:

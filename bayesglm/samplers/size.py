@@ -2,7 +2,7 @@
 
 from ..compute.limits import check_memory
 from ..errors import InputError, check_count
-from .choice import CHAINS
+from .route import CHAINS
 from .run import LEAST_DRAWS_PER_CHAIN
 
 COPIES = 6  # of the draws at the peak: the sampler's, the named variables, and the diagnostics' ranks and transforms

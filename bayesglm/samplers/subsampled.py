@@ -19,12 +19,12 @@ from ..families.taylor import kernel_of
 from ..posterior.region import Region
 from ..posterior.specification import Specification
 from .base import Sampler
+from .coordinates.profiles import Profiles
+from .coordinates.stretch import Stretched, Unstretched
+from .coordinates.whitening import Whitening
 from .independence import Independence
 from .pilot import CHEAP, first_pilot, heavy_tailed, improved, with_best_tails
-from .profiles import Profiles
-from .stretch import Stretched, Unstretched
 from .thinning import Ball, Sums, ThinnedBlock
-from .whitening import Whitening
 
 # With d parameters and n rows, the rows read are a multiple of d³/√n. Short of these sizes, reading all is as quick.
 LEAST_ROWS, LEAST_ROWS_PER_SQUARED_DIM = 10_000, 10
@@ -38,12 +38,12 @@ LEAST_ACCEPTANCE = 0.03  # Even so few moves come cheaper than those of Hamilton
 
 def can_subsample(spec: Specification, regions: list[Region]) -> bool:
     """Tell whether one expansion serves the whole posterior, and the family bounds its remainder."""
-    return not spec.layout.penalised and len(regions) == 1 and kernel_of(spec.regression.family) is not None
+    return not spec.layout.learnt and len(regions) == 1 and kernel_of(spec.regression.family) is not None
 
 
-def is_tall(spec: Specification) -> bool:
-    """Tell whether there are enough distinct rows for subsampling to save time."""
-    return spec.likelihood.distinct[1] >= max(LEAST_ROWS, LEAST_ROWS_PER_SQUARED_DIM * spec.layout.dim**2)
+def share_read(spec: Specification) -> float:
+    """Roughly, what a proposal costs beside one that reads every row."""
+    return max(LEAST_ROWS, LEAST_ROWS_PER_SQUARED_DIM * spec.layout.dim**2) / spec.likelihood.distinct[1]
 
 
 def subsampled(

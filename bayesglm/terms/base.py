@@ -16,11 +16,12 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..design.regression import Regression
-from ..linalg.columns import LevelColumns
 from ..linalg.qr import Factored
+from ..linalg.sparse_columns import TermColumns
 from ..priors import Prior
 from ..priors.distributions import Positive
 from .effects import Effects
+from .normal import NormalPrior
 from .requested import Request
 
 type Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its dims after chain and draw
@@ -134,11 +135,33 @@ class Term(ABC):
         """What a file must hold to restore it: arrays, priors, and whatever JSON can hold."""
 
 
-class Penalised(Term):
-    """A term whose effects are normal given its part of θ.
+class Learnt(Term):
+    """A term whose part of θ sets the normal prior of some coefficients. That prior is its algebra (`normal.py`)."""
 
-    It has some levels, each with the same columns. A level's effects are Λz, where Λ depends on θ and z is standard
-    normal. The term's `coefficients` are the z, level by level.
+    @property
+    @abstractmethod
+    def normal(self) -> NormalPrior: ...
+
+    @property
+    @abstractmethod
+    def units(self) -> int:
+        """How many coefficients each of its sds is learnt from."""
+
+    @property
+    @abstractmethod
+    def start(self) -> Array:
+        """A value of θ from which to search."""
+
+    @property
+    @abstractmethod
+    def is_log_sd(self) -> Array:
+        """Which elements of θ are the logs of standard deviations."""
+
+
+class Penalised(Learnt):
+    """One with columns of its own, whose coefficients are called effects. Its `coefficients` are their z.
+
+    A linear constraint on the effects is absorbed into the columns and the precision, as a smooth's centring is.
     """
 
     kind: ClassVar[str]
@@ -157,50 +180,12 @@ class Penalised(Term):
     def name(self) -> str: ...
 
     @property
-    @abstractmethod
-    def shape(self) -> tuple[int, int]:
-        """The numbers of levels and of columns."""
-
-    @property
-    def units(self) -> int:
-        """How many effects each of its sds is learnt from."""
-        return self.shape[0]
-
-    @property
     def formula(self) -> int:
         """The position of the formula that has it."""
         return 0
 
-    @property
-    def n_coefficients(self) -> int:
-        return self.shape[0] * self.shape[1]
-
-    def by_level(self, values: Array) -> Array:
-        return values.reshape(*values.shape[:-1], *self.shape)
-
     @abstractmethod
-    def columns(self, block: Block) -> LevelColumns: ...
-
-    @property
-    @abstractmethod
-    def start(self) -> Array:
-        """A value of θ from which to search."""
-
-    @property
-    @abstractmethod
-    def is_log_sd(self) -> Array:
-        """Which elements of θ are the logs of standard deviations."""
-
-    @abstractmethod
-    def root(self, theta: Array) -> Array:
-        """Λ, which is lower triangular."""
-
-    def inverse_root(self, theta: Array) -> Array:
-        return np.linalg.inv(self.root(theta))
-
-    @abstractmethod
-    def chain_rule(self, theta: Array, in_root: Array) -> Array:
-        """A function's gradient in θ, from its gradient in Λ."""
+    def columns(self, block: Block) -> TermColumns: ...
 
     @property
     @abstractmethod
@@ -209,11 +194,6 @@ class Penalised(Term):
 
     @abstractmethod
     def effects(self, posterior: xr.Dataset) -> Effects: ...
-
-    @property
-    def flat_sds(self) -> dict[int, str]:
-        """The columns whose sd has a flat prior, with a name for each."""
-        return {}
 
     def cautions(self, basis: Factored, noise: str | None) -> Iterator[str]:
         """Sentences about what the data cannot tell. `noise` names the family's unknown sigma or shape."""

@@ -64,11 +64,14 @@ class Sources:
 
     def _factored(self, roots: Array) -> tuple[Array, Array]:
         """The wide root as Λ Qᵀ, which keeps digits that the covariance itself would lose."""
-        Q, R = np.linalg.qr(self.wide_root(roots).mT)
-        signs, diagonal = np.copysign(1, np.diagonal(R, axis1=-2, axis2=-1)), np.arange(R.shape[-1])
-        R *= signs[..., None]
-        R[..., diagonal, diagonal] = np.maximum(R[..., diagonal, diagonal], LEAST_PIVOT)
-        return R.mT, Q * signs[..., None, :]
+        rest = self.wide_root(roots).copy()
+        root, Q = np.zeros_like(rest[..., : rest.shape[-2]]), np.zeros_like(rest.mT)
+        for j in range(rest.shape[-2]):  # by the modified method of Gram and Schmidt
+            root[..., j, j] = np.sqrt(np.sum(rest[..., j, :] ** 2, axis=-1) + LEAST_PIVOT**2)
+            Q[..., j] = rest[..., j, :] / root[..., j, j, None]
+            root[..., j + 1 :, j] = np.sum(rest[..., j + 1 :, :] * Q[..., None, :, j], axis=-1)
+            rest[..., j + 1 :, :] -= root[..., j + 1 :, j, None] * Q[..., None, :, j]
+        return root, Q
 
     def chain_rule(self, roots: Array, in_root: Array) -> Array:
         """A function's gradient in the sources' roots, from its gradient in `root`."""
@@ -95,8 +98,3 @@ class Sources:
     def pymc_each(self, variable: Any) -> list[Any]:
         """Each source's part of a variable whose last dim, if there are several, is theirs."""
         return [variable[..., k] for k in range(self.axis.size)] if self.axis.dims else [variable]
-
-
-def inverse_of_roots(roots: Array) -> Array:
-    """LU does not pivot in an upper triangle, so it cannot round a small pivot to zero."""
-    return np.linalg.inv(roots.mT).mT

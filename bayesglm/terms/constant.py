@@ -17,10 +17,7 @@ from ..families.varying import Varying
 from ..priors import Fixed, Prior
 from ..priors.distributions import Bounded, Positive
 from .base import Term, Variables, no_values
-
-# A vague prior can send a shape up, or a group's sd down, beyond what a float holds. No likelihood changes once the log
-# is past this size, so such a value is used and recorded as if it were there. Its prior still sees the true log.
-MOST_LOG = 300.0
+from .normal import MOST_LOG
 
 
 def parameter_values(theta: Array) -> Array:

@@ -16,12 +16,11 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..compute.arrays import Array
 from ..priors import LKJ, Exponential, Fixed
 from ..priors.distributions import Positive
-from .constant import MOST_LOG
+from .normal import MOST_LOG
 
 MOST_LOGIT = 60  # beyond this, a partial correlation is ±1 to 26 digits
 
@@ -74,15 +73,15 @@ class Covariance:
         unknown = np.exp(np.maximum(self.log_sds(theta), -MOST_LOG))
         if len(self.free) == len(self.sd_priors):
             return unknown
-        sds = np.empty((*theta.shape[:-1], len(self.sd_priors)))
+        sds = np.zeros_like(theta, shape=(*theta.shape[:-1], len(self.sd_priors)))
         sds[:] = [prior.value if isinstance(prior, Fixed) else np.nan for prior in self.sd_priors]
         sds[..., list(self.free)] = unknown
         return sds
 
     def _vine(self, theta: Array) -> tuple[Array, Array, Array]:
         """Matrices of ρ, of √(1 − ρ²), and of the length that the entries to the left leave for the rest of a row."""
-        half = np.zeros((*theta.shape[:-1], *self._identity.shape))
-        half[..., *self.lower] = np.clip(self.logits(theta), -MOST_LOGIT, MOST_LOGIT) / 2
+        half = np.zeros_like(theta, shape=(*theta.shape[:-1], *self._identity.shape))
+        half[..., *self.lower] = np.minimum(np.maximum(self.logits(theta), -MOST_LOGIT), MOST_LOGIT) / 2
         complement = 1 / np.cosh(half)
         return np.tanh(half), complement, np.cumprod(complement, axis=-1) / complement
 
@@ -100,10 +99,6 @@ class Covariance:
 
     def root(self, theta: Array) -> Array:
         return self.sds(theta)[..., None] * self.correlation_root(theta)
-
-    def inverse_root(self, theta: Array) -> Array:
-        inverse = np.linalg.inv(self.correlation_root(theta)) if self.pairs else self._identity
-        return inverse / self.sds(theta)[..., None, :]
 
     def chain_rule(self, theta: Array, in_root: Array) -> Array:
         """A function's gradient in θ, from its gradient in Λ."""
@@ -131,7 +126,7 @@ class Covariance:
 
     def _pooled(self, log_sds: Array) -> Array:
         """The log of each contrast's factor's root mean square, and the other log sds as they are."""
-        return logsumexp(2 * log_sds[..., None, :], b=self._pooling[0], axis=-1) / 2
+        return np.log(np.exp(2 * log_sds) @ self._pooling[0]) / 2
 
     def _of_each_sd(self, log_sds: Array) -> Array:
         return np.stack([prior.log_density(log_sds[..., j]) for j, prior in enumerate(self.free.values())], axis=-1)

@@ -20,15 +20,17 @@ from ..compute.blocks import Block
 from ..design.groups import Group
 from ..design.labels import as_coords
 from ..design.regression import Regression
-from ..linalg.columns import LevelColumns
 from ..linalg.qr import RANK_TOLERANCE, Factored
+from ..linalg.sparse_columns import LevelColumns
 from ..priors import LKJ, Exponential, Fixed, Flat, Prior
 from ..priors.distributions import Positive
 from .base import Penalised, Scales, Variables
-from .classes import Sources, inverse_of_roots
+from .classes import Sources
 from .covariance import Covariance
 from .effects import GroupEffects
+from .exchangeable import Exchangeable
 from .group_basis import GroupBasis
+from .normal import NormalPrior
 from .requested import Request, correlation_priors, group_sd_priors
 
 WATCHED_EFFECTS = 32  # in all groups together; diagnosing thousands would take longer than drawing them
@@ -118,7 +120,15 @@ class GroupTerm(Penalised):
 
     @cached_property
     def shape(self) -> tuple[int, int]:
+        """The numbers of levels and of columns."""
         return len(self.group.levels), self._predictors * len(self.sd_priors)
+
+    @property
+    def n_coefficients(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def by_level(self, values: Array) -> Array:
+        return values.reshape(*values.shape[:-1], *self.shape)
 
     @property
     def n_theta(self) -> int:
@@ -144,7 +154,19 @@ class GroupTerm(Penalised):
         predictors = np.repeat(self.formula + np.arange(self._predictors), len(self.sd_priors))
         return LevelColumns(rows.codes, np.tile(self._values(block), self._predictors), predictors, self.shape[0])
 
-    # The penalty.
+    # The algebra.
+
+    @cached_property
+    def _levels(self) -> Exchangeable:
+        return Exchangeable(self.shape[0], self.covariance, self._sources)
+
+    @cached_property
+    def normal(self) -> NormalPrior:
+        return self._levels.simplest()
+
+    @property
+    def units(self) -> int:
+        return self.shape[0]
 
     @property
     def start(self) -> Array:
@@ -159,23 +181,6 @@ class GroupTerm(Penalised):
     def _one_sd(self) -> bool:
         """Whether θ is just the log of Λ. This is the usual case, so samplers gain from short cuts for it."""
         return self.shape[1] == self.n_theta == 1
-
-    def root(self, theta: Array) -> Array:
-        if self._one_sd:
-            return self.covariance.sds(theta)[..., None]
-        return self._sources.root(self.covariance.root(self._by_source(theta)))
-
-    def inverse_root(self, theta: Array) -> Array:
-        if self._sources.by_class:
-            return inverse_of_roots(self.root(theta))
-        return self._sources.wide_root(self.covariance.inverse_root(self._by_source(theta)))
-
-    def chain_rule(self, theta: Array, in_root: Array) -> Array:
-        if self._one_sd:
-            return in_root[..., 0] * np.exp(theta)
-        each = self._by_source(theta)
-        in_roots = self._sources.chain_rule(self.covariance.root(each), in_root)
-        return self.covariance.chain_rule(each, in_roots).reshape(theta.shape)
 
     # Priors.
 
@@ -226,6 +231,7 @@ class GroupTerm(Penalised):
 
     @property
     def flat_sds(self) -> dict[int, str]:
+        """The columns whose sd has a flat prior, with a name for each."""
         pairs = zip(self.group.terms * self._predictors, self.sd_priors * self._predictors, strict=True)
         return {j: f"{column} by {self.name}" for j, (column, prior) in enumerate(pairs) if isinstance(prior, Flat)}
 
@@ -291,7 +297,7 @@ class GroupTerm(Penalised):
         variables = {self._named("sd"): (self._dims("term"), shown(sds, -2))}
         if self.covariance.pairs:
             variables[self._named("cor")] = self._dims("pair"), shown(correlations, -2)
-        effects = self.as_reported(self.by_level(coefficients) @ self.root(theta).mT)
+        effects = self.as_reported(self.by_level(self.normal.coefficients(theta, coefficients)))
         return variables | {self._named("r"): (self._dims("level", "term"), shown(effects, -2))}
 
     def unconstrained(self, coefficients: Array, theta: Array) -> dict[str, Array]:
@@ -391,12 +397,11 @@ class GroupTerm(Penalised):
             effects = effects @ np.linalg.inv(self.basis.to_effects).T
         draws = effects.shape[:2]
         theta = self._read_theta(posterior).reshape(*draws, self.n_theta)
-        z = effects.reshape(*draws, *self.shape) @ self.inverse_root(theta).mT
-        return z.reshape(*draws, self.n_coefficients), theta
+        return self.normal.standardised(theta, effects.reshape(*draws, self.n_coefficients)), theta
 
     def effects(self, posterior: xr.Dataset) -> GroupEffects:
         known = np.concatenate(self.read_effects(posterior))
-        root = self.root(np.concatenate(self._read_theta(posterior)).reshape(len(known), self.n_theta))
+        root = self._levels.root(np.concatenate(self._read_theta(posterior)).reshape(len(known), self.n_theta))
         root = np.kron(np.eye(self._predictors), self.basis.to_effects) @ root
         earlier_effects = sum(len(group.levels) * len(group.terms) for group in self.regression.groups[: self.position])
         known, n_formulas = np.ascontiguousarray(known.transpose(2, 3, 1, 0)), len(self.regression.linear_predictors)
@@ -426,7 +431,7 @@ class GroupTerm(Penalised):
     def watched(self, coefficients: Array, theta: Array) -> Array:
         """Some evenly spaced levels stand for the rest."""
         spacing = int(np.ceil(self.n_coefficients * len(self.regression.groups) / WATCHED_EFFECTS))
-        effects = self.by_level(coefficients)[..., ::spacing, :] @ self.root(theta).mT
+        effects = self.by_level(coefficients)[..., ::spacing, :] @ self._levels.root(theta).mT
         return np.concatenate([self.summarised(coefficients, theta), effects.reshape(*theta.shape[:-1], -1)], axis=-1)
 
 

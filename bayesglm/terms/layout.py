@@ -1,11 +1,11 @@
 """Which part of a vector belongs to which term.
 
 A point of the posterior holds the PyMC model's unconstrained variables: `scaled`, the common coefficients; θ, which
-is the logs of the unknown extra parameters and then each penalised term's part; and z, the penalised terms'
-standardised effects.
+is the logs of the unknown extra parameters, then each penalised term's part, and then any shrinkage's scales; and z,
+the penalised terms' standardised effects. A shrunk slope is standardised too, so in a point it is over its prior sd.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -19,10 +19,11 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..priors import LogNormal, Prior
 from ..priors.distributions import Positive
-from .base import Penalised, Term, Variables
+from .base import Learnt, Penalised, Term, Variables
 from .common import Common
 from .constant import Constant, Known, parameter_values
 from .cutpoints import Cutpoints
+from .penalty import Part, Penalty
 from .shrinkage import Shrinkage
 from .tweedie_units import ShapeGivenPower
 
@@ -33,7 +34,7 @@ class Layout:
     extras: tuple[Constant | Known, ...]  # one for each of the family's extra parameters
     penalised: tuple[Penalised, ...]
     cutpoints: Cutpoints | None = None  # In an ordinal model these are the extra parameters, and `extras` is empty.
-    shrinkage: Shrinkage | None = None  # Its scales are in no point of this layout: see `posterior/shrunk.py`.
+    shrinkage: Shrinkage | None = None
     shape_per_power: float = 0.0  # how a Tweedie's default for the log of its shape rises with its power
 
     @cached_property
@@ -47,15 +48,16 @@ class Layout:
 
     @cached_property
     def terms(self) -> list[Term]:
-        return [self.common, *self._of_extras, *self.penalised]
+        return [self.common, *self._of_extras, *self.learnt]
+
+    @cached_property
+    def learnt(self) -> list[Learnt]:
+        """The terms that put a normal prior on some coefficients, given θ."""
+        return [*self.penalised, self.shrinkage] if self.shrinkage else [*self.penalised]
 
     @cached_property
     def _of_extras(self) -> Sequence[Term]:
         return [self.cutpoints] if self.cutpoints else self.constants
-
-    @property
-    def _summarised(self) -> list[Term | Shrinkage]:
-        return [*self.terms, self.shrinkage] if self.shrinkage else [*self.terms]
 
     def with_common(self, common: Common) -> "Layout":
         cutpoints = self.cutpoints and replace(self.cutpoints, common=common)
@@ -86,7 +88,7 @@ class Layout:
 
     @cached_property
     def _effect_slices(self) -> list[slice]:
-        return _slices([term.n_coefficients for term in self.penalised])
+        return _slices([term.n_coefficients for term in self.learnt])
 
     def split(self, points: Array) -> tuple[Array, Array, Array]:
         """`scaled`, θ and z."""
@@ -108,14 +110,56 @@ class Layout:
         coefficients, theta = zip(*own, strict=True)
         return np.concatenate([coefficients[0], *theta, *coefficients[1:]], axis=-1)
 
-    def variance_parts(self, theta: Array) -> list[Array]:
-        """Each penalised term's part of θ."""
-        return [theta[..., where] for where in self._theta_slices[1 + len(self._of_extras) :]]
+    def theta_slice(self, term: Term) -> slice:
+        return next(where for own, where in zip(self.terms, self._theta_slices, strict=True) if own is term)
 
-    def by_level(self, effects: Array) -> list[Array]:
-        """Each penalised term's effects, shaped (..., levels, columns)."""
-        pairs = zip(self.penalised, self._effect_slices, strict=True)
-        return [term.by_level(effects[..., where]) for term, where in pairs]
+    def places(self, term: Learnt) -> Array:
+        """Those in b of the coefficients that a term's normal prior is on."""
+        if isinstance(term, Shrinkage):
+            return term.places.ravel()
+        where = next(where for own, where in zip(self.learnt, self._effect_slices, strict=True) if own is term)
+        return self.n_common + np.arange(where.start, where.stop)
+
+    # The priors that are learnt.
+
+    @cached_property
+    def penalty(self) -> Penalty:
+        """All of them, as one prior on b."""
+        parts = tuple(Part(term.normal, self.places(term), self.theta_slice(term)) for term in self.learnt)
+        return Penalty(parts, self.n_common + self.n_effects, self.n_theta)
+
+    @property
+    def is_shrunk(self) -> Array:
+        """For each common coefficient."""
+        return self.penalty.is_covered[: self.n_common]
+
+    @property
+    def has_local_scales(self) -> bool:
+        """A horseshoe gives each slope a scale of its own. Those are too many to search over, and have no mode."""
+        return self.shrinkage is not None and self.shrinkage.sparse
+
+    @property
+    def local_places(self) -> Array:
+        return np.flatnonzero(self.is_shrunk & self.has_local_scales)
+
+    @property
+    def ridge_places(self) -> Array:
+        return np.flatnonzero(self.is_shrunk & (not self.has_local_scales))
+
+    def centred(self, points: Array) -> Array:
+        """Points with each shrunk slope multiplied by its prior sd."""
+        return self._with_slopes(points, self.shrinkage.normal.coefficients) if self.shrinkage else points
+
+    def uncentred(self, points: Array) -> Array:
+        return self._with_slopes(points, self.shrinkage.normal.standardised) if self.shrinkage else points
+
+    def _with_slopes(self, points: Array, function: Callable[[Array, Array], Array]) -> Array:
+        assert self.shrinkage is not None
+        changed, places = points.copy(), self.places(self.shrinkage)
+        changed[..., places] = function(
+            self.split(points)[1][..., self.theta_slice(self.shrinkage)], points[..., places]
+        )
+        return changed
 
     # θ.
 
@@ -134,7 +178,7 @@ class Layout:
         """The same, from the values of the unknown ones."""
         if len(self.constants) == len(self.extras):
             return unknown
-        values = np.empty((*unknown.shape[:-1], len(self.extras)))
+        values = np.zeros_like(unknown, shape=(*unknown.shape[:-1], len(self.extras)))
         values[:] = [e.parameter.positive(e.prior.value) if isinstance(e, Known) else np.nan for e in self.extras]
         values[..., self.unknown_extras] = unknown
         return values
@@ -152,7 +196,7 @@ class Layout:
 
     def theta_start(self, extras: Array) -> Array:
         """A θ with these values of the extra parameters."""
-        return np.concatenate([np.log(extras[self.unknown_extras]), *(term.start for term in self.penalised)])
+        return np.concatenate([np.log(extras[self.unknown_extras]), *(term.start for term in self.learnt)])
 
     @cached_property
     def dispersion_powers(self) -> Array:
@@ -163,8 +207,8 @@ class Layout:
 
     @property
     def log_sds(self) -> Array:
-        """The positions in θ of the penalised terms' log sds."""
-        flags = [np.zeros(len(self.unknown_extras), bool), *(term.is_log_sd for term in self.penalised)]
+        """The positions in θ of the learnt priors' log sds."""
+        flags = [np.zeros(len(self.unknown_extras), bool), *(term.is_log_sd for term in self.learnt)]
         return np.flatnonzero(np.concatenate(flags))
 
     @cached_property
@@ -191,7 +235,7 @@ class Layout:
         if self._shape_given_power:
             theta = self.split(self.read(posterior))[1]
             total += self.theta_log_prior(theta) - self._log_prior_of_independent(theta)
-        return total + self.shrinkage.in_place_of_standard_normals(posterior) if self.shrinkage else total
+        return total
 
     def theta_prior_gradient(self, theta: Array) -> Array:
         gradient, independent = np.empty(theta.shape), self._independent(theta)
@@ -229,21 +273,20 @@ class Layout:
         owners: list[Term | Known] = [
             self.common,
             *(self._of_extras if self.cutpoints else self.extras),
-            *self.penalised,
+            *self.learnt,
         ]
         if self.common.regression.weighting.kind == "se":  # Its sigma of 1 is a device, and no prior.
             owners = [owner for owner in owners if not isinstance(owner, Known)]
-        priors = {label: prior for owner in owners for label, prior in owner.priors.items()}
-        return priors | self.shrinkage.priors if self.shrinkage else priors
+        return {label: prior for owner in owners for label, prior in owner.priors.items()}
 
     @property
     def coords(self) -> dict[str, list[Any]]:
-        return {dim: labels for term in self._summarised for dim, labels in term.coords.items()}
+        return {dim: labels for term in self.terms for dim, labels in term.coords.items()}
 
     @property
     def index(self) -> pd.Index:
         """The rows of a summary."""
-        return self.common.index.append([term.index for term in self._summarised[1:]])
+        return self.common.index.append([term.index for term in self.terms[1:]])
 
     @cached_property
     def leading_labels(self) -> list[str]:
@@ -251,23 +294,29 @@ class Layout:
         return [label for term in self.terms for label in term.labels]
 
     def summarised(self, points: Array) -> Array:
-        return np.concatenate([term.summarised(*own) for term, *own in self.each(points)], axis=-1)
+        return np.concatenate([term.summarised(*own) for term, *own in self.each(self.centred(points))], axis=-1)
 
     def read_summarised(self, posterior: xr.Dataset) -> Array:
-        return np.dstack([term.read_summarised(posterior) for term in self._summarised])
+        return np.dstack([term.read_summarised(posterior) for term in self.terms])
 
     def watched(self, points: Array) -> Array:
-        return np.dstack([term.watched(*own) for term, *own in self.each(points)])
+        return np.dstack([term.watched(*own) for term, *own in self.each(self.centred(points))])
 
     def variables(self, points: Array) -> Variables:
         """The variables that users read, and then the PyMC model's other free ones."""
-        reported = [term.reported(*own) for term, *own in self.each(points)]
+        reported = [term.reported(*own) for term, *own in self.each(self.centred(points))]
         free = [term.free(*own) for term, *own in self.each(points)]
         return {name: variable for variables in reported + free for name, variable in variables.items()}
 
     def read(self, posterior: xr.Dataset) -> Array:
         """The points, from the variables that users read."""
-        return self.joined([term.read(posterior) for term in self.terms])
+        points, common = self.joined([term.read(posterior) for term in self.terms]), self.common
+        if common.own_names:  # Those leave the spare coordinates open, so they come from the free variables.
+            free = points.copy()
+            self.split(free)[0][...] = common.read_free(posterior)
+            drawn = self.split(self.centred(free))[0]
+            self.split(points)[0][...] += drawn - common.scaled(common.beta(drawn))
+        return self.uncentred(points)
 
 
 def _slices(sizes: list[int]) -> list[slice]:

@@ -1,80 +1,123 @@
-"""The normal distribution of all the penalised terms' effects, at a batch of values of θ.
+"""Several normal priors as one, each on its own coefficients. Any coefficients that none covers are left alone."""
 
-Effects and z are shaped (θ, effects). In names, `in_x` is the gradient of some function with respect to x.
-"""
-
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compute.arrays import Array
-from .layout import Layout
+from ..linalg.entries import Penalties, Sparse
+from .normal import Independent, NormalPrior, Weights
 
 
-class Penalty:
-    def __init__(self, layout: Layout, theta: Array) -> None:
-        self._layout, self._theta = layout, theta
-        self._terms = list(zip(layout.penalised, layout.variance_parts(theta), strict=True))
+class Part(NamedTuple):
+    prior: NormalPrior
+    places: Array  # of its coefficients
+    theta: slice
 
-    @cached_property
-    def roots(self) -> list[Array]:
-        """Each term's Λ."""
-        return [term.root(theta) for term, theta in self._terms]
 
-    @cached_property
-    def inverse_roots(self) -> list[Array]:
-        return [term.inverse_root(theta) for term, theta in self._terms]
-
-    @cached_property
-    def precisions(self) -> list[Array]:
-        """Each term's (ΛΛᵀ)⁻¹, the precision of one level's effects."""
-        return [inverse.mT @ inverse for inverse in self.inverse_roots]
+@dataclass(frozen=True)
+class Penalty(NormalPrior):
+    parts: tuple[Part, ...]
+    size: int
+    n_theta: int
 
     @cached_property
-    def log_volume(self) -> Array:
-        """log det ∂z/∂effects, the normal density's normalising term."""
-        total = np.zeros(len(self._theta))
-        for term, inverse in zip(self._layout.penalised, self.inverse_roots, strict=True):
-            total += term.shape[0] * np.log(inverse.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        return total
+    def _flat(self) -> list[Part]:
+        """The parts, with any that is itself a `Penalty` taken apart."""
+        flat = []
+        for part in self.parts:
+            if not isinstance(part.prior, Penalty):
+                flat.append(part)
+                continue
+            for prior, places, theta in part.prior._flat:
+                own = range(self.n_theta)[part.theta][theta]
+                flat.append(Part(prior, part.places[places], slice(own.start, own.stop)))
+        return flat
 
-    def each_level(self, matrices: list[Array], values: Array) -> Array:
-        """Multiply each level's values by its term's matrix."""
-        products = np.empty(values.shape)
-        by_level = self._layout.by_level
-        for matrix, given, product in zip(matrices, by_level(values), by_level(products), strict=True):
-            product[...] = given * matrix if matrix.shape[-1] == 1 else given @ matrix.mT  # the first is much faster
-        return products
+    @cached_property
+    def _merged(self) -> list[Part]:
+        """The independent priors are made one, since a sampler asks for the weights at every step."""
+        known: list[Array] = []
+        which, loadings, covered, others = [], [], [], []
+        for part in self._flat:
+            if not isinstance(part.prior, Independent):
+                others.append(part)
+                continue
+            which.append(sum(map(len, known)) + part.prior.which)
+            known.append(part.prior.known)
+            loadings.append(np.eye(self.n_theta)[:, part.theta] @ part.prior.loadings)
+            covered.append(part.places)
+        if not which:
+            return others
+        merged = Independent(np.concatenate(which), np.concatenate(known), np.hstack(loadings))
+        return [Part(merged, np.concatenate(covered), slice(None)), *others]
 
-    def effects(self, z: Array) -> Array:
-        return self.each_level(self.roots, z)
+    @cached_property
+    def _weight_edges(self) -> list[int]:
+        return np.cumsum([0, *(part.prior.penalties.which.max() + 1 for part in self._merged)]).tolist()
 
-    def standardised(self, effects: Array) -> Array:
-        return self.each_level(self.inverse_roots, effects)
+    @cached_property
+    def penalties(self) -> Penalties:
+        each = [Penalties.diagonal(np.zeros(0, int))]
+        for (prior, places, _), first in zip(self._merged, self._weight_edges, strict=False):
+            own = prior.penalties
+            each.append(Penalties(places[own.left], places[own.right], own.values, first + own.which))
+        return Penalties(*map(np.concatenate, zip(*each, strict=True)))
 
-    def log_density_and_gradient(self, effects: Array) -> tuple[Array, Array]:
-        """Up to a constant. The gradient is in the effects."""
-        z = self.standardised(effects)
-        gradient = -self.each_level([inverse.mT for inverse in self.inverse_roots], z)
-        return self.log_volume - 0.5 * np.vecdot(z, z), gradient
+    def weights(self, theta: Array) -> Weights:
+        if len(self._merged) == 1 and self._merged[0].theta == slice(None):
+            return self._merged[0].prior.weights(theta)
+        each, edges = [part.prior.weights(theta[..., part.theta]) for part in self._merged], self._weight_edges
 
-    def cross_products(self, left: Array, right: Array) -> list[Array]:
-        """For each term, the sum over its levels of left rightᵀ."""
-        return [a.mT @ b for a, b in zip(self._layout.by_level(left), self._layout.by_level(right), strict=True)]
+        def chain_rule(in_weights: Array) -> Array:
+            gradient = np.zeros(theta.shape)
+            for j, (part, own) in enumerate(zip(self._merged, each, strict=True)):
+                gradient[..., part.theta] += own.chain_rule(in_weights[..., edges[j] : edges[j + 1]])
+            return gradient
 
-    def through_roots(self, in_roots: list[Array]) -> Array:
-        """A function's gradient in θ, from its gradients in each Λ."""
-        gradient = np.zeros(self._theta.shape)
-        for (term, theta), in_root, own in zip(
-            self._terms, in_roots, self._layout.variance_parts(gradient), strict=True
-        ):
-            own[...] = term.chain_rule(theta, in_root)
-        return gradient
+        values = np.concatenate([theta[..., :0], *(own.values for own in each)], axis=-1)
+        return Weights(values, sum((own.log_volume for own in each), np.zeros(theta.shape[:-1])), chain_rule)
 
-    def through_precisions(self, in_precisions: list[Array]) -> Array:
-        """The gradient in θ of a function plus `log_volume`, from the function's gradients in each precision."""
-        in_roots = []
-        for term, inverse, in_precision in zip(self._layout.penalised, self.inverse_roots, in_precisions, strict=True):
-            whitened = inverse @ (in_precision + in_precision.mT) @ inverse.mT
-            in_roots.append(-inverse.mT @ whitened - term.shape[0] * inverse.mT)
-        return self.through_roots(in_roots)
+    def coefficients(self, theta: Array, z: Array) -> Array:
+        result = z.copy()
+        for prior, places, own in self._by_run:
+            result[..., places] = prior.coefficients(theta[..., own], z[..., places])
+        return result
+
+    def standardised(self, theta: Array, coefficients: Array) -> Array:
+        result = coefficients.copy()
+        for prior, places, own in self._by_run:
+            result[..., places] = prior.standardised(theta[..., own], coefficients[..., places])
+        return result
+
+    @cached_property
+    def _by_run(self) -> list[tuple[NormalPrior, Array | slice, slice]]:
+        """Consecutive places are given as a slice, which is far quicker on thousands of draws."""
+        return [
+            (prior, slice(places[0], places[-1] + 1) if np.all(np.diff(places) == 1) else places, theta)
+            for prior, places, theta in self._flat
+        ]
+
+    @cached_property
+    def is_covered(self) -> Array:
+        return np.isin(np.arange(self.size), np.concatenate([[], *(part.places for part in self.parts)]))
+
+    @cached_property
+    def _summing(self) -> tuple[Sparse, Sparse]:
+        """The matrices that add a value for each entry to its row, and to its mirror image's."""
+        from scipy import sparse
+
+        left, right = self.penalties.left, self.penalties.right
+        entries, shape = np.arange(len(left)), (self.size, len(left))
+        to_row = sparse.csr_array((np.ones(len(left)), (left, entries)), shape)
+        return to_row, sparse.csr_array((1.0 * (left != right), (right, entries)), shape)
+
+    def times(self, weights: Array, b: Array) -> Array:
+        """Q b, for a batch of weights and of coefficients."""
+        if not self.parts:
+            return np.zeros(b.shape)
+        penalties, (to_row, to_mirror) = self.penalties, self._summing
+        entries = penalties.weighted(weights)
+        return (to_row @ (entries * b[:, penalties.right]).T + to_mirror @ (entries * b[:, penalties.left]).T).T

@@ -1,6 +1,6 @@
 """A smooth, such as `s(x)`: a line under the wide prior of any slope, and wiggles that share one unknown sd.
 
-It is a penalised term with one level, whose columns are independent. Under softmax each linear predictor has its own
+Every row has all its columns, whose coefficients are independent. Under softmax each linear predictor has its own
 curve, and each of their sources has its own sd (`classes.py`).
 """
 
@@ -17,14 +17,17 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..design.regression import Regression
 from ..design.smooths import Smooth
-from ..linalg.columns import LevelColumns
-from ..priors import Exponential, Fixed, Prior
+from ..linalg.sparse_columns import LevelColumns
+from ..priors import LKJ, Exponential, Fixed, Prior
 from ..priors.distributions import Positive
 from .base import Penalised, Scales, Variables
-from .classes import Sources, inverse_of_roots
-from .constant import MOST_LOG
+from .classes import Sources
+from .covariance import Covariance
 from .default_priors import WIDTH
 from .effects import SmoothEffects
+from .exchangeable import Exchangeable
+from .normal import NormalPrior
+from .penalty import Part, Penalty
 from .requested import Request, smooth_sd_priors
 
 WATCHED_COLUMNS = 4  # the smoothest of each curve, which hold most of its shape
@@ -77,8 +80,8 @@ class SmoothTerm(Penalised):
         return Sources(self.regression, self.symmetric)
 
     @cached_property
-    def shape(self) -> tuple[int, int]:
-        return 1, self._predictors * self.smooth.width
+    def n_coefficients(self) -> int:
+        return self._predictors * self.smooth.width
 
     @property
     def units(self) -> int:
@@ -100,7 +103,7 @@ class SmoothTerm(Penalised):
         )
         return LevelColumns(rows.codes, np.tile(rows.values, self._predictors), predictors, 1)
 
-    # The penalty.
+    # The algebra.
 
     @property
     def start(self) -> Array:
@@ -114,50 +117,33 @@ class SmoothTerm(Penalised):
     def _wiggles(self) -> Array:
         return np.arange(self.smooth.width) >= self.smooth.basis.n_plane
 
-    def _source_roots(self, theta: Array) -> Array:
-        """Each source's sd, as a matrix of one entry."""
-        if isinstance(self.prior, Fixed):
-            return np.full((*theta.shape[:-1], self._predictors, 1, 1), self.prior.value)
-        return np.exp(np.maximum(theta, -MOST_LOG))[..., None, None]
+    def _columns_under(self, sd_prior: Positive | Fixed, count: int) -> Exchangeable:
+        """So many columns share an sd, as the levels of a group do."""
+        return Exchangeable(count, Covariance((sd_prior,), LKJ(1), ()), self._sources)
+
+    @cached_property
+    def _of_plane(self) -> Exchangeable:
+        return self._columns_under(Fixed(WIDTH * self.unit), self.smooth.basis.n_plane)
+
+    @cached_property
+    def _of_wiggles(self) -> Exchangeable:
+        return self._columns_under(self.prior, int(self._wiggles.sum()))
+
+    @cached_property
+    def normal(self) -> NormalPrior:
+        by_column = self._by_predictor(np.arange(self.n_coefficients)).T
+        plane = Part(self._of_plane.simplest(), by_column[~self._wiggles].ravel(), slice(0))
+        wiggles = Part(self._of_wiggles.simplest(), by_column[self._wiggles].ravel(), slice(self.n_theta))
+        return Penalty(tuple(part for part in (plane, wiggles) if len(part.places)), self.n_coefficients, self.n_theta)
 
     def _sds(self, theta: Array) -> Array:
         """Of each linear predictor's wiggles."""
-        roots = self._source_roots(theta)
-        return np.linalg.norm(self._sources.wide_root(roots), axis=-1) if self._sources.by_class else roots[..., 0, 0]
-
-    @cached_property
-    def _plane_root(self) -> Array:
-        return self._sources.root(np.full((self._sources.axis.size, 1, 1), WIDTH * self.unit))
-
-    def _column_roots(self, theta: Array) -> Array:
-        """For each column, the root of its coefficients' covariance among the linear predictors."""
-        of_wiggles = self._sources.root(self._source_roots(theta))
-        return np.where(self._wiggles[:, None, None], of_wiggles[..., None, :, :], self._plane_root)
-
-    def _column_inverses(self, theta: Array) -> Array:
-        roots = self._column_roots(theta)
-        return 1 / roots if self._predictors == 1 else inverse_of_roots(roots)
-
-    def _spread_out(self, by_column: Array) -> Array:
-        """A matrix for all the coefficients, from one for each column."""
-        matrix = np.zeros((*by_column.shape[:-3], *2 * (self._predictors, self.smooth.width)))
-        np.einsum("...ajbj->...jab", matrix)[...] = by_column
-        return matrix.reshape(*by_column.shape[:-3], self.shape[1], self.shape[1])
-
-    def root(self, theta: Array) -> Array:
-        return self._spread_out(self._column_roots(theta))
-
-    def inverse_root(self, theta: Array) -> Array:
-        return self._spread_out(self._column_inverses(theta))
-
-    def chain_rule(self, theta: Array, in_root: Array) -> Array:
-        blocks = in_root.reshape(*in_root.shape[:-2], *2 * (self._predictors, self.smooth.width))
-        in_wiggles, roots = np.einsum("...ajbj->...abj", blocks) @ self._wiggles, self._source_roots(theta)
-        return (self._sources.chain_rule(roots, in_wiggles) * roots)[..., : self.n_theta, 0, 0]
+        root = self._of_wiggles.root(theta)
+        return np.linalg.norm(root, axis=-1) if self._sources.by_class else root.diagonal(axis1=-2, axis2=-1)
 
     def _effects(self, coefficients: Array, theta: Array) -> Array:
         """Shaped (..., predictors, columns)."""
-        return np.matvec(self._column_roots(theta), self._by_predictor(coefficients).mT).mT
+        return self._by_predictor(self.normal.coefficients(theta, coefficients))
 
     def _by_predictor(self, values: Array) -> Array:
         return values.reshape(*values.shape[:-1], self._predictors, self.smooth.width)
@@ -238,7 +224,7 @@ class SmoothTerm(Penalised):
         if sources.by_class:
             root = sources.pymc_root([own.reshape((1, 1)) for own in sources.pymc_each(sd)])
             pm.Deterministic(self._named("sd"), pm.math.sqrt((root**2).sum(axis=1)), dims=self.regression.axis.dims)
-            wiggles, plane = pm.math.dot(z, root.T), pm.math.dot(z, self._plane_root.T)
+            wiggles, plane = pm.math.dot(z, root.T), pm.math.dot(z, self._of_plane.root(np.zeros(0)).T)
         else:
             wiggles, plane = sd * z, np.float64(WIDTH * self.unit) * z
         is_wiggle = self._wiggles[:, None] if sources.axis.dims else self._wiggles
@@ -253,7 +239,7 @@ class SmoothTerm(Penalised):
     def read(self, posterior: xr.Dataset) -> tuple[Array, Array]:
         effects = self.read_effects(posterior)
         theta = np.log(self._sources.axis.read(posterior[self._free_sd])) if self.n_theta else effects[:, :, 0, :0]
-        return np.matvec(self._column_inverses(theta), effects.mT).mT.reshape(*theta.shape[:2], -1), theta
+        return self.normal.standardised(theta, effects.reshape(*theta.shape[:2], -1)), theta
 
     def effects(self, posterior: xr.Dataset) -> SmoothEffects:
         known = np.moveaxis(np.concatenate(self.read_effects(posterior)), 1, 0)

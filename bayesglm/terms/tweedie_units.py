@@ -54,7 +54,7 @@ class ShapeGivenPower:
     per_power: float
 
     def _shift(self, theta: Array) -> Array:
-        shift = np.zeros(theta.shape)
+        shift = np.zeros_like(theta)
         shift[..., 0] = self.per_power * (self.power.value(parameter_values(theta[..., 1])) - MIDDLE_POWER)
         return shift
 

@@ -9,7 +9,7 @@ from bayesglm.compute.blocks import joined
 from bayesglm.families import links
 from bayesglm.posterior.search import regions
 from bayesglm.priors.student import StudentPriors
-from bayesglm.samplers.coordinates import joint
+from bayesglm.samplers.coordinates.choice import joint
 from tests.simulate import DEFAULT_PAIRS, PAIRS, simulate
 
 
@@ -82,7 +82,7 @@ def test_a_stuck_chain_or_a_divergence_fails_convergence(fit):
         ("y ~ x", {"family": "poisson", "link": "identity"}, ["flat-prior mode", "mode", "draws"]),
         ("y ~ x + I(2 * x)", {}, []),
         ("y ~ poly(x, 7) + split", {"prior": bg.Normal(0, 30)}, []),
-        ("y ~ poly(x, 7) + split", {}, ["flat-prior mode", "reach"]),  # It is wide, so the default is the ridge.
+        ("y ~ poly(x, 7) + split", {}, ["flat-prior mode"]),  # It is wide, so the default is the ridge.
         ("I(y * 1e-9) ~ x", {}, []),
         ("I(10**9 + 10**4 * y) ~ x", {"family": "poisson"}, []),
     ],

@@ -96,7 +96,7 @@ def test_the_tails_keep_their_digits(link, far):
     with np.errstate(all="ignore"):
         assert_allclose(family.log_density(y, eta, aux)[0, 0], expected, rtol=1e-9)
         block = Block(np.zeros((3, 0)), y, np.ones(3), np.ones(3), np.zeros(3))
-        assert_allclose(family.row_log_likelihood(block, eta, aux)[0, 0], expected, rtol=1e-9, atol=1e-15)
+        assert_allclose(family.log_likelihood(block, eta, aux), expected @ block.weights, rtol=1e-9, atol=1e-15)
         assert np.isfinite(family.score(y, eta, aux)).all()
 
 

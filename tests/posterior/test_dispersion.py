@@ -7,7 +7,7 @@ import statsmodels.api as sm
 import bayesglm as bg
 from bayesglm.compute.threads import numerics
 from bayesglm.posterior.dispersion import dispersion_cautions
-from bayesglm.posterior.mode import climb
+from bayesglm.posterior.mode import climb, starting_point
 from bayesglm.samplers.sample import cautions_about
 
 
@@ -68,7 +68,7 @@ def test_real_overdispersion_is_still_found(mean, shape):
 def at_the_mode(formula, data, **options):
     """The cautions about dispersion alone, which need no classical estimate."""
     spec = bg.Model(formula, data, **options)._spec
-    return list(dispersion_cautions(spec, climb(spec, spec.density, *spec.null_start)))
+    return list(dispersion_cautions(spec, climb(spec, spec.density, *starting_point(spec))))
 
 
 def stated_dispersion(caution):

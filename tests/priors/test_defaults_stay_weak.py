@@ -137,7 +137,7 @@ def test_the_pooled_prior_of_a_factors_contrasts_is_the_one_that_is_drawn_from()
     gradient = term.prior_gradient(theta)
     terms = np.hstack([gradient, theta * gradient + 1])
     assert_allclose(terms.mean(axis=0) / stats.sem(terms), 0, atol=4.5)
-    root = term.root(theta)[:, 1:]
+    root = term.normal.root(theta)[:, 1:]
     along_an_axis, askew = root[:10_000, 0], np.ones(3) / np.sqrt(3) @ root[10_000:]
     assert stats.ks_2samp(*np.linalg.norm([along_an_axis, askew], axis=2)).pvalue > 1e-3
 

@@ -7,8 +7,8 @@ from scipy import special, stats
 
 import bayesglm as bg
 from bayesglm.compute.threads import numerics
+from bayesglm.samplers.coordinates.saturated import Saturated
 from bayesglm.samplers.diagnostics import mean_error
-from bayesglm.samplers.saturated import Saturated
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some columns are linearly dependent")
 

@@ -9,7 +9,7 @@ import bayesglm as bg
 from bayesglm.compute.threads import numerics
 from bayesglm.posterior.bend import precise_mode
 from bayesglm.posterior.search import regions
-from bayesglm.samplers.straightened import Straightened
+from bayesglm.samplers.coordinates.straightened import Straightened
 from tests.quadrature import PROBS, assert_quantiles
 from tests.samplers.test_hidden_mass import failed, only_from
 

@@ -12,9 +12,9 @@ from bayesglm.compute.threads import numerics
 from bayesglm.families import FAMILIES, Poisson
 from bayesglm.posterior.search import regions
 from bayesglm.samplers import thinning
-from bayesglm.samplers.profiles import Profiles
+from bayesglm.samplers.coordinates.profiles import Profiles
+from bayesglm.samplers.coordinates.whitening import Whitening
 from bayesglm.samplers.subsampled import EstimatedPosterior
-from bayesglm.samplers.whitening import Whitening
 from tests.quadrature import PROBS, assert_matches_grid
 from tests.simulate import PAIRS, assert_same_posterior, simulate
 

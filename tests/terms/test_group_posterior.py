@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesglm as bg
-from bayesglm.linalg.columns import SparseColumns
+from bayesglm.linalg.sparse_columns import SparseColumns
 from bayesglm.posterior.propriety import refuse_improper
 from tests.simulate import DEFAULT_PAIRS, PAIRS, assert_same_posterior, long_unless, simulate
 

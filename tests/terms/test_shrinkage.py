@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit, softmax
 
 import bayesglm as bg
-from bayesglm.samplers.polya_gamma import polya_gamma
+from bayesglm.samplers.gibbs.polya_gamma import polya_gamma
 
 
 def simulated(family, rows, columns):

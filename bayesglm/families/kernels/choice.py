@@ -1,0 +1,178 @@
+"""Which kernel suits a family and its rows, and what that kernel is given.
+
+Each of a kernel's parameters is a linear function of a few *constants*, which follow from the family's own parameters.
+Most are simply one constant. An edge of an ordered class is picked by the row's class, and a baseline hazard is a sum
+of splines. A parameter that has a formula is one of the model's linear predictors instead.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ...compute.arrays import Array
+from ...compute.blocks import Block
+from ...compute.record import Record
+from ..beta import Beta
+from ..beta_binomial import BetaBinomial
+from ..binomial import Binomial
+from ..categorical import Categorical
+from ..exponential import LARGE_TOTAL
+from ..gamma import Gamma
+from ..gaussian import Gaussian
+from ..general import General
+from ..inverse_gaussian import InverseGaussian
+from ..negative_binomial import NegativeBinomial
+from ..ordinal import FAR, Ordinal
+from ..partial import is_followed
+from ..poisson import Poisson
+from ..proportional_hazards import ProportionalHazards
+from ..student_t import StudentT
+from ..varying import Varying
+from ..weibull import Weibull
+from ..zeros import (
+    HurdleGamma,
+    HurdleLogNormal,
+    HurdleNegativeBinomial,
+    HurdlePoisson,
+    ZeroInflatedNegativeBinomial,
+    ZeroInflatedPoisson,
+)
+from . import amounts, classes, counts
+
+COUNTS = {
+    Poisson: counts.POISSON,
+    NegativeBinomial: counts.NEGATIVE_BINOMIAL,
+    ZeroInflatedPoisson: counts.INFLATED_POISSON,
+    ZeroInflatedNegativeBinomial: counts.INFLATED_NEGATIVE_BINOMIAL,
+    HurdlePoisson: counts.HURDLE_POISSON,
+    HurdleNegativeBinomial: counts.HURDLE_NEGATIVE_BINOMIAL,
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    """One of a kernel's parameters: `columns` times the constants, or else a linear predictor; plus an offset."""
+
+    columns: Array | None = None  # (rows, constants)
+    predictor: int | None = None
+    offset: Array | float = 0.0
+
+
+@dataclass(frozen=True)
+class RowKernel:
+    loop: Any
+    data: Array
+    constants: Callable[[Array], Array] = np.log  # from the positive forms of the family's parameters
+    parameters: list[Input] = field(default_factory=list)
+    runs: Array | float = 0.0  # Rows with the same value here and the same parameters have the same shared terms.
+
+
+def kernel_for(family: General, block: Block) -> RowKernel | None:
+    """None if the family, its link or the way that its rows were recorded has none."""
+    distribution = family.distribution
+    if not (distribution.keeps_mathematics and distribution.link.standard) or family.bounded:
+        return None
+    record = block.given if block.record is not None else Record.exact(block.y, block.trials)
+    is_exact = not (record.censored.any() or record.truncated.any())
+    kernel = _of_partial_rows(distribution, record) or (_of_exact_rows(distribution, block) if is_exact else None)
+    if kernel is None:
+        return None
+    if not kernel.parameters:
+        kernel = replace(kernel, parameters=_each_a_constant(distribution, record))
+    return _with_formulas(kernel, family) if isinstance(family, Varying) else kernel
+
+
+def _of_partial_rows(family: General, record: Record) -> RowKernel | None:
+    """The kernels that can also take censored rows."""
+    events, link = ~record.censored, family.link.standard
+    one_sided = np.all(events | np.isinf(record.lower) | np.isinf(record.upper))
+    if isinstance(family, Gaussian) and link == "identity" and one_sided and not record.truncated.any():
+        side = np.select([events, np.isinf(record.upper)], [0, 1], -1)
+        return RowKernel(amounts.NORMAL, _data(family.working(np.where(side < 0, record.upper, record.lower)), side))
+    if isinstance(family, Weibull) and link == "log" and is_followed(record):
+        return RowKernel(amounts.WEIBULL, _data(np.log(record.lower), events, np.log(np.maximum(record.least, 0))))
+    if isinstance(family, ProportionalHazards) and is_followed(record):
+        return _of_hazards(family, record)
+    return None
+
+
+def _of_exact_rows(family: General, block: Block) -> RowKernel | None:
+    y, trials, link = block.y, block.trials, family.link.standard
+    if family.discrete and max(y.sum(), trials.sum()) >= LARGE_TOTAL:  # The kernels' terms would cancel.
+        return None
+    log_of_positive = _data(np.log(np.where(y > 0, y, 1)), 0 * y, y > 0)
+    match family, link:
+        case Binomial(), "logit" | "probit" | "cloglog":
+            return RowKernel(classes.BINOMIAL[link], _data(y, trials))
+        case BetaBinomial(), "logit":
+            return RowKernel(classes.BETA_BINOMIAL, _data(y, trials), runs=trials)
+        case Beta(), "logit":
+            return RowKernel(classes.BETA, _data(np.log(y), np.log1p(-y)))
+        case Categorical(), _:
+            return RowKernel(classes.softmax, _data(y))
+        case Ordinal() as ordinal, "logit" | "probit":
+            return _of_ordered_classes(ordinal, y)
+        case StudentT(), "identity":
+            return RowKernel(amounts.STUDENT, _data(y))
+        case Gamma(), "log":
+            return RowKernel(amounts.GAMMA, _data(np.log(y)))
+        case InverseGaussian(), "log":
+            return RowKernel(amounts.INVERSE_GAUSSIAN, _data(np.log(y), 1 / y))
+        case HurdleGamma(), "log":
+            return RowKernel(amounts.HURDLE_GAMMA, log_of_positive)
+        case HurdleLogNormal(), "identity":
+            return RowKernel(amounts.HURDLE_LOGNORMAL, log_of_positive)
+    loop = next((loop for kind, loop in COUNTS.items() if isinstance(family, kind) and link == "log"), None)
+    return loop and RowKernel(loop, _data(y), runs=y if family.extra_parameters else 0.0)
+
+
+def _data(*columns: Array) -> Array:
+    return np.column_stack(columns).astype(float)
+
+
+def _each_a_constant(family: General, record: Record) -> list[Input]:
+    """A row's precision divides its dispersion."""
+    parameters, n_rows = family.extra_parameters, len(record.precision)
+    return [
+        Input(
+            columns=np.broadcast_to(np.eye(len(parameters))[j], (n_rows, len(parameters))),
+            offset=-np.log(record.precision) / parameter.dispersion_power if parameter.dispersion_power else 0.0,
+        )
+        for j, parameter in enumerate(parameters)
+    ]
+
+
+def _with_formulas(kernel: RowKernel, family: Varying) -> RowKernel:
+    """A parameter with a formula keeps its place among the constants, where it is not used."""
+    each = family.base_values(np.ones((1, len(family.extra_parameters))))
+
+    def constants(values: Array) -> Array:
+        forms = [np.ones(len(values)) if isinstance(own, int) else own for own in family.base_values(values)]
+        return kernel.constants(np.stack(forms, axis=-1))
+
+    parameters = [
+        Input(predictor=own, offset=parameter.offset) if isinstance(own, int) else parameter
+        for own, parameter in zip(each, kernel.parameters, strict=True)
+    ]
+    return replace(kernel, constants=constants, parameters=parameters)
+
+
+def _of_ordered_classes(family: Ordinal, y: Array) -> RowKernel:
+    cuts = np.arange(family.n_cuts)
+    lower = Input(columns=cuts == y[:, None] - 1, offset=np.where(y == 0, -FAR, 0))
+    upper = Input(columns=cuts == y[:, None], offset=np.where(y == family.n_cuts, FAR, 0))
+    return RowKernel(classes.ORDINAL[family.link.standard or ""], _data(y), family.cutpoints, [lower, upper], runs=y)
+
+
+def _of_hazards(family: ProportionalHazards, record: Record) -> RowKernel:
+    baseline, events = family.baseline, ~record.censored
+    tied = baseline.ties.hold(record.lower) if baseline.ties else np.zeros(len(events))
+    at_risk = Input(columns=baseline.between(record.least, record.lower))
+    at_event = Input(columns=events[:, None] * baseline.of_events(record.lower))
+
+    def heights(values: Array) -> Array:
+        return baseline.heights(np.log(values))
+
+    return RowKernel(amounts.PROPORTIONAL_HAZARDS, _data(events, tied), heights, [at_risk, at_event])

@@ -1,0 +1,50 @@
+"""Sparse symmetric matrices, as lists of their entries on one side of the diagonal."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..compute.arrays import Array
+
+type Sparse = Any  # SciPy's compressed sparse rows
+
+
+def symmetric(left: Array, right: Array, values: Array, size: int) -> Sparse:
+    """The whole matrix. Entries that are listed twice are added."""
+    from scipy import sparse
+
+    mirrored = left != right
+    places = np.append(left, right[mirrored]), np.append(right, left[mirrored])
+    return sparse.csr_array((np.append(values, values[mirrored]), places), (size, size))
+
+
+def copies(left: Array, right: Array) -> Array:
+    """How often each entry occurs in the whole matrix."""
+    return np.where(left == right, 1.0, 2.0)
+
+
+class Penalties(NamedTuple):
+    """The fixed matrices Qₖ of a precision Σ cₖ Qₖ. The cₖ are its weights."""
+
+    left: Array
+    right: Array
+    values: Array
+    which: Array  # the k of each entry
+
+    @classmethod
+    def diagonal(cls, which: Array) -> "Penalties":
+        """Those under which coefficient j has the precision of weight `which[j]`."""
+        places = np.arange(len(which))
+        return cls(places, places, np.ones(len(which)), which)
+
+    def weighted(self, weights: Array) -> Array:
+        """The entries' values in Σ cₖ Qₖ."""
+        return self.values * weights[..., self.which]
+
+    def by_weight(self, of_entries: Array) -> Array:
+        """For each k, the sum over the whole of Qₖ of its entries times those of another symmetric matrix."""
+        return np.bincount(self.which, copies(self.left, self.right) * self.values * of_entries).astype(float)
+
+    def products(self, first: Array, second: Array) -> Array:
+        """firstᵀ Qₖ second, for each k."""
+        return self.by_weight(first[self.left] * second[self.right] + first[self.right] * second[self.left]) / 2

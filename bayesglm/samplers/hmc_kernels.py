@@ -1,0 +1,213 @@
+"""The transitions of `hmc.py` for a pack of chains, compiled, on a density that is compiled too."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..classical.row_sums import KernelRows
+from ..compute.arrays import Array
+from ..compute.compiling import compiled, inner
+from ..compute.lanes import LANES, lanes
+from .coordinates.density_kernels import Density, Room, evaluate
+from .coordinates.shear import Sheared
+
+FAILURE = 10.0  # an energy error after which a trajectory is all but sure to be rejected
+REFINEMENT = 5  # times as many steps, in the second try
+DIVERGENCE = 1000.0  # An energy error this large means that the integrator has become unstable. Stan uses the same.
+
+
+class Shear(NamedTuple):
+    """The arrays of a `Sheared` whitening."""
+
+    centre: Array
+    scale: Array
+    origin: Array
+    shift: Array
+    slopes: Array  # (the rest, y)
+    spreads: Array
+    growth: Array  # (terms, y)
+    term_of: Array
+    sizes: Array  # of the terms
+
+    @classmethod
+    def of(cls, own: Sheared) -> "Shear":
+        parts = own.centre, own.scale, own.origin, own.shift, own.slopes.T, own.spreads, own.growth.T, own.term_of
+        return cls._make(np.ascontiguousarray(part) for part in (*parts, own.sizes.astype(float)))
+
+
+class Target(NamedTuple):
+    whitening: Shear
+    density: Density
+    rows: KernelRows
+    room: Room
+    point: Array
+    in_point: Array
+    factors: Array  # on each term's spreads
+    in_log_factors: Array
+
+
+class Phase(NamedTuple):
+    """A pack of chains: z, the momentum and the gradient in z, as the first axis of `vectors`, and the log density."""
+
+    vectors: Array
+    log_density: Array
+
+    @classmethod
+    def empty(cls, dim: int) -> "Phase":
+        return cls(np.empty((3, dim, LANES)), np.empty((1, LANES)))
+
+
+class Chance(NamedTuple):
+    """The random numbers of some transitions, which are on the first axis. The lanes are on the last."""
+
+    momenta: Array
+    angles: Array  # of the whole trajectory
+    uniforms: Array  # one for each try
+
+
+class History(NamedTuple):
+    """What those transitions leave, shaped (lanes, transitions, ...). The gradients may be left out."""
+
+    z: Array
+    gradients: Array
+    log_densities: Array
+    acceptances: Array
+    divergences: Array
+    energies: Array
+
+
+@inner
+def _to_point(target: Target, position: Array) -> Any:
+    """Fill in the point that has this z, and return the log Jacobian."""
+    whitening, point, z, factors = target.whitening, lanes(target.point), lanes(position), lanes(target.factors)
+    n_leading, log_jacobian = len(whitening.centre), 0.0
+    for i in range(n_leading):
+        total = whitening.centre[i]
+        for j in range(n_leading):
+            total += whitening.scale[i, j] * z[j]
+        point[i] = total
+    for term in range(len(whitening.sizes)):
+        total = 0.0
+        for j in range(len(whitening.origin)):
+            total += whitening.growth[term, j] * (point[j] - whitening.origin[j])
+        factors[term] = math.exp(total)
+        log_jacobian += whitening.sizes[term] * total
+    for i in range(len(whitening.shift)):
+        total = whitening.shift[i] + whitening.spreads[i] * factors[whitening.term_of[i]] * z[n_leading + i]
+        for j in range(len(whitening.origin)):
+            total += whitening.slopes[i, j] * point[j]
+        point[n_leading + i] = total
+    return log_jacobian
+
+
+@inner
+def _chain_rule(target: Target, position: Array, gradient: Array) -> None:
+    whitening, in_point, z, in_z = target.whitening, lanes(target.in_point), lanes(position), lanes(gradient)
+    n_leading, factors, in_log_factors = len(whitening.centre), lanes(target.factors), lanes(target.in_log_factors)
+    for term in range(len(whitening.sizes)):
+        in_log_factors[term] = whitening.sizes[term]
+    for i in range(len(whitening.shift)):
+        own, term = in_point[n_leading + i], whitening.term_of[i]
+        in_z[n_leading + i] = whitening.spreads[i] * factors[term] * own
+        in_log_factors[term] += in_z[n_leading + i] * z[n_leading + i]
+        for j in range(len(whitening.origin)):
+            in_point[j] += whitening.slopes[i, j] * own
+    for j in range(len(whitening.origin)):
+        for term in range(len(whitening.sizes)):
+            in_point[j] += whitening.growth[term, j] * in_log_factors[term]
+    for j in range(n_leading):
+        total = 0.0
+        for i in range(n_leading):
+            total += whitening.scale[i, j] * in_point[i]
+        in_z[j] = total
+
+
+@inner
+def _energy(phase: Phase) -> Any:
+    momentum, total = lanes(phase.vectors[1]), 0.0
+    for i in range(phase.vectors.shape[1]):
+        total += momentum[i] * momentum[i]
+    return 0.5 * total - lanes(phase.log_density)[0]
+
+
+@compiled
+def _trajectory(target: Target, kernel: Any, start: Phase, end: Phase, angles: Array, steps: int, room: Array) -> None:
+    """It ends with the momentum reversed. `room` is left with the energy at the start, and then the energy error."""
+    dim, z, momentum, in_z = end.vectors.shape[1], lanes(end.vectors[0]), lanes(end.vectors[1]), lanes(end.vectors[2])
+    for lane in range(LANES):
+        room[0, lane], room[1, lane] = math.cos(angles[lane] / steps), math.sin(angles[lane] / steps)
+        room[2, lane] = angles[lane] / steps
+    cos, sin, angle = lanes(room)[0], lanes(room)[1], lanes(room)[2]
+
+    for step in range(steps):
+        source, kick = (end.vectors, angle) if step else (start.vectors, 0.5 * angle)  # Two half kicks make one.
+        for i in range(dim):
+            position = lanes(source[0])[i]
+            kicked = lanes(source[1])[i] + kick * (lanes(source[2])[i] + position)
+            z[i], momentum[i] = cos * position + sin * kicked, cos * kicked - sin * position
+        log_jacobian, is_last = _to_point(target, end.vectors[0]), step == steps - 1
+        evaluate(
+            target.density, target.rows, kernel, target.room, target.point, is_last, end.log_density, target.in_point
+        )
+        lanes(end.log_density)[0] += log_jacobian
+        _chain_rule(target, end.vectors[0], end.vectors[2])
+    for i in range(dim):
+        momentum[i] = -momentum[i] - 0.5 * angle * (in_z[i] + z[i])
+
+    lanes(room)[0] = _energy(start)
+    lanes(room)[1] = _energy(end) - lanes(room)[0]
+    for lane in range(LANES):
+        if not abs(room[1, lane]) < math.inf:
+            room[1, lane] = math.inf
+
+
+@inner
+def _move(source: Phase, current: Phase, lane: int) -> None:
+    current.log_density[0, lane] = source.log_density[0, lane]
+    for i in range(current.vectors.shape[1]):
+        current.vectors[0, i, lane], current.vectors[2, i, lane] = (
+            source.vectors[0, i, lane],
+            source.vectors[2, i, lane],
+        )
+
+
+@compiled
+def transitions(
+    target: Target, kernel: Any, phases: tuple[Phase, ...], steps: int, chance: Chance, history: History, room: Array
+) -> None:
+    """The first of the `phases` is the chains' state. The other two, and `room`, are for working in."""
+    current, proposed, returned = phases
+    first, second, back = room[0], room[1], room[2]
+    for t in range(len(chance.angles)):
+        for i in range(current.vectors.shape[1]):
+            lanes(current.vectors[1])[i] = lanes(chance.momenta[t])[i]
+        _trajectory(target, kernel, current, proposed, chance.angles[t], steps, first)
+
+        any_failed = False
+        for lane in range(LANES):
+            energy, error = first[0, lane], first[1, lane]
+            history.acceptances[lane, t] = math.exp(-max(error, 0.0))
+            history.energies[lane, t], history.divergences[lane, t] = energy, False
+            if chance.uniforms[t, 0, lane] < history.acceptances[lane, t]:
+                _move(proposed, current, lane)
+                history.energies[lane, t], first[1, lane] = energy + error, 0.0
+            any_failed |= first[1, lane] > FAILURE
+
+        if any_failed:
+            _trajectory(target, kernel, current, proposed, chance.angles[t], REFINEMENT * steps, second)
+            _trajectory(target, kernel, proposed, returned, chance.angles[t], steps, back)
+            for lane in range(LANES):
+                if first[1, lane] > FAILURE:
+                    history.divergences[lane, t] = second[1, lane] >= DIVERGENCE
+                    odds = math.exp(-second[1, lane]) * math.expm1(-back[1, lane]) / math.expm1(-first[1, lane])
+                    if back[1, lane] > FAILURE and chance.uniforms[t, 1, lane] < odds:
+                        _move(proposed, current, lane)
+                        history.energies[lane, t] += second[1, lane]
+
+        for lane in range(LANES):
+            history.log_densities[lane, t] = current.log_density[0, lane]
+            for i in range(history.z.shape[2]):
+                history.z[lane, t, i] = current.vectors[0, i, lane]
+            for i in range(history.gradients.shape[2]):
+                history.gradients[lane, t, i] = current.vectors[2, i, lane]
