@@ -145,12 +145,13 @@ def _start_worker() -> None:
     _thread.in_pool = True
 
 
-def in_batches(function: Callable[[Array], Array], values: Array, size: int) -> Array:
+def in_batches(function: Callable[[Array], Array], values: Array, size: int, threaded: bool = True) -> Array:
     """A function of the rows of an array, worked out `size` rows at a time."""
     if len(values) <= size:
         return function(values)
     tops, result = range(0, len(values), size), None
-    for top, part in zip(tops, parallel_map(lambda top: function(values[top : top + size]), tops), strict=True):
+    parts = (parallel_map if threaded else map)(lambda top: function(values[top : top + size]), tops)
+    for top, part in zip(tops, parts, strict=True):
         result = np.empty((len(values), *part.shape[1:])) if result is None else result
         result[top : top + size] = part
     return np.asarray(result)

@@ -14,6 +14,8 @@ from ..compute.arrays import Array
 
 type Tick = Callable[[int], object]  # It is called with the number of new draws, to report progress.
 
+CACHED_NUMBERS = 200_000  # Work on many draws is done in parts of this size, which a core's cache can hold.
+
 
 class Target(Protocol):
     """A log density, known up to a constant, of points shaped (count, dim)."""

@@ -22,7 +22,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array
-from .base import Draws, Target, Tick
+from ..compute.threads import in_batches
+from .base import CACHED_NUMBERS, Draws, Target, Tick
 from .coordinates.shear import Sheared
 from .coordinates.whitening import Whitening, matrix_power, starts_in
 from .hmc_kernels import DIVERGENCE, FAILURE, REFINEMENT
@@ -102,7 +103,8 @@ class SplitHMC:
         z, _, stats = self._run(count, tick, with_gradients=False)
         self._divergences += stats["diverging"].sum()
         lp = stats["lp"] - self._whitening.log_jacobian(z)
-        return Draws(self._whitening.points(z), stats | {"lp": lp, "n_steps": np.full(z.shape[:2], self.steps)})
+        points = in_batches(self._whitening.points, z.reshape(-1, z.shape[-1]), 1 + CACHED_NUMBERS // z.shape[-1])
+        return Draws(points.reshape(z.shape), stats | {"lp": lp, "n_steps": np.full(z.shape[:2], self.steps)})
 
     def doubt(self) -> str | None:
         return f"{self._divergences} trajectories diverged" if self._divergences else None

@@ -22,7 +22,7 @@ from .coordinates import choice as coordinates
 from .coordinates.choice import Coordinates
 from .coordinates.saturated import nearly_saturated
 from .coordinates.shear import Sheared
-from .coordinates.transport import Transported
+from .coordinates.transport import FACTORISATIONS, Transported
 from .coordinates.whitening import refined, starts_in
 from .direct import Direct
 from .gibbs.likelihoods import shrunk_gibbs, suits_gibbs
@@ -46,6 +46,7 @@ PROPOSALS_GROWTH = 1.2  # for each variance beyond the first two, since their po
 ITERATIONS = 600  # of each of the chains in lock step, with the warm-up
 STEPS_IF_TRANSPORTED = 3  # in a trajectory
 STEPS_IF_PLAIN = 8  # A plain model comes to HMC only if independence proposals have shown it to be far from normal.
+COMPILED_SHARE = 0.4  # what compiled chains take of the time that their operations would take in NumPy
 CALLS_IN_A_SWEEP = 6  # of a Gibbs sampler under least squares; any other likelihood needs `THINNING` times as many
 THINNING = 20
 LEAST_ROWS_PER_COLUMN = 2  # With fewer, sigma and the coefficients of a plain model make a funnel.
@@ -138,15 +139,14 @@ class Router:
         return ITERATIONS * calls * (CALL_COST + CHAINS * of_factor)
 
     def _cost_of_hmc(self) -> float:
-        of_gradient, steps = 2 * self._density.cost, STEPS_IF_PLAIN
-        if self._layout.learnt:
-            of_factor = min(self._density.factor_cost, coordinates.affordable_factor(self._spec))
-            of_gradient, steps = of_gradient + 3 * of_factor, STEPS_IF_TRANSPORTED
-        elif (
-            self._family.least_squares and self._spec.basis.total_weight < LEAST_ROWS_PER_COLUMN * self._layout.n_common
-        ):
-            return LAST_RESORT
-        return ITERATIONS * steps * (CALL_COST + LOCK_STEP_CHAINS * of_gradient)
+        spec, density = self._spec, self._density
+        if not self._layout.learnt:
+            too_few_rows = spec.basis.total_weight < LEAST_ROWS_PER_COLUMN * self._layout.n_common
+            if self._family.least_squares and too_few_rows:
+                return LAST_RESORT
+            return ITERATIONS * STEPS_IF_PLAIN * (CALL_COST + LOCK_STEP_CHAINS * 2 * density.cost)
+        of_gradient = density.cost + FACTORISATIONS * min(density.factor_cost, coordinates.affordable_factor(spec))
+        return ITERATIONS * STEPS_IF_TRANSPORTED * LOCK_STEP_CHAINS * of_gradient * COMPILED_SHARE
 
     # The samplers.
 

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ..compute.arrays import Array
+from ..compute.threads import parallel_map
 from ..design.labels import as_coords
 from ..errors import InputError, check_choice, warn
 from ..posterior.cautions import design_cautions, fit_cautions
@@ -20,6 +21,7 @@ from ..posterior.specification import Specification
 from ..posterior.survey import DesignMap
 from ..posterior.ties import refuse_ties
 from ..terms.base import Variables
+from .base import CACHED_NUMBERS
 from .reach import difficulty, doubt_of_reach
 from .route import METHODS, Router
 from .run import run, warn_unless_healthy
@@ -54,7 +56,7 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
     if spec.regression.weighting.sampling:
         points = DesignMap.at(spec, found[0]).applied(points)
 
-    variables = spec.layout.variables(points)
+    variables = _variables(spec, points)
     groups = {
         "posterior": draws_dataset(variables, spec.layout.coords, sampler=result.sampler),
         "sample_stats": draws_dataset({name: ((), values) for name, values in stats.items()}, {}),
@@ -64,6 +66,25 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
         observed = y.astype(np.int64) if spec.regression.family.discrete else y
         groups["observed_data"] = xr.Dataset({"y": ("row", observed)}, {"row": np.arange(len(y))})
     return xr.DataTree.from_dict(groups)
+
+
+def _variables(spec: Specification, points: Array) -> Variables:
+    """They are filled in a few draws at a time, so that no step holds a copy of them all."""
+    chains, draws, dim = points.shape
+    if points.size <= CACHED_NUMBERS:
+        return spec.layout.variables(points)
+    variables: Variables = {
+        name: (dims, np.empty((chains, draws, *values.shape[2:]), values.dtype))
+        for name, (dims, values) in spec.layout.variables(points[:, :1]).items()
+    }
+
+    def fill(part: slice) -> None:
+        for name, (_, values) in spec.layout.variables(points[:, part]).items():
+            variables[name][1][:, part] = values
+
+    size = 1 + CACHED_NUMBERS // (chains * dim)
+    list(parallel_map(fill, [slice(first, first + size) for first in range(0, draws, size)]))
+    return variables
 
 
 def _checked_regions(spec: Specification) -> list[Region]:

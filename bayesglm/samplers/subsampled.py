@@ -19,8 +19,9 @@ from ..families.taylor import kernel_of
 from ..posterior.region import Region
 from ..posterior.specification import Specification
 from .base import Sampler
+from .coordinates.choice import Completed
 from .coordinates.profiles import Profiles
-from .coordinates.stretch import Stretched, Unstretched
+from .coordinates.stretch import Stretched
 from .coordinates.whitening import Whitening
 from .independence import Independence
 from .pilot import CHEAP, first_pilot, heavy_tailed, improved, with_best_tails
@@ -55,7 +56,9 @@ def subsampled(
     target = Stretched(posterior, warp)
     pilot = improved(target, first_pilot(target, Whitening(np.zeros(dim), np.eye(dim)), rng), rng)
     if forced or (pilot.acceptance > LEAST_ACCEPTANCE and not heavy_tailed(pilot.log_ratios)):
-        sampler = Unstretched(Independence(target, with_best_tails(pilot), chains, rng, batch), warp)
+        sampler = Completed(
+            Independence(target, with_best_tails(pilot), chains, rng, batch), "subsampled independence", warp
+        )
         sampler.name = "subsampled"
         yield sampler
 

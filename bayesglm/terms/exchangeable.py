@@ -80,7 +80,7 @@ class Exchangeable(NormalPrior):
         return Weights((inverse.mT @ inverse)[..., rows, columns], log_volume, chain_rule)
 
     def _each_level(self, matrix: Array, values: Array) -> Array:
-        products = values.reshape(*values.shape[:-1], self.levels, self.width) @ matrix.mT
+        products = values.reshape(*values.shape[:-1], self.levels, self.width) @ matrix.mT.copy()
         return products.reshape(*products.shape[:-2], values.shape[-1])
 
     def coefficients(self, theta: Array, z: Array) -> Array:

@@ -143,7 +143,7 @@ class GroupTerm(Penalised):
     def as_reported(self, effects: Array) -> Array:
         """Some levels' effects for the formula's columns, shaped (..., predictors, columns)."""
         by_predictor = self._by_predictor(effects)
-        return by_predictor @ self.basis.to_effects.T if self._rebased else by_predictor
+        return np.tensordot(by_predictor, self.basis.to_effects.T, axes=1) if self._rebased else by_predictor
 
     def _values(self, block: Block) -> Array:
         values = block.groups[self.position].values

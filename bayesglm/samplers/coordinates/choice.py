@@ -13,6 +13,7 @@ from scipy.linalg import block_diag
 
 from ...classical.conditional import Conditional
 from ...compute.arrays import Array
+from ...compute.threads import in_batches
 from ...posterior.mode import starting_point, with_scales
 from ...posterior.region import Region
 from ...posterior.specification import Specification
@@ -25,7 +26,7 @@ from .saturated import Saturated, nearly_saturated
 from .shear import Sheared
 from .smoothing import smoothed
 from .straightened import Straightened
-from .stretch import Composed, Stretch, Unstretched, stretched
+from .stretch import Composed, Stretch, stretched
 from .transport import Transported
 from .variance_scale import VarianceScale
 from .whitening import DiagonalWhitening, Whitening
@@ -34,6 +35,7 @@ MOST_WHITENED_COEFFICIENTS = 20  # of a transported posterior, beside θ; HMC's 
 AFFORDABLE_FACTOR = 3e5  # operations, which take about as long as the interpreter's part in a gradient
 WORTH_COMPILING = 1e5  # operations in a density, which makes a fit in NumPy take about half a second
 FIRST_SPREAD = 0.1  # of each coordinate, for a sampler that learns their scales by itself
+NUMBERS_AT_ONCE = 1_000_000  # Draws are mapped in parts of this size, so that no step holds a copy of them all.
 
 
 def _unchanged(points: Array) -> Array:
@@ -66,18 +68,24 @@ class Coordinates:
 
     def of_the_posterior(self, sampler: Sampler, name: str | None = None) -> Sampler:
         """From a sampler of y."""
-        return Completed(Unstretched(sampler, self.warp), self.complete, name or sampler.name)
+        return Completed(sampler, name or sampler.name, self.warp, self.complete)
 
 
 class Completed:
-    def __init__(self, sampler: Sampler, complete: Callable[[Array], Array], name: str) -> None:
-        self._sampler, self._complete = sampler, complete
+    """A sampler of y, whose draws are given as the posterior's own points."""
+
+    def __init__(
+        self, sampler: Sampler, name: str, warp: Warp, complete: Callable[[Array], Array] = _unchanged
+    ) -> None:
+        self._sampler, self._warp, self._complete = sampler, warp, complete
         self.name, self.chains, self.doubt = name, sampler.chains, sampler.doubt
 
     def draw(self, count: int, tick: Tick) -> Draws:
         draws = self._sampler.draw(count, tick)
-        points = self._complete(draws.points.reshape(self.chains * count, -1))
-        return Draws(points.reshape(self.chains, count, -1), draws.stats)
+        y, lp = draws.points.reshape(self.chains * count, -1), draws.stats["lp"] - self._warp.log_jacobian(draws.points)
+        size = max(NUMBERS_AT_ONCE // y.shape[1], 1)
+        points = in_batches(lambda y: self._complete(self._warp.forward(y)), y, size, threaded=False)
+        return Draws(points.reshape(self.chains, count, -1), draws.stats | {"lp": lp})
 
 
 def affordable_factor(spec: Specification) -> float:

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from ...compute.arrays import Array
-from ..base import Draws, Sampler, Target, Tick, Warp
+from ..base import Target, Warp
 
 
 @dataclass(frozen=True)
@@ -128,19 +128,3 @@ class Stretched:
 def stretched(target: Target, stretch: Warp) -> Target:
     """Return the target in the coordinates y, which is the target itself if nothing is stretched."""
     return Stretched(target, stretch) if len(stretch.pivots) else target
-
-
-class Unstretched:
-    """A sampler of a stretched target, whose draws and log densities are given as those of the original target."""
-
-    def __init__(self, sampler: Sampler, stretch: Warp) -> None:
-        self._sampler, self._stretch = sampler, stretch
-        self.name, self.chains = sampler.name, sampler.chains
-
-    def draw(self, count: int, tick: Tick) -> Draws:
-        draws = self._sampler.draw(count, tick)
-        lp = draws.stats["lp"] - self._stretch.log_jacobian(draws.points)
-        return Draws(self._stretch.forward(draws.points), draws.stats | {"lp": lp})
-
-    def doubt(self) -> str | None:
-        return self._sampler.doubt()
