@@ -29,6 +29,8 @@ notebooks: .venv/.dev
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.point_estimates
+	$(BIN)/python -m benchmarks.neighbours
+	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.shrinkage
 	$(BIN)/python -m benchmarks.follow_ups
 	$(BIN)/python -m benchmarks.scale

@@ -77,7 +77,10 @@ PAIRS = {
         model("tally ~ x0 + x1 + (1 | a)", "negative_binomial", 1000, a=40),
         model("tally ~ x0 + x1 + (1 | a)", "zero_inflated_negative_binomial", 1000, a=40),
     ),
-    "ordinal, 10 classes; 50": (model("tenth ~ x0 + x1", "ordinal", 2000), model("fiftieth ~ x0 + x1", "ordinal", 2000)),
+    "ordinal, 10 classes; 50": (
+        model("tenth ~ x0 + x1", "ordinal", 2000),
+        model("fiftieth ~ x0 + x1", "ordinal", 2000),
+    ),
     "a frailty for 50 groups; for each row": (
         model("Surv(time, died) ~ x0 + x1 + (1 | a)", "weibull", 500, a=50),
         model("Surv(time, died) ~ x0 + x1 + (1 | a)", "weibull", 500, a=500),

@@ -23,49 +23,24 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-import bayesglm as bg
-
 from .estimate_cases import CASES
 from .memory import peak_mb
+from .timing import print_header, print_row, wants_more, warm_fits
 
-MOST_FITS, REPEAT_SECONDS = 5, 10
-SLOW_FIT = 60  # seconds, beyond which a first fit counts as warm
+MOST_FITS = 5
 LEAST_R_SECONDS = 0.1
 SHORTEST_LIMIT, LONGEST_LIMIT = 1, 3600  # seconds for one of R's fits
 
 
-def wants_more(times):
-    return len(times) < MOST_FITS and sum(times) < REPEAT_SECONDS
-
-
-def one_fit(case, data, seed):
-    """Its seconds, its worst ESS, and its sampler's name with any warning."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        start = time.perf_counter()
-        fit = bg.Model(case.formula, data, **case.options).fit(seed=seed, progress=False)
-        seconds = time.perf_counter() - start
-    warned = any(issubclass(warning.category, bg.SamplingWarning) for warning in caught)
-    sampler = fit.idata["posterior"].attrs["sampler"] + (" (WARNED)" if warned else "")
-    return seconds, fit.summary()[["ess_bulk", "ess_tail"]].to_numpy().min(), sampler
-
-
 def our_fits(name, data):
     case = CASES[name]
-    first = one_fit(case, data, seed=0)
-    fits = [first] if first[0] > SLOW_FIT else []
-    while wants_more([seconds for seconds, *_ in fits]):
-        fits.append(one_fit(case, data, seed=len(fits) + 1))
-    times, ess, samplers = zip(*fits, strict=True)
-    return np.median(times), min(ess), ", ".join(sorted(set(samplers))), peak_mb()
+    return warm_fits(case.formula, data, case.options, MOST_FITS), peak_mb()
 
 
 @cache
@@ -91,7 +66,7 @@ def r_seconds(package, case, csv, limit):
 
         try:
             answer()
-            while wants_more(times):
+            while wants_more(times, MOST_FITS):
                 r.stdin.write(b"\n")
                 if not select.select([r.stdout], [], [], limit)[0]:
                     break
@@ -117,21 +92,16 @@ def r_times(case, data):
 def measure(name):
     case, data = CASES[name], CASES[name].data()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        seconds, ess, sampler, peak = pool.submit(our_fits, name, data).result()
+        ours, peak = pool.submit(our_fits, name, data).result()
     best, shown = r_times(case, data)
-    ratio = f"{seconds / max(best, LEAST_R_SECONDS):.2f}" if np.isfinite(best) else ""
-    return [name, f"{len(data):,}", f"{seconds:.2f}", f"{ess:,.0f}", sampler, f"{peak:,}", shown, ratio]
-
-
-def print_row(cells):
-    print(f"| {' | '.join(cells)} |", flush=True)
+    ratio = f"{ours.seconds / max(best, LEAST_R_SECONDS):.2f}" if np.isfinite(best) else ""
+    of_ours = [f"{ours.seconds:.2f}", f"{ours.ess:,.0f}", ours.sampler + ours.warning, f"{peak:,}"]
+    return [name, f"{len(data):,}", *of_ours, shown, ratio]
 
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(CASES):
         sys.exit(f"There is no case {', '.join(sorted(unknown))}. Choose from {', '.join(CASES)}.")
-    header = ["case", "rows", "bayesglm (s)", "worst ESS", "sampler", "peak MB", "R (s)", "ratio"]
-    print_row(header)
-    print_row(["---"] * len(header))
+    print_header(["case", "rows", "bayesglm (s)", "worst ESS", "sampler", "peak MB", "R (s)", "ratio"])
     for name in sys.argv[1:] or CASES:
         print_row(measure(name))

@@ -8,6 +8,7 @@ funnel, where some variance is zero.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from .working import WorkingModel
 CURVATURE_STEP = 1e-3  # of differences between gradients in θ
 NEAR = 1.0  # the Newton decrement within which a step is judged by the gradient that it leaves, and not by its value
 MOST_ROUGH_STEPS, MOST_ROUGH_HALVINGS = 100, 12
+SHORT_STEP, MOST_SHORT_STEPS = 0.3, 2  # a share of Newton's step, which takes two halvings; one such may be chance
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,14 @@ class Marginal(ABC):
 
     def local(self, theta: Array) -> Local:
         (value,), (gradient,) = self.value_and_gradient(theta[None])
-        return Local(value, gradient, lambda free: self._differences(theta, gradient, free))
+        return Local(value, gradient, partial(self._differences, self._gradient, theta, gradient))
 
-    def _differences(self, theta: Array, gradient: Array, free: Array) -> Array:
+    def _gradient(self, theta: Array) -> Array:
+        return self.value_and_gradient(theta[None])[1][0]
+
+    def _differences(self, slope: Callable[[Array], Array], theta: Array, gradient: Array, free: Array) -> Array:
         """θ is short, so its curvature can come from differences between gradients."""
-        nudged = self.value_and_gradient(theta + CURVATURE_STEP * np.eye(self.dim)[free])[1]
+        nudged = np.array([slope(theta + step) for step in CURVATURE_STEP * np.eye(self.dim)[free]])
         return symmetric_differences((gradient - nudged)[:, free] / CURVATURE_STEP)
 
     def precise_mode(self, start: Array, tolerance: float) -> Mode:
@@ -78,7 +83,7 @@ class Marginal(ABC):
 
         def expand(theta: Array) -> Quadratic[DenseFactor]:
             (value,), (gradient,) = self.value_and_gradient(theta[None])
-            curvature = self._differences(theta, gradient, np.arange(self.dim))
+            curvature = self._differences(self._gradient, theta, gradient, np.arange(self.dim))
             return Quadratic(value, gradient, cautious_factor(curvature, gradient))
 
         rough = self.rough_mode(start, NEAR)
@@ -90,6 +95,7 @@ class Marginal(ABC):
     def rough_mode(self, start: Array, tolerance: float, held: Sequence[int] = ()) -> Mode:
         """By Newton's method with a rough curvature, which the change in the gradient over the last step corrects.
 
+        Once steps fall far short of Newton's, that curvature has failed, and differences take its place.
         The `held` elements stay as they start, and are given a curvature of 1.
         """
         if not self.dim:
@@ -98,18 +104,25 @@ class Marginal(ABC):
             return Mode(Optimum(start, Quadratic(value, start, DenseFactor(np.eye(0))), True), conditional)
         is_free = ~np.isin(np.arange(self.dim), held)
 
-        def expanded(local: Local, step: Array, change: Array) -> Quadratic[DenseFactor]:
+        free, short_steps = np.flatnonzero(is_free), 0
+
+        def expanded(theta: Array, local: Local, step: Array, change: Array) -> Quadratic[DenseFactor]:
             curvature, gradient = np.eye(self.dim), local.gradient * is_free
-            if np.isfinite(local.value) and is_free.any():
-                curvature[np.ix_(is_free, is_free)] = local.curvature(np.flatnonzero(is_free))
+            of_free = local.curvature
+            if short_steps >= MOST_SHORT_STEPS:
+                of_free = partial(self._differences, lambda near: self.local(near).gradient, theta, local.gradient)
+            if np.isfinite(local.value) and len(free):
+                curvature[np.ix_(free, free)] = of_free(free)
             return Quadratic(local.value, gradient, cautious_factor(with_secant(curvature, step, change), gradient))
 
-        theta, here = start, expanded(self.local(start), np.zeros(self.dim), np.zeros(self.dim))
+        theta, here = start, expanded(start, self.local(start), np.zeros(self.dim), np.zeros(self.dim))
         for _ in range(MOST_ROUGH_STEPS):
             if not here.finite or here.decrement < tolerance or not (taken := self._step_from(theta, here)):
                 break
             step, there = taken
-            theta, here = theta + step, expanded(there, step, here.gradient - there.gradient * is_free)
+            short_steps += int(step @ here.gradient <= SHORT_STEP * here.decrement)
+            theta = theta + step
+            here = expanded(theta, there, step, here.gradient - there.gradient * is_free)
         return Mode(Optimum(theta, here, here.finite and here.decrement < NEAR), self.conditional_mode(theta))
 
     def _step_from(self, theta: Array, here: Quadratic[DenseFactor]) -> tuple[Array, Local] | None:

@@ -15,7 +15,7 @@ from ..compute.arrays import Array
 from ..linalg.qr import triangle
 from .bend import Bend
 from .clumps import NO_CLUMPS, Clumps
-from .mode import climb, theta_spread
+from .mode import climb, starting_point, theta_spread, with_scales
 from .specification import Specification
 
 PINNED = 1e-3  # the width of a prior that holds a coefficient in place, beside the width that it had
@@ -83,6 +83,15 @@ class Region:
         for plateau in self.plateaus:
             difference = difference - difference[plateau.index] * plateau.direction
         return bool(np.linalg.norm(np.linalg.solve(self.spread, difference)) < SAME_PLACE * (1 + len(self.plateaus)))
+
+
+def region_of_local_scales(spec: Specification, searched: list[Region]) -> Region:
+    """A place for chains to start, since local scales have no mode. Its scales are those that its slopes suggest.
+
+    The slopes come from the heaviest region of `spec.searched`, if that has been found.
+    """
+    near = searched[0] if searched else region_uphill(spec.searched, *starting_point(spec.searched))
+    return region_uphill(spec, with_scales(spec, near.mode.theta, near.mode.b), near.mode.b)
 
 
 def region_uphill(spec: Specification, theta: Array, b: Array, plateaus: tuple[Plateau, ...] = ()) -> Region:

@@ -66,7 +66,9 @@ class CompiledHMC(SplitHMC):
         assert likelihood is not None
         shear = Shear.of(whitening)
         room = *np.empty((2, dim, LANES)), *np.empty((2, len(shear.sizes), LANES))
-        target = Target(shear, self._transported.density, likelihood.rows, self._rooms[pack], *room)
+        target = Target(
+            shear, self._transported.density, likelihood.rows, self._rooms[pack], *room, bool(self._target.bounded)
+        )
 
         places = [part[pack * LANES : (pack + 1) * LANES, draws] for part in history]
         own = History(*(np.empty(place.shape, place.dtype) for place in places))

@@ -45,6 +45,7 @@ class Target(NamedTuple):
     in_point: Array
     factors: Array  # on each term's spreads
     in_log_factors: Array
+    bounded: bool
 
 
 class Phase(NamedTuple):
@@ -163,6 +164,16 @@ def _trajectory(target: Target, kernel: Any, start: Phase, end: Phase, angles: A
 
 
 @inner
+def _met_a_wall(target: Target, error: float) -> bool:
+    return target.bounded and error == math.inf
+
+
+@inner
+def _failed(target: Target, error: float) -> bool:
+    return error > FAILURE and not _met_a_wall(target, error)
+
+
+@inner
 def _move(source: Phase, current: Phase, lane: int) -> None:
     current.log_density[0, lane] = source.log_density[0, lane]
     for i in range(current.vectors.shape[1]):
@@ -187,21 +198,22 @@ def transitions(
         any_failed = False
         for lane in range(LANES):
             energy, error = first[0, lane], first[1, lane]
-            history.acceptances[lane, t] = math.exp(-max(error, 0.0))
+            acceptance = math.exp(-max(error, 0.0))
+            history.acceptances[lane, t] = 1.0 if _met_a_wall(target, error) else acceptance
             history.energies[lane, t], history.divergences[lane, t] = energy, False
-            if chance.uniforms[t, 0, lane] < history.acceptances[lane, t]:
+            if chance.uniforms[t, 0, lane] < acceptance:
                 _move(proposed, current, lane)
                 history.energies[lane, t], first[1, lane] = energy + error, 0.0
-            any_failed |= first[1, lane] > FAILURE
+            any_failed |= _failed(target, first[1, lane])
 
         if any_failed:
             _trajectory(target, kernel, current, proposed, chance.angles[t], REFINEMENT * steps, second)
             _trajectory(target, kernel, proposed, returned, chance.angles[t], steps, back)
             for lane in range(LANES):
-                if first[1, lane] > FAILURE:
-                    history.divergences[lane, t] = second[1, lane] >= DIVERGENCE
+                if _failed(target, first[1, lane]):
+                    history.divergences[lane, t] = _failed(target, second[1, lane]) and second[1, lane] >= DIVERGENCE
                     odds = math.exp(-second[1, lane]) * math.expm1(-back[1, lane]) / math.expm1(-first[1, lane])
-                    if back[1, lane] > FAILURE and chance.uniforms[t, 1, lane] < odds:
+                    if _failed(target, back[1, lane]) and chance.uniforms[t, 1, lane] < odds:
                         _move(proposed, current, lane)
                         history.energies[lane, t] += second[1, lane]
 

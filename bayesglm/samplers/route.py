@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from ..errors import InputError, SamplingWarning, warn
 from ..posterior.pymc_density import PymcDensity
-from ..posterior.region import Region
+from ..posterior.region import Region, region_of_local_scales
 from ..posterior.specification import Specification
 from .base import Sampler
 from .compiled_hmc import CompiledHMC
@@ -45,6 +45,7 @@ PROPOSALS = 8000  # of the independence sampler, with its pilots
 PROPOSALS_GROWTH = 1.2  # for each variance beyond the first two, since their posteriors are skewed
 ITERATIONS = 600  # of each of the chains in lock step, with the warm-up
 STEPS_IF_TRANSPORTED = 3  # in a trajectory
+STEPS_IF_LOCAL_SCALES = 8
 STEPS_IF_PLAIN = 8  # A plain model comes to HMC only if independence proposals have shown it to be far from normal.
 COMPILED_SHARE = 0.4  # what compiled chains take of the time that their operations would take in NumPy
 CALLS_IN_A_SWEEP = 6  # of a Gibbs sampler under least squares; any other likelihood needs `THINNING` times as many
@@ -57,6 +58,7 @@ MOST_GRID_DIM = 2
 MOST_EXACT_COST = 1e7  # of the exact factor, for HMC to try it after a cheaper guide has failed
 # Each region that is folded in adds the cost of one more density. Those that are left out can still be reached.
 MOST_FOLDED, UNFOLDED_SHARE = 32, 2e-4
+UNFOLDED_SHARE_OF_TAILS = 3e-3  # Transported chains pass into a tail that joins the mode, with no help.
 NUTS_ACCEPTANCE, CAUTIOUS_NUTS_ACCEPTANCE = 0.85, 0.99
 NUTS_ACCEPTANCE_IF_SHRUNK = 0.95  # Non-centred slopes that the data pin down make a narrow ridge with their scales.
 LONG_NUTS_PATH = 64  # steps; if paths are this long already, smaller steps cost too much
@@ -101,7 +103,7 @@ class Router:
             Route("independence", not plain and has_a_mode and not collapses, lambda: None, self._hmc),
             Route("gibbs", plain and self._family.least_squares, self._cost_of_gibbs, self._student_gibbs),
             Route("gibbs", bool(layout.shrinkage) and suits_gibbs(spec), self._cost_of_gibbs, self._shrunk_gibbs),
-            Route("hmc", has_a_mode, self._cost_of_hmc, self._hmc),
+            Route("hmc", has_a_mode or len(self._regions) <= 1, self._cost_of_hmc, self._hmc),
             Route("nuts", self._in_memory, lambda: LAST_RESORT, self._nuts),
         ]
 
@@ -146,13 +148,24 @@ class Router:
                 return LAST_RESORT
             return ITERATIONS * STEPS_IF_PLAIN * (CALL_COST + LOCK_STEP_CHAINS * 2 * density.cost)
         of_gradient = density.cost + FACTORISATIONS * min(density.factor_cost, coordinates.affordable_factor(spec))
-        return ITERATIONS * STEPS_IF_TRANSPORTED * LOCK_STEP_CHAINS * of_gradient * COMPILED_SHARE
+        steps = STEPS_IF_LOCAL_SCALES if self._layout.has_local_scales else STEPS_IF_TRANSPORTED
+        return ITERATIONS * steps * LOCK_STEP_CHAINS * of_gradient * COMPILED_SHARE
 
     # The samplers.
 
     @cached_property
+    def _centres(self) -> list[Region]:
+        """The regions for which coordinates are made."""
+        if self._layout.has_local_scales:
+            return [region_of_local_scales(self._spec, self._regions)]
+        heaviest, *others = self._regions
+        share_of_others = 1 - softmax([region.log_mass for region in self._regions])[0]
+        are_its_tails = all(region.plateaus for region in others) and share_of_others < UNFOLDED_SHARE_OF_TAILS
+        return [heaviest] if self._layout.learnt and are_its_tails else self._regions
+
+    @cached_property
     def _of_each_region(self) -> list[Coordinates]:
-        each = [coordinates.joint(self._spec, region) for region in self._regions]
+        each = [coordinates.joint(self._spec, region) for region in self._centres]
         # A transported posterior has too many dimensions to refine, and one region might be refined into another.
         if len(each) == 1 and not self._layout.learnt:
             each[0].whitening = refined(each[0].target, each[0].whitening, self._rng)
@@ -219,7 +232,7 @@ class Router:
         learnt, exact_cost = self._layout.learnt, self._density.factor_cost
         if learnt and coordinates.affordable_factor(self._spec) < exact_cost < MOST_EXACT_COST:
             yield self._warmed_up_hmc()[1]
-            self._of_each_region = [coordinates.joint(self._spec, region, exact=True) for region in self._regions]
+            self._of_each_region = [coordinates.joint(self._spec, region, exact=True) for region in self._centres]
             self._coordinates = self._folded(self._of_each_region)
         is_simple = not learnt and len(self._regions) == 1 and not self._jumps
         if is_simple and (compiled := coordinates.for_compiled_chains(self._spec, self._regions[0])):

@@ -72,6 +72,29 @@ def test_a_kernel_has_its_family_s_density_and_gradient(formula, options):
     assert_allclose(target.log_density(points), value)
 
 
+@pytest.mark.filterwarnings("ignore::bayesglm.DataWarning")
+@pytest.mark.parametrize(
+    ("response", "family", "link"),
+    [
+        ("amount", "gamma", "inverse"),
+        ("amount", "inverse_gaussian", "inverse_squared"),
+        ("count", "poisson", "sqrt"),
+        ("count", "poisson", "identity"),
+    ],
+)
+@numerics()
+def test_a_power_link_s_kernel_has_the_same_density_and_the_same_wall(response, family, link):
+    spec = bg.Model(f"{response} ~ x", DATA, family=family, link=link)._spec
+    density, (theta, b) = spec.density, starting_point(spec)
+    points = np.append(b, theta) * np.random.default_rng(1).normal(1, 0.1, (6, density.dim))
+    points[-1, 1] = 50
+    expected, expected_gradient = density.value_and_gradient(points)
+    value, gradient = CompiledPlain(density).value_and_gradient(points)
+    assert value[-1] == expected[-1] == -np.inf
+    assert np.ptp(value[:-1] - expected[:-1]) < 1e-6
+    assert_allclose(gradient[:-1], expected_gradient[:-1], rtol=1e-6, atol=1e-5)
+
+
 def test_a_subclass_that_changes_the_mathematics_gets_no_kernel():
     class Doubled(bg.families.Poisson):
         def log_density(self, y, eta, aux=None, trials=1):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...compute.arrays import Array
 from ...compute.compiling import inner
-from .loop import Lanes, Row, row_loop
+from .loop import Lanes, Row, log_mean, row_loop, through_the_power
 from .special import log_ndtr, log_rising, softplus, stirling_remainder
 
 
@@ -66,6 +66,16 @@ def inverse_gaussian(data: Array, eta: Lanes, log_shape: Lanes, second: Lanes, r
 
 
 @inner
+def powered_gamma(data: Array, eta: Lanes, first: Lanes, second: Lanes, shared: Any) -> Row:
+    return through_the_power(data, eta, gamma(data, log_mean(data, eta), first, second, shared))
+
+
+@inner
+def powered_inverse_gaussian(data: Array, eta: Lanes, first: Lanes, second: Lanes, shared: Any) -> Row:
+    return through_the_power(data, eta, inverse_gaussian(data, log_mean(data, eta), first, second, shared))
+
+
+@inner
 def past_hurdle(is_positive: float, base: Row, log_odds: Lanes) -> Row:
     log_total, zero, positive = softplus(log_odds)
     if is_positive:
@@ -123,6 +133,8 @@ NORMAL = row_loop(2, normal, of_sigma)
 STUDENT = row_loop(3, student, of_sigma_and_nu)
 GAMMA = row_loop(2, gamma, of_gamma_shape)
 INVERSE_GAUSSIAN = row_loop(2, inverse_gaussian, of_sigma)
+POWERED_GAMMA = row_loop(2, powered_gamma, of_gamma_shape)
+POWERED_INVERSE_GAUSSIAN = row_loop(2, powered_inverse_gaussian, of_sigma)
 HURDLE_GAMMA = row_loop(3, hurdle_gamma, of_gamma_shape)
 HURDLE_LOGNORMAL = row_loop(3, hurdle_lognormal, of_sigma)
 WEIBULL = row_loop(2, weibull, of_weibull_shape)

@@ -49,6 +49,12 @@ COUNTS = {
     HurdlePoisson: counts.HURDLE_POISSON,
     HurdleNegativeBinomial: counts.HURDLE_NEGATIVE_BINOMIAL,
 }
+POWERS = {"identity": 1.0, "sqrt": 2.0, "inverse": -1.0, "inverse_squared": -0.5}  # of eta, that give the mean
+POWERED = {
+    amounts.GAMMA: amounts.POWERED_GAMMA,
+    amounts.INVERSE_GAUSSIAN: amounts.POWERED_INVERSE_GAUSSIAN,
+    counts.POISSON: counts.POWERED_POISSON,
+}
 
 
 @dataclass(frozen=True)
@@ -72,11 +78,15 @@ class RowKernel:
 def kernel_for(family: General, block: Block) -> RowKernel | None:
     """None if the family, its link or the way that its rows were recorded has none."""
     distribution = family.distribution
-    if not (distribution.keeps_mathematics and distribution.link.standard) or family.bounded:
+    if not (distribution.keeps_mathematics and distribution.link.standard):
         return None
     record = block.given if block.record is not None else Record.exact(block.y, block.trials)
     is_exact = not (record.censored.any() or record.truncated.any())
-    kernel = _of_partial_rows(distribution, record) or (_of_exact_rows(distribution, block) if is_exact else None)
+    if family.bounded:
+        kernel = _under_a_power_link(distribution, block) if is_exact else None
+    else:
+        kernel = _of_partial_rows(distribution, record)
+        kernel = kernel or (_of_exact_rows(distribution, block, distribution.link.standard) if is_exact else None)
     if kernel is None:
         return None
     if not kernel.parameters:
@@ -98,8 +108,15 @@ def _of_partial_rows(family: General, record: Record) -> RowKernel | None:
     return None
 
 
-def _of_exact_rows(family: General, block: Block) -> RowKernel | None:
-    y, trials, link = block.y, block.trials, family.link.standard
+def _under_a_power_link(family: General, block: Block) -> RowKernel | None:
+    kernel, power = _of_exact_rows(family, block, "log"), POWERS.get(family.link.standard or "")
+    if kernel is None or power is None or kernel.loop not in POWERED:
+        return None
+    return replace(kernel, loop=POWERED[kernel.loop], data=_data(kernel.data, np.full(len(block), power)))
+
+
+def _of_exact_rows(family: General, block: Block, link: str) -> RowKernel | None:
+    y, trials = block.y, block.trials
     if family.discrete and max(y.sum(), trials.sum()) >= LARGE_TOTAL:  # The kernels' terms would cancel.
         return None
     log_of_positive = _data(np.log(np.where(y > 0, y, 1)), 0 * y, y > 0)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...compute.arrays import Array
 from ...compute.compiling import inner
-from .loop import Lanes, Row, row_loop
+from .loop import Lanes, Row, log_mean, row_loop, through_the_power
 from .special import log_rising, softplus
 
 
@@ -16,6 +16,11 @@ from .special import log_rising, softplus
 def poisson(data: Array, eta: Lanes, first: Lanes, second: Lanes, shared: Any) -> Row:
     mean = math.exp(eta)
     return data[0] * eta - mean, data[0] - mean, 0.0, 0.0
+
+
+@inner
+def powered_poisson(data: Array, eta: Lanes, first: Lanes, second: Lanes, shared: Any) -> Row:
+    return through_the_power(data, eta, poisson(data, log_mean(data, eta), first, second, shared))
 
 
 @inner
@@ -87,6 +92,7 @@ def hurdle_negative_binomial(data: Array, eta: Lanes, log_shape: Lanes, log_odds
 
 POISSON = row_loop(1, poisson)
 NEGATIVE_BINOMIAL = row_loop(2, negative_binomial, of_shape)
+POWERED_POISSON = row_loop(1, powered_poisson)
 INFLATED_POISSON = row_loop(2, inflated_poisson)
 INFLATED_NEGATIVE_BINOMIAL = row_loop(3, inflated_negative_binomial, of_shape)
 HURDLE_POISSON = row_loop(2, hurdle_poisson)

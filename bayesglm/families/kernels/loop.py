@@ -4,6 +4,7 @@ A row has up to three *inputs*: its linear predictor, and the logs of the family
 Each is a pack of lanes (`compute/lanes.py`). The rest of what is known of the row, such as its response, is its `data`.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -52,3 +53,18 @@ def row_loop(n_inputs: int, row: Callable[..., Row], shared: Callable[..., Any] 
         lanes(tile.total)[0] = total
 
     return compiled(kernel)
+
+
+# Under a power link the mean is a power of eta, which is the last of a row's data. So the log link's kernel serves.
+
+
+@inner
+def log_mean(data: Array, eta: Lanes) -> Lanes:
+    return data[len(data) - 1] * math.log(eta)
+
+
+@inner
+def through_the_power(data: Array, eta: Lanes, under_log: Row) -> Row:
+    unless_outside = 0 * math.log(eta)  # NaN where eta is not positive
+    value, in_log_mean, in_first, in_second = under_log
+    return value + unless_outside, in_log_mean * data[len(data) - 1] / eta + unless_outside, in_first, in_second

@@ -23,7 +23,7 @@ class CompiledPlain:
         likelihood, layout = posterior.compiled_likelihood, posterior.layout
         assert likelihood is not None
         self._posterior, self._likelihood = posterior, likelihood
-        self.dim, self.cost, self.bounded = posterior.dim, likelihood.cost, False
+        self.dim, self.cost, self.bounded = posterior.dim, likelihood.cost, posterior.bounded
         self._tape = recorded(lambda theta: likelihood.kernel.constants(layout.extra_values(theta)), layout.n_theta)
 
     def log_density(self, points: Array) -> Array:
