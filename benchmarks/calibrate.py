@@ -52,6 +52,7 @@ PLANS += [("gaussian", "censored"), ("negative_binomial", "truncated"), ("weibul
 PLANS += [("gaussian", "known errors")]
 PLANS += [(family, term) for family in ("gaussian", "bernoulli") for term in ("smooth", "ridge", "horseshoe")]
 PLANS += [("negative_binomial", "horseshoe")]
+PLANS += [(family, "horseshoe by gibbs") for family in ("gaussian", "bernoulli", "negative_binomial")]
 
 
 def predictors(family):
@@ -85,15 +86,14 @@ def group_simulation(family, rng):
     model = bg.Model(
         "y ~ x + (x | g)", data, family=family, prior_aux=bg.LogNormal(0, 0.5) if noisy else None, **options
     )
-    sampler = "auto" if noisy else "hmc"  # Other plans cover the pseudo-marginal sampler.
-    posterior = model.fit(draws=75, chains=8, sampler=sampler, seed=rng, progress=False).idata.posterior
+    posterior = model.fit(draws=75, chains=8, seed=rng, progress=False).idata.posterior
     names = ["beta", "sd_g", "cor_g", "r_g", *["sigma"] * noisy]
     truth = np.concatenate([beta.ravel(), sds.ravel(), rhos, effects.ravel(), [sigma] * noisy])
     return truth, np.dstack([posterior[name].to_numpy().reshape(8, 75, -1) for name in names])
 
 
 def intercepts_simulation(family, rng, sizes, typical_sd):
-    """An intercept for each level, under the pseudo-marginal sampler. The first and last levels' effects are ranked."""
+    """An intercept for each level. The first and last levels' effects are ranked."""
     g, k, name = np.repeat(np.arange(len(sizes)), sizes), predictors(family), bg.families.FAMILIES[family].aux_name
     x, aux = rng.normal(size=len(g)), rng.lognormal(0.5, 0.5)
     beta, sds = rng.normal(0.3, 0.8, (2, k)), rng.gamma(2, typical_sd / 2, k)
@@ -104,7 +104,7 @@ def intercepts_simulation(family, rng, sizes, typical_sd):
     options = {"prior": prior, "prior_intercept": prior, "center": False, "prior_group": bg.Gamma(2, 2 / typical_sd)}
     options |= {"prior_aux": bg.LogNormal(0.5, 0.5) if name else None, "trials": "m" if family == "binomial" else None}
     model = bg.Model("y ~ x + (1 | g)", data, family=family, link=LAWS[family][0], **options)
-    posterior = model.fit(draws=100, chains=8, sampler="independence", seed=rng, progress=False).idata.posterior
+    posterior = model.fit(draws=100, chains=8, seed=rng, progress=False).idata.posterior
     draws = [posterior["beta"], posterior["sd_g"], posterior["r_g"][:, :, [0, -1]], *[posterior.get(name)] * bool(name)]
     truth = np.concatenate([beta.ravel(), sds, effects[[0, -1]].ravel(), [aux] * bool(name)])
     return truth, np.dstack([each.to_numpy().reshape(8, 100, -1) for each in draws])
@@ -272,7 +272,7 @@ def with_link_scale_of_one(model):
     return model
 
 
-def shrinkage_simulation(family, sparse, rng):
+def shrinkage_simulation(family, sparse, sampler, rng):
     """12 rows and 15 correlated columns. The priors that would depend on the response are replaced by fixed ones."""
     X = stats.zscore(rng.normal(size=(12, 15)) + rng.normal(size=(12, 1)), ddof=1)
     tau, slab = 0.1 * abs(rng.standard_cauchy()), np.sqrt(stats.invgamma.rvs(2, scale=8, random_state=rng))
@@ -280,7 +280,7 @@ def shrinkage_simulation(family, sparse, rng):
     intercept, slopes, aux = rng.normal(0.3, 0.8), sds * rng.normal(size=15), rng.lognormal(0, 0.5)
     eta = intercept + X @ slopes
     if family == "negative_binomial" and eta.max() > 25:  # too large a count to draw, which is rare enough to ignore
-        return shrinkage_simulation(family, sparse, rng)
+        return shrinkage_simulation(family, sparse, sampler, rng)
     options = {"prior": bg.Horseshoe() if sparse else bg.Ridge(), "prior_intercept": bg.Normal(0.3, 0.8)}
     model = bg.Model.from_arrays(
         X, responses(family, eta[:, None], aux, rng), family=family, **options, **noise_prior(family)
@@ -294,7 +294,7 @@ def shrinkage_simulation(family, sparse, rng):
     shrinkage = replace(spec.layout.shrinkage, common=common, global_prior=bg.HalfCauchy(0.1))
     model._stated = replace(spec, layout=replace(spec.layout, common=common, shrinkage=shrinkage))
     posterior, name = (
-        model.fit(draws=60, chains=8, seed=rng, progress=False).idata.posterior,
+        model.fit(draws=60, chains=8, sampler=sampler, seed=rng, progress=False).idata.posterior,
         spec.regression.family.aux_name,
     )
     draws = [posterior["beta"][..., :3], posterior["global_scale"], *[posterior.get(name)] * bool(name)]
@@ -312,8 +312,8 @@ def simulation(family, sampler, rng):
         return partial_simulation(family, sampler, rng)
     if sampler == "smooth":
         return smooth_simulation(family, rng)
-    if sampler in ("ridge", "horseshoe"):
-        return shrinkage_simulation(family, sampler == "horseshoe", rng)
+    if sampler in ("ridge", "horseshoe", "horseshoe by gibbs"):
+        return shrinkage_simulation(family, sampler != "ridge", "gibbs" if "gibbs" in sampler else "auto", rng)
     if sampler == "known errors":
         return meta_simulation(rng)
     if family == "ordinal":

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compute.arrays import Array
-from ..compute.compiling import compiled, inner
+from ..compute.compiling import compiled, pasted
 from ..compute.lanes import lanes
 from ..families.kernels.loop import Tile
 
@@ -33,7 +33,7 @@ class KernelRows(NamedTuple):
     is_new: Array
 
 
-@inner
+@pasted
 def _find_inputs(rows: KernelRows, coefficients: Array, k: int, top: int, count: int, inputs: Array) -> None:
     b, eta, X, first = lanes(coefficients), lanes(inputs), rows.dense, k * len(rows.weights) + top
     for i in range(0, count, TOGETHER):
@@ -55,7 +55,7 @@ def _find_inputs(rows: KernelRows, coefficients: Array, k: int, top: int, count:
             eta[i] = total
 
 
-@inner
+@pasted
 def _sum_scores(rows: KernelRows, gradient: Array, k: int, top: int, count: int, inputs: Array) -> None:
     in_b, score, X, first = lanes(gradient), lanes(inputs), rows.dense, k * len(rows.weights) + top
     for i in range(0, count, TOGETHER):

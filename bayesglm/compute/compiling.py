@@ -36,6 +36,15 @@ class Compiled:
         """By this name numba finds one such function that another calls."""
         return self._machine_code._numba_type_
 
+    @property
+    def py_func(self) -> Callable[..., Any]:
+        """By this name and the next, numba finds what to paste."""
+        return self.function
+
+    @property
+    def targetoptions(self) -> dict[str, Any]:
+        return self._options
+
     def __call__(self, *arguments: Any) -> Any:
         return self._machine_code(*arguments)
 
@@ -55,8 +64,16 @@ def compiled(function: Callable[..., Any]) -> Any:
     return Compiled(function, _nrt=False, fastmath={"contract"})
 
 
+def pasted(function: Callable[..., Any]) -> Any:
+    """For a large function that compiled code calls at one place only. It is compiled there, and never by itself.
+
+    numba optimises a function again inside each caller, so every level of calls that is saved shortens the wait.
+    """
+    return Compiled(function, inline="always")
+
+
 def inner(function: Callable[..., Any]) -> Any:
-    """The same, for one that only compiled code calls. It is written into each caller."""
+    """For a small function that only compiled code calls."""
     return Compiled(function, _nrt=False, fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute.arrays import Array
-from ..compute.compiling import compiled
+from ..compute.compiling import compiled, pasted
 from ..compute.lanes import LANES, lanes
 from .cholesky import Pattern, factorise, solve_lower, solve_upper, through_factorisation, times_upper
 from .entries import Penalties
@@ -94,7 +94,7 @@ def from_coefficients(guide: Guide, workings: Workings, w: Array) -> Array:
     return u
 
 
-@compiled
+@pasted
 def penalise(penalties: Penalties, weights: Array, coefficients: Array, gradient: Array, in_weights: Array) -> None:
     """Add the gradients of −½ Σ cₖ wᵀQₖw to those in w and in the weights."""
     w, in_w, c, in_c = lanes(coefficients), lanes(gradient), lanes(weights), lanes(in_weights)
@@ -108,7 +108,7 @@ def penalise(penalties: Penalties, weights: Array, coefficients: Array, gradient
             in_c[k] -= value * w[i] * w[j]
 
 
-@compiled
+@pasted
 def chain_rule(guide: Guide, workings: Workings, in_w: Array, in_u: Array, gradients: Workings) -> None:
     """From a function's gradient in w, find those in u and in τ of the function less log det L.
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..classical.row_sums import KernelRows
 from ..compute.arrays import Array
-from ..compute.compiling import compiled, inner
+from ..compute.compiling import compiled, inner, pasted
 from ..compute.lanes import LANES, lanes
 from .coordinates.density_kernels import Density, Room, evaluate
 from .coordinates.shear import Sheared
@@ -15,6 +15,7 @@ from .coordinates.shear import Sheared
 FAILURE = 10.0  # an energy error after which a trajectory is all but sure to be rejected
 REFINEMENT = 5  # times as many steps, in the second try
 DIVERGENCE = 1000.0  # An energy error this large means that the integrator has become unstable. Stan uses the same.
+FIRST_TRY, SECOND_TRY, WAY_BACK = range(3)  # the trajectories of a transition
 
 
 class Shear(NamedTuple):
@@ -78,7 +79,7 @@ class History(NamedTuple):
     energies: Array
 
 
-@inner
+@pasted
 def _to_point(target: Target, position: Array) -> Any:
     """Fill in the point that has this z, and return the log Jacobian."""
     whitening, point, z, factors = target.whitening, lanes(target.point), lanes(position), lanes(target.factors)
@@ -102,7 +103,7 @@ def _to_point(target: Target, position: Array) -> Any:
     return log_jacobian
 
 
-@inner
+@pasted
 def _chain_rule(target: Target, position: Array, gradient: Array) -> None:
     whitening, in_point, z, in_z = target.whitening, lanes(target.in_point), lanes(position), lanes(gradient)
     n_leading, factors, in_log_factors = len(whitening.centre), lanes(target.factors), lanes(target.in_log_factors)
@@ -132,7 +133,7 @@ def _energy(phase: Phase) -> Any:
     return 0.5 * total - lanes(phase.log_density)[0]
 
 
-@compiled
+@pasted
 def _trajectory(target: Target, kernel: Any, start: Phase, end: Phase, angles: Array, steps: int, room: Array) -> None:
     """It ends with the momentum reversed. `room` is left with the energy at the start, and then the energy error."""
     dim, z, momentum, in_z = end.vectors.shape[1], lanes(end.vectors[0]), lanes(end.vectors[1]), lanes(end.vectors[2])
@@ -164,13 +165,13 @@ def _trajectory(target: Target, kernel: Any, start: Phase, end: Phase, angles: A
 
 
 @inner
-def _met_a_wall(target: Target, error: float) -> bool:
-    return target.bounded and error == math.inf
+def _met_a_wall(bounded: bool, error: float) -> bool:
+    return bounded and error == math.inf
 
 
 @inner
-def _failed(target: Target, error: float) -> bool:
-    return error > FAILURE and not _met_a_wall(target, error)
+def _failed(bounded: bool, error: float) -> bool:
+    return error > FAILURE and not _met_a_wall(bounded, error)
 
 
 @inner
@@ -183,39 +184,51 @@ def _move(source: Phase, current: Phase, lane: int) -> None:
         )
 
 
+@inner
+def _judge_first_try(bounded: bool, phases: Any, chance: Chance, history: History, t: int, first: Array) -> bool:
+    """Move the chains that accept. Return whether any of the others failed outright."""
+    any_failed = False
+    for lane in range(LANES):
+        energy, error = first[0, lane], first[1, lane]
+        acceptance = math.exp(-max(error, 0.0))
+        history.acceptances[lane, t] = 1.0 if _met_a_wall(bounded, error) else acceptance
+        history.energies[lane, t], history.divergences[lane, t] = energy, False
+        if chance.uniforms[t, 0, lane] < acceptance:
+            _move(phases[1], phases[0], lane)
+            history.energies[lane, t], first[1, lane] = energy + error, 0.0
+        any_failed |= _failed(bounded, first[1, lane])
+    return any_failed
+
+
+@inner
+def _judge_second_try(bounded: bool, phases: Any, chance: Chance, history: History, t: int, room: Array) -> None:
+    for lane in range(LANES):
+        first, second, back = room[0, 1, lane], room[1, 1, lane], room[2, 1, lane]
+        if _failed(bounded, first):
+            history.divergences[lane, t] = _failed(bounded, second) and second >= DIVERGENCE
+            odds = math.exp(-second) * math.expm1(-back) / math.expm1(-first)
+            if _failed(bounded, back) and chance.uniforms[t, 1, lane] < odds:
+                _move(phases[1], phases[0], lane)
+                history.energies[lane, t] += second
+
+
 @compiled
 def transitions(
     target: Target, kernel: Any, phases: tuple[Phase, ...], steps: int, chance: Chance, history: History, room: Array
 ) -> None:
     """The first of the `phases` is the chains' state. The other two, and `room`, are for working in."""
-    current, proposed, returned = phases
-    first, second, back = room[0], room[1], room[2]
+    current, bounded = phases[0], target.bounded
     for t in range(len(chance.angles)):
         for i in range(current.vectors.shape[1]):
             lanes(current.vectors[1])[i] = lanes(chance.momenta[t])[i]
-        _trajectory(target, kernel, current, proposed, chance.angles[t], steps, first)
 
-        any_failed = False
-        for lane in range(LANES):
-            energy, error = first[0, lane], first[1, lane]
-            acceptance = math.exp(-max(error, 0.0))
-            history.acceptances[lane, t] = 1.0 if _met_a_wall(target, error) else acceptance
-            history.energies[lane, t], history.divergences[lane, t] = energy, False
-            if chance.uniforms[t, 0, lane] < acceptance:
-                _move(proposed, current, lane)
-                history.energies[lane, t], first[1, lane] = energy + error, 0.0
-            any_failed |= _failed(target, first[1, lane])
-
-        if any_failed:
-            _trajectory(target, kernel, current, proposed, chance.angles[t], REFINEMENT * steps, second)
-            _trajectory(target, kernel, proposed, returned, chance.angles[t], steps, back)
-            for lane in range(LANES):
-                if _failed(target, first[1, lane]):
-                    history.divergences[lane, t] = _failed(target, second[1, lane]) and second[1, lane] >= DIVERGENCE
-                    odds = math.exp(-second[1, lane]) * math.expm1(-back[1, lane]) / math.expm1(-first[1, lane])
-                    if _failed(target, back[1, lane]) and chance.uniforms[t, 1, lane] < odds:
-                        _move(proposed, current, lane)
-                        history.energies[lane, t] += second[1, lane]
+        for attempt in (FIRST_TRY, SECOND_TRY, WAY_BACK):
+            start, own_steps = int(attempt == WAY_BACK), REFINEMENT * steps if attempt == SECOND_TRY else steps
+            _trajectory(target, kernel, phases[start], phases[start + 1], chance.angles[t], own_steps, room[attempt])
+            if attempt == FIRST_TRY and not _judge_first_try(bounded, phases, chance, history, t, room[FIRST_TRY]):
+                break
+            if attempt == WAY_BACK:
+                _judge_second_try(bounded, phases, chance, history, t, room)
 
         for lane in range(LANES):
             history.log_densities[lane, t] = current.log_density[0, lane]

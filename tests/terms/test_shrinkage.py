@@ -56,13 +56,18 @@ def by_importance_sampling(model, X, y, family, count=400_000):
     return mean, np.sqrt(weights**2 @ (values - mean) ** 2)
 
 
-@pytest.mark.parametrize("prior", [bg.Ridge(), pytest.param(bg.Horseshoe(2), marks=pytest.mark.long)], ids=str)
+@pytest.mark.parametrize(
+    ("prior", "sampler"),
+    [(bg.Ridge(), "auto"), (bg.Horseshoe(2), "hmc"), pytest.param(bg.Horseshoe(2), "gibbs", marks=pytest.mark.long)],
+    ids=str,
+)
 @pytest.mark.parametrize("family", ["gaussian", "bernoulli", "poisson"])
 @pytest.mark.parametrize("shape", [(5, 6), (10, 3)], ids=["wide", "tall"])
-def test_the_posterior_is_exact(shape, family, prior):
+def test_the_posterior_is_exact(shape, family, prior, sampler):
     X, y = simulated(family, *shape)
     aux = {"prior_aux": bg.Exponential(1)} if family == "gaussian" else {}
-    fit = bg.Model.from_arrays(X, y, family=family, prior=prior, prior_intercept=bg.Normal(0, 1), **aux).fit(seed=1)
+    model = bg.Model.from_arrays(X, y, family=family, prior=prior, prior_intercept=bg.Normal(0, 1), **aux)
+    fit = model.fit(seed=1, sampler=sampler)
     expected, error = by_importance_sampling(
         bg.Model.from_arrays(X, y, family=family, prior=prior, **aux), X, y, family
     )
@@ -101,13 +106,14 @@ def test_the_classical_fit_solves_the_ridges_equations():
 
 
 @pytest.mark.parametrize("prior", [bg.Ridge(), bg.Horseshoe(2)], ids=str)
-def test_it_is_exact_beside_a_group_and_a_student_prior(prior):
+@pytest.mark.parametrize("sampler", ["gibbs", "hmc"])
+def test_it_is_exact_beside_a_group_and_a_student_prior(prior, sampler):
     """The reference draws every scale from its prior, and integrates the coefficients out."""
     (X, y), g, rng, count = simulated("gaussian", 18, 4), np.arange(18) % 6, np.random.default_rng(2), 50_000
     y, data = y + 3 + rng.normal(size=6)[g], pd.DataFrame(X).add_prefix("x")
     priors = {"prior_intercept": bg.StudentT(3, 0, 1), "prior_aux": bg.Exponential(1), "prior_group": bg.Exponential(1)}
     model = bg.Model("y ~ x0 + x1 + x2 + x3 + (1 | g)", data.assign(y=y, g=g), prior=prior, **priors)
-    fit = model.fit(seed=1, sampler="gibbs")
+    fit = model.fit(seed=1, sampler=sampler)
     assert fit.check().passed
 
     sds = from_the_prior(model, 4, count, rng)[1]
@@ -122,12 +128,13 @@ def test_it_is_exact_beside_a_group_and_a_student_prior(prior):
     )
 
 
-def test_the_horseshoe_is_exact_for_counts_in_groups():
+@pytest.mark.parametrize("sampler", ["gibbs", "hmc"])
+def test_the_horseshoe_is_exact_for_counts_in_groups(sampler):
     (X, y), g, rng, count = simulated("poisson", 12, 3), np.arange(12) % 3, np.random.default_rng(2), 400_000
     y, data = y + 2 * (g == 0), pd.DataFrame(X).add_prefix("x")
     priors = {"prior": bg.Horseshoe(1), "prior_intercept": bg.Normal(0, 1), "prior_group": bg.Exponential(1)}
     model = bg.Model("y ~ x0 + x1 + x2 + (1 | g)", data.assign(y=y, g=g), family="poisson", **priors)
-    summary = model.fit(seed=1, sampler="gibbs").summary().loc[["Intercept", *data.columns, "sd_g[Intercept]"]]
+    summary = model.fit(seed=1, sampler=sampler).summary().loc[["Intercept", *data.columns, "sd_g[Intercept]"]]
 
     slopes = from_the_prior(model, 3, count, rng)[1] * rng.standard_normal((count, 3))
     intercept, sd = rng.standard_normal((count, 1)), rng.exponential(size=(count, 1))
@@ -139,7 +146,7 @@ def test_a_horseshoe_beside_a_smooth_needs_no_nuts():
     X, y = simulated("gaussian", 120, 8)
     data = pd.DataFrame(X).add_prefix("x").assign(y=y + np.sin(2 * X[:, 7]))
     fit = bg.Model("y ~ x0 + x1 + x2 + x3 + x4 + x5 + x6 + s(x7)", data, prior=bg.Horseshoe(1)).fit(seed=1)
-    assert fit.idata.posterior.attrs["sampler"] == "gibbs"
+    assert fit.idata.posterior.attrs["sampler"] == "hmc"
     assert fit.check().passed
 
 

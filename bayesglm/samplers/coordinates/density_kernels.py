@@ -12,7 +12,7 @@ import numpy as np
 
 from ...classical.row_sums import GRADIENT, VALUE, KernelRows, sum_rows
 from ...compute.arrays import Array
-from ...compute.compiling import compiled, inner
+from ...compute.compiling import compiled, inner, pasted
 from ...compute.lanes import LANES, lanes
 from ...compute.tape import Replay, Tape, play, rewind
 from ...linalg.guide import Guide
@@ -143,7 +143,7 @@ def from_scores(density: Density, room: Room, with_value: bool, value: Array, gr
         lanes(gradient)[j] = lanes(room.replay.gradients)[j]
 
 
-@compiled
+@pasted
 def evaluate(
     density: Density,
     rows: KernelRows,

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ...classical.conditional import Conditional
+from ...classical.row_sums import GRADIENT, VALUE, sum_rows
 from ...compute.arrays import Array, finite_or_impossible
 from ...compute.lanes import LANES, packed, unpacked
 from ...compute.threads import in_batches
@@ -107,10 +108,13 @@ class Transported:
         if self.likelihood is None:
             self._around_the_family(packs, results)
             return unpacked(results, len(points))
+        rows, kernel = self.likelihood.rows, self.likelihood.loop
         with self._borrowed(1) as (room,):
             for pack, result in zip(packs, results, strict=True):
-                arguments = self.density, self.likelihood.rows, self.likelihood.loop, room
-                density_kernels.evaluate(*arguments, pack, True, result[:1], result[1:])
+                density_kernels.to_gamma(self.density, room, pack)
+                result[0], room.in_gamma[...] = 0, 0
+                sum_rows(rows, kernel, room.gamma, VALUE + GRADIENT, room.tile, result[:1], room.in_gamma)
+                density_kernels.from_scores(self.density, room, True, result[:1], result[1:])
         return unpacked(results, len(points))
 
     def _around_the_family(self, packs: Array, results: Array) -> None:
