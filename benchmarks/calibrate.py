@@ -45,6 +45,7 @@ ONE_GROUP_PLANS += [(family, "tiny levels") for family in ("bernoulli", "poisson
 PLANS += GROUP_PLANS + SPIKE_PLANS + ONE_GROUP_PLANS
 PLANS += [("poisson", "nested"), ("bernoulli", "crossed"), ("gaussian", "crossed"), ("gamma", "saturated")]
 PLANS += [(family, "subsampled") for family in ("bernoulli", "poisson", "negative_binomial", "gamma", "categorical")]
+PLANS += [(family, "subsampled groups") for family in ("bernoulli", "negative_binomial")]
 PLANS += [(family, "constants") for family in laws.LAWS if family not in LAWS]
 PLANS += [(family, "two formulas") for family in ("gaussian", "zero_inflated_poisson", "hurdle_gamma")]
 PLANS += [("ordinal", "cutpoints"), ("ordinal", "cutpoints and groups")]
@@ -92,19 +93,19 @@ def group_simulation(family, rng):
     return truth, np.dstack([posterior[name].to_numpy().reshape(8, 75, -1) for name in names])
 
 
-def intercepts_simulation(family, rng, sizes, typical_sd):
+def intercepts_simulation(family, rng, sizes, typical_sd, sampler="auto"):
     """An intercept for each level. The first and last levels' effects are ranked."""
     g, k, name = np.repeat(np.arange(len(sizes)), sizes), predictors(family), bg.families.FAMILIES[family].aux_name
     x, aux = rng.normal(size=len(g)), rng.lognormal(0.5, 0.5)
     beta, sds = rng.normal(0.3, 0.8, (2, k)), rng.gamma(2, typical_sd / 2, k)
     effects = sds * rng.normal(size=(len(sizes), k))
     if (y := responses(family, beta[0] + effects[g] + beta[1] * x[:, None], aux, rng)) is None:
-        return intercepts_simulation(family, rng, sizes, typical_sd)
+        return intercepts_simulation(family, rng, sizes, typical_sd, sampler)
     prior, data = bg.Normal(0.3, 0.8), pd.DataFrame({"y": y, "x": x, "g": g, "m": 5})
     options = {"prior": prior, "prior_intercept": prior, "center": False, "prior_group": bg.Gamma(2, 2 / typical_sd)}
     options |= {"prior_aux": bg.LogNormal(0.5, 0.5) if name else None, "trials": "m" if family == "binomial" else None}
     model = bg.Model("y ~ x + (1 | g)", data, family=family, link=LAWS[family][0], **options)
-    posterior = model.fit(draws=100, chains=8, seed=rng, progress=False).idata.posterior
+    posterior = model.fit(draws=100, chains=8, sampler=sampler, seed=rng, progress=False).idata.posterior
     draws = [posterior["beta"], posterior["sd_g"], posterior["r_g"][:, :, [0, -1]], *[posterior.get(name)] * bool(name)]
     truth = np.concatenate([beta.ravel(), sds, effects[[0, -1]].ravel(), [aux] * bool(name)])
     return truth, np.dstack([each.to_numpy().reshape(8, 100, -1) for each in draws])
@@ -324,6 +325,8 @@ def simulation(family, sampler, rng):
         return group_simulation(family, rng)
     if sampler == "one group":
         return intercepts_simulation(family, rng, sizes=np.arange(1, 13), typical_sd=0.7)
+    if sampler == "subsampled groups":
+        return intercepts_simulation(family, rng, [20, 500, 1000, 1000, 2000, 500], 0.5, "subsampled")
     if sampler == "tiny levels":
         return intercepts_simulation(family, rng, np.repeat([1, 2], 25), typical_sd=5 if family == "bernoulli" else 1.5)
     if sampler in ("nested", "crossed"):

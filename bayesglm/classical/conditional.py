@@ -54,6 +54,15 @@ class Conditional:
         w = self.basis.w(b - self.model.origin)
         return self._by_pack(lambda workings, w: transport.from_coefficients(self.guide, workings, w), theta, w)
 
+    def log_jacobian(self, theta: Array) -> Array:
+        """log det ∂z/∂u, where z are the standardised coefficients."""
+
+        def of_pack(workings: Workings, _: Array) -> Array:
+            transport.factor_pencil(self.guide.pencil, workings.tau, workings.weights, workings.L)
+            return self.log_determinant(workings)[None]
+
+        return self._penalty.weights(theta).log_volume - self._by_pack(of_pack, theta, theta[:, :0])[:, 0]
+
     def gain(self, theta: Array) -> Array:
         """What integrating over b adds to the log density at the origin. There must be only one stage."""
 

@@ -5,7 +5,7 @@
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -63,6 +63,18 @@ class Likelihood(PickledWithoutCaches):
     def without_effects(self) -> "Likelihood":
         """The likelihood of the common coefficients, with every effect at zero."""
         return likelihood_of(self.family, self.basis, self.n_rows) if self.has_effects else self
+
+    def with_dense_columns(self) -> "Likelihood":
+        """The same function of gamma, whose blocks hold the effects' columns too. There must be one predictor."""
+        if not isinstance(self.columns, SparseColumns):
+            return self
+        (block,), other, blocks = self.rows.gather(""), Likelihood(self.family, self.basis, self.n_rows), []
+        for top in range(0, len(block), MOST_ROWS):
+            rows = slice(top, min(top + MOST_ROWS, len(block)))
+            blocks.append(replace(block[rows], X=np.hstack([block.X[rows], self.columns.written_out(rows)]), groups=()))
+        other.size, other.columns = self.size, Columns(1, self.size)
+        other.rows, other.distinct = Blocks(blocks), (Blocks(blocks), len(block))
+        return other
 
     @cached_property
     def distinct(self) -> tuple[Rows, int]:

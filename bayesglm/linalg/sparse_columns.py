@@ -100,6 +100,13 @@ class SparseColumns(Columns):
     def pieces(self, block: Block, height: int) -> Iterator[Block]:
         yield block
 
+    def written_out(self, rows: slice) -> Array:
+        """Some rows of the first predictor's Z, with all their zeros."""
+        Z = self.Z[rows].toarray()
+        for own in self.dense:
+            Z[:, own.effects] = own.values[rows]
+        return Z
+
     # Products.
 
     def _times(self, effects: Array) -> Array:

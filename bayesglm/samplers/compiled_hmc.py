@@ -65,10 +65,9 @@ class CompiledHMC(SplitHMC):
         assert isinstance(whitening, Sheared)
         assert likelihood is not None
         shear = Shear.of(whitening)
-        room = *np.empty((2, dim, LANES)), *np.empty((2, len(shear.sizes), LANES))
-        target = Target(
-            shear, self._transported.density, likelihood.rows, self._rooms[pack], *room, bool(self._target.bounded)
-        )
+        (point, in_point), by_term = np.empty((2, dim, LANES)), np.empty((2, len(shear.sizes), LANES))
+        compiled = self._transported.density, likelihood.rows, self._rooms[pack]
+        target = Target(shear, *compiled, point, in_point, by_term[0], by_term[1], bool(self._target.bounded))
 
         places = [part[pack * LANES : (pack + 1) * LANES, draws] for part in history]
         own = History(*(np.empty(place.shape, place.dtype) for place in places))

@@ -131,6 +131,21 @@ def _candidate_tails(dim: int) -> list[tuple[float, float]]:
     return [(df, width) for df in (heavy, moderate, nearly_normal) for width in (narrower, 1, wider)]
 
 
+@dataclass(frozen=True)
+class Beside:
+    """Independent proposals for the first coordinates and for the rest."""
+
+    first: Proposal
+    rest: Proposal
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        return np.hstack([self.first.draw(count, rng), self.rest.draw(count, rng)])
+
+    def log_density(self, points: Array) -> Array:
+        of_first, of_rest = np.split(points, [self.first.dim], axis=1)
+        return self.first.log_density(of_first) + self.rest.log_density(of_rest)
+
+
 def tempered_weights(log_ratios: Array, dim: int) -> Array:
     """Normalise w^power, for the first power among 1, ½, ¼, … that spreads the weight over enough points."""
     wanted = EFFECTIVE_SIZE_PER_DIM * dim + EFFECTIVE_SIZE_MARGIN

@@ -42,7 +42,7 @@ BATCH, DASK_BATCH = 256, 16_384  # the fewest proposals that are worth a pass ov
 # What a default run takes.
 CALL_COST = 1e6  # of the interpreter's part in one step of chains that move in lock step
 PROPOSALS = 8000  # of the independence sampler, with its pilots
-PROPOSALS_GROWTH = 1.2  # for each variance beyond the first two, since their posteriors are skewed
+PROPOSALS_GROWTH = 1.3  # for each variance beyond the first two, since their posteriors are skewed
 ITERATIONS = 600  # of each of the chains in lock step, with the warm-up
 STEPS_IF_TRANSPORTED = 3  # in a trajectory
 STEPS_IF_LOCAL_SCALES = 8
@@ -96,7 +96,12 @@ class Router:
         )
         return [
             Route("direct", plain and density.conjugate, lambda: 0, self._direct),
-            Route("subsampled", can_subsample(spec, self._regions), self._cost_of_subsampling, self._subsampled),
+            Route(
+                "subsampled",
+                has_a_mode and can_subsample(spec, self._centres),
+                self._cost_of_subsampling,
+                self._subsampled,
+            ),
             Route("independence", plain, self._cost_of_independence, self._plain_independence),
             Route("independence", collapses, self._cost_of_collapsing, self._collapsed),
             # Effects that cannot be integrated out are too many to propose at once, so trajectories propose them.

@@ -4,42 +4,52 @@ A proposal's density is replaced by a positive, unbiased estimate (`thinning.py`
 current point until it moves. That is the pseudo-marginal method, whose draws have the exact posterior (Andrieu and
 Roberts, arXiv 0903.5480). The priors are never approximated. The estimate's bounds hold within a ball about the mode,
 and the few proposals that fall outside it read every row. Proposals follow the skew of rare columns (`profiles.py`).
+A model with groups or smooths is subsampled too, if they have few effects for its rows.
 
 Each block estimates its own likelihood at all the proposals, with random numbers of its own. So one pass serves
 thousands of proposals, and no row leaves the worker that has read it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..compute.arrays import Array, finite_or_impossible
+from ..classical.conditional import Conditional
+from ..classical.working import WorkingModel
+from ..compute.arrays import Array
 from ..families.taylor import kernel_of
 from ..posterior.region import Region
 from ..posterior.specification import Specification
-from .base import Sampler
-from .coordinates.choice import Completed
+from .base import Sampler, Target, Warp
+from .coordinates.choice import Completed, for_theta
 from .coordinates.profiles import Profiles
 from .coordinates.stretch import Stretched
 from .coordinates.whitening import Whitening
+from .estimated import Averaged, EstimatedPosterior, GivenTheta
 from .independence import Independence
-from .pilot import CHEAP, first_pilot, heavy_tailed, improved, with_best_tails
-from .thinning import Ball, Sums, ThinnedBlock
+from .pilot import FIRST_SIZE_IF_CHEAP, Sample, first_pilot, heavy_tailed, improved, run_pilot, with_best_tails
+from .proposal import Beside, Proposal
 
 # With d parameters and n rows, the rows read are a multiple of d³/√n. Short of these sizes, reading all is as quick.
 LEAST_ROWS, LEAST_ROWS_PER_SQUARED_DIM = 10_000, 10
 
-# The ball's radius, over that of a typical draw. A wider ball has looser bounds, and a narrower one leaves out more of
-# the proposal's defensive tail.
-RADIUS_MULTIPLE = 3
+MOST_ENTRIES = 6e7  # in the columns of a model with effects, which are written out in full: half a gigabyte
 
+LARGE_SD = 4  # times an sd at its mode. The bounds hold so far, and the few proposals beyond read every row.
+DF_PER_SQUARED_SIZE = 10  # of the proposal for u, which is then all but normal, apart from its defensive tail
 LEAST_ACCEPTANCE = 0.03  # Even so few moves come cheaper than those of Hamiltonian Monte Carlo, which reads every row.
+LEAST_ACCEPTANCE_IF_LEARNT = 0.15  # Its trajectories are then compiled, and short.
 
 
 def can_subsample(spec: Specification, regions: list[Region]) -> bool:
     """Tell whether one expansion serves the whole posterior, and the family bounds its remainder."""
-    return not spec.layout.learnt and len(regions) == 1 and kernel_of(spec.regression.family) is not None
+    layout, family = spec.layout, spec.regression.family
+    if len(regions) != 1 or kernel_of(family) is None:
+        return False
+    few_effects = spec.likelihood.n_rows * spec.likelihood.size <= MOST_ENTRIES and spec.density.factor_cost < np.inf
+    return not layout.learnt or (few_effects and family.predictors == 1)
 
 
 def share_read(spec: Specification) -> float:
@@ -51,82 +61,51 @@ def subsampled(
     spec: Specification, region: Region, chains: int, rng: np.random.Generator, batch: int, forced: bool
 ) -> Iterator[Sampler]:
     """Yield the sampler, unless its pilot shows that the posterior is too far from normal and it is not `forced`."""
-    posterior, dim = EstimatedPosterior(spec, region, rng), spec.layout.dim
+    found = (_with_learnt_priors if spec.layout.learnt else _with_fixed_priors)(spec, region, rng)
+    least = LEAST_ACCEPTANCE_IF_LEARNT if spec.layout.learnt else LEAST_ACCEPTANCE
+    if forced or (found.pilot.acceptance > least and not heavy_tailed(found.pilot.log_ratios)):
+        sampler = Independence(found.target, found.pilot, chains, rng, batch)
+        yield Completed(sampler, "subsampled", found.warp, found.complete)
+
+
+class Piloted(NamedTuple):
+    target: Target
+    pilot: Sample
+    warp: Warp
+    complete: Callable[[Array], Array]  # from warped points to the posterior's own
+
+
+def _with_fixed_priors(spec: Specification, region: Region, rng: np.random.Generator) -> Piloted:
+    posterior, dim = EstimatedPosterior.around(spec, region, rng), spec.layout.dim
     warp = Profiles.of(posterior.approximate_log_density, Whitening(region.centre, region.spread))
     target = Stretched(posterior, warp)
     pilot = improved(target, first_pilot(target, Whitening(np.zeros(dim), np.eye(dim)), rng), rng)
-    if forced or (pilot.acceptance > LEAST_ACCEPTANCE and not heavy_tailed(pilot.log_ratios)):
-        sampler = Completed(
-            Independence(target, with_best_tails(pilot), chains, rng, batch), "subsampled independence", warp
-        )
-        sampler.name = "subsampled"
-        yield sampler
+    return Piloted(target, with_best_tails(pilot), warp, lambda points: points)
 
 
-class EstimatedPosterior:
-    """A target whose `log_density` is the log of an unbiased estimate, made afresh at each call."""
+def _with_learnt_priors(spec: Specification, region: Region, rng: np.random.Generator) -> Piloted:
+    """A proposal draws θ, and then the coefficients from their normal approximation given it."""
+    layout, density, mode = spec.layout, spec.density, region.mode
+    conditional = Conditional(WorkingModel.about(density, mode.theta, mode.b))
+    centre = density.points(mode.theta[None], mode.b[None])[0]
+    estimated = EstimatedPosterior(spec, centre, _widest_moves(spec, region, conditional), rng)
+    given_theta = GivenTheta(estimated, density, conditional)
 
-    def __init__(self, spec: Specification, region: Region, rng: np.random.Generator) -> None:
-        likelihood, kernel, layout = spec.likelihood, kernel_of(spec.regression.family), spec.layout
-        assert kernel is not None
-        self._posterior, self._kernel, self._rng = spec.density, kernel, rng
-        self.dim, self.bounded = layout.dim, spec.density.bounded
-        self.cost = CHEAP  # at least, since a pass has overheads. The first pass counts the rows that are read.
-        self._sums: Sums | None = None
+    warp, whitening = for_theta(spec, region, layout.dim)
+    target, size = Stretched(given_theta, warp), density.size
+    of_u = Proposal([Whitening(np.zeros(size), np.eye(size))], np.ones(1), DF_PER_SQUARED_SIZE * size**2)
+    of_theta = Averaged(target, of_u, rng)
+    pilot = with_best_tails(improved(of_theta, first_pilot(of_theta, whitening, rng), rng))
+    both = run_pilot(target, Beside(pilot.proposal, of_u), FIRST_SIZE_IF_CHEAP, rng)
+    return Piloted(target, both, warp, given_theta.forward)
 
-        typical_radius = np.sqrt(self.dim)
-        radius = RADIUS_MULTIPLE * (typical_radius + 1)
-        self._unit_ball = Whitening(region.centre, radius * region.spread)
-        (gamma,), (extras,) = self._gamma_and_extras(region.centre[None])
-        to_moves = block_diag(spec.density.to_gamma, np.eye(len(extras))[:, layout.unknown_extras])
-        self._ball = ball = Ball(gamma, extras, to_moves @ self._unit_ball.scale, (typical_radius / radius) ** 3)
-        self._blocks = likelihood.distinct[0].derive(lambda block: [ThinnedBlock(block, likelihood, kernel, ball)])
 
-    def _gamma_and_extras(self, points: Array) -> tuple[Array, Array]:
-        theta, b = self._posterior.theta_and_b(points)
-        return self._posterior.gamma(b), self._posterior.layout.extra_values(theta)
-
-    def _moves(self, gamma: Array, extras: Array) -> Array:
-        return np.hstack([gamma - self._ball.gamma, np.log(extras / self._ball.extras)])
-
-    def approximate_log_density(self, points: Array) -> Array:
-        """Leave out the thinned rows' remainders. The same pass sums their expansions, which every estimate needs."""
-        likelihood, (gamma, extras) = self._posterior.likelihood, self._gamma_and_extras(points)
-        value, sums = self._blocks.sum(lambda b: (likelihood.block_value(b.always_read, gamma, extras), b.sums()))
-        self._sums = sums
-        self.cost = max(likelihood.cost * sums.rows_read / likelihood.distinct[1], CHEAP)
-        value += self._expansion(sums, self._moves(gamma, extras))
-        return finite_or_impossible(value + self._posterior.log_prior(points))
-
-    def log_density(self, points: Array) -> Array:
-        if self._sums is None:
-            self.approximate_log_density(points[:1])
-        assert self._sums is not None
-        likelihood, key = self._posterior.likelihood, int(self._rng.integers(2**63))
-        gamma, extras = self._gamma_and_extras(points)
-        distances = np.linalg.norm(self._unit_ball.whiten(points), axis=1)
-        inside = distances <= 1
-        near, far = (gamma[inside], extras[inside]), (gamma[~inside], extras[~inside])
-        moves, shares = self._moves(*near), distances[inside] ** 3
-
-        def of_block(thinned: ThinnedBlock, place: tuple[int, ...]) -> tuple[Array, Array]:
-            estimates = thinned.log_estimates(moves, shares, np.random.default_rng([key, *place]))
-            estimates += likelihood.block_value(thinned.always_read, *near)
-            return estimates, likelihood.block_value(thinned.block, *far)
-
-        value = np.empty(len(points))
-        value[inside], value[~inside] = self._blocks.sum_by_place(of_block)
-        value[inside] += self._expansion(self._sums, moves)
-        return finite_or_impossible(value + self._posterior.log_prior(points))
-
-    def _expansion(self, sums: Sums, moves: Array) -> Array:
-        """The thinned rows' log likelihood without their remainders."""
-        quadratic = sums.value + np.vecdot(moves, sums.gradient + moves @ sums.hessian / 2)
-        at_centre = np.log(self._ball.extras)[None]
-        moved = at_centre + moves[:, len(self._ball.gamma) :]
-        rest = self._kernel.rest(sums.responses, moved) - self._kernel.rest(sums.responses, at_centre)
-        return quadratic + rest @ sums.weights
-
-    def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
-        """From all the rows, since a gradient has no use for the estimate."""
-        return self._posterior.value_and_gradient(points)
+def _widest_moves(spec: Specification, region: Region, conditional: Conditional) -> Array:
+    """The spread of the coefficients where every sd is large, and that of the extra parameters."""
+    layout, size = spec.layout, spec.density.size
+    theta = region.mode.theta.copy()
+    theta[layout.log_sds] += np.log(LARGE_SD)
+    at_mean, *others = spec.density.gamma(conditional.b(np.tile(theta, (size + 1, 1)), np.eye(size + 1, size, -1)))
+    of_extras = np.zeros(len(layout.extras))
+    of_extras[layout.unknown_extras] = region.sds[layout.n_common :][: len(layout.unknown_extras)]
+    return block_diag((others - at_mean).T, np.diag(of_extras))

@@ -14,7 +14,7 @@ from bayesglm.posterior.search import regions
 from bayesglm.samplers import thinning
 from bayesglm.samplers.coordinates.profiles import Profiles
 from bayesglm.samplers.coordinates.whitening import Whitening
-from bayesglm.samplers.subsampled import EstimatedPosterior
+from bayesglm.samplers.estimated import EstimatedPosterior
 from tests.quadrature import PROBS, assert_matches_grid
 from tests.simulate import PAIRS, assert_same_posterior, simulate
 
@@ -32,7 +32,7 @@ def log_errors(model, radii, repeats):
     region = regions(spec)[0]
     z = rng.normal(size=(len(radii), spec.layout.dim))
     points = region.centre + (z * (radii / np.linalg.norm(z, axis=1))[:, None]) @ region.spread.T
-    estimates = EstimatedPosterior(spec, region, rng).log_density(np.repeat(points, repeats, axis=0))
+    estimates = EstimatedPosterior.around(spec, region, rng).log_density(np.repeat(points, repeats, axis=0))
     return estimates.reshape(len(radii), repeats) - spec.density.log_density(points)[:, None]
 
 
@@ -55,7 +55,8 @@ def test_the_estimate_is_unbiased_with_a_known_shape_and_an_aliased_column(famil
     data, options = simulate(family, "log", n=6000)
     with pytest.warns(bg.DataWarning, match="aliased"):
         model = bg.Model("y ~ x + I(2 * x)", data, prior_aux=bg.Fixed(3), **options)
-    assert_unbiased(log_errors(model, np.array([1, 3, 5, 8]), 2000))
+    # Part of each radius moves no row. At a radius of 1 no repeat would read one, and the error could not be judged.
+    assert_unbiased(log_errors(model, np.array([3, 5, 8]), 2000))
 
 
 def test_the_quadratic_alone_would_be_caught(monkeypatch):
@@ -68,7 +69,7 @@ def test_every_remainder_in_the_ball_is_within_its_rows_rate():
     """Each row is tried at the move that changes its linear predictor most, in either direction."""
     data, options = simulate("poisson", "log", n=6000)
     spec = bg.Model("y ~ exp(3 * x) + g", data, weights="w", **options)._spec
-    target = EstimatedPosterior(spec, regions(spec)[0], np.random.default_rng(0))
+    target = EstimatedPosterior.around(spec, regions(spec)[0], np.random.default_rng(0))
     for thinned in target._blocks.gather(""):
         block, rates = thinned.block, thinned._rates
         mean = np.exp(block.X @ target._ball.gamma)
@@ -191,3 +192,20 @@ def test_a_family_with_its_own_density_reads_every_row():
     assert sampler_of(model.fit(seed=1)) == "independence"
     with pytest.raises(bg.InputError, match="does not suit"):
         model.fit(sampler="subsampled")
+
+
+@pytest.mark.parametrize(
+    ("family", "formula", "prior"),
+    [("bernoulli", "y ~ x + (1 | site)", None), ("negative_binomial", "y ~ s(x, k=5) + g", bg.Ridge())],
+)
+def test_learnt_priors_have_the_posterior_that_hmc_finds_from_all_rows(family, formula, prior):
+    """One of the eight sites has four rows, so its effect is far from normal, and its rows are always read."""
+    data, options = simulate(family, "logit" if family == "bernoulli" else "log", n=3000)
+    data["site"] = np.where(np.arange(3000) < 4, 7, np.arange(3000) % 7)
+    model = bg.Model(formula, data, prior=prior, **options)
+    fit = model.fit(seed=1, sampler="subsampled")
+    assert sampler_of(fit) == "subsampled"
+    ours, theirs = fit.summary(), model.fit(seed=2, sampler="hmc").summary()
+    assert_array_less(np.abs(ours["mean"] - theirs["mean"]), 4.5 * np.hypot(ours["mcse"], theirs["mcse"]))
+    least_ess = min(ours["ess_tail"].min(), theirs["ess_tail"].min())
+    assert_array_less(np.abs(np.log(ours["sd"] / theirs["sd"])), 4.5 * np.sqrt(2 / least_ess))

@@ -10,10 +10,27 @@ from .loop import Lanes, Row, Tile, row_loop
 from .special import LOG_ROOT_TWO_PI, ROOT_HALF, log_ndtr, log_rising, softplus, stirling_remainder
 
 
-@inner
-def logistic(data: Array, eta: Lanes, first: Lanes, second: Lanes, shared: Any) -> Row:
-    bend, success, _ = softplus(eta)
-    return data[0] * eta - data[1] * bend, data[0] - data[1] * success, 0.0, 0.0
+@compiled
+def logistic(tile: Tile) -> None:
+    """The successes and the trials. A logarithm would double a row's cost, so rows of one trial share that of a product.
+
+    Each factor is at most 2, so a tile's product cannot overflow.
+    """
+    eta, total = lanes(tile.inputs[0]), lanes(tile.total)[0]
+    product = 0 * total + 1
+    for i in range(len(tile.weights)):
+        successes, trials = tile.weights[i] * tile.data[i, 0], tile.weights[i] * tile.data[i, 1]
+        small = math.exp(-abs(eta[i]))
+        if tile.with_value:
+            total += successes * eta[i] - trials * max(eta[i], 0.0)
+            if trials == 1:
+                product *= 1 + small
+            else:
+                total -= trials * math.log1p(small)
+        is_positive = 0.5 + math.copysign(0.5, eta[i])
+        eta[i] = successes - trials * max(is_positive, small) / (1 + small)
+    if tile.with_value:
+        lanes(tile.total)[0] = total - math.log(product)
 
 
 @inner
@@ -117,7 +134,7 @@ def softmax(tile: Tile) -> None:
             lanes(tile.inputs[k])[i] = (weight if k == own else 0.0) - share * lanes(tile.inputs[k])[i]
 
 
-BINOMIAL = {"logit": row_loop(1, logistic), "probit": row_loop(1, probit), "cloglog": row_loop(1, cloglog)}
+BINOMIAL = {"logit": logistic, "probit": row_loop(1, probit), "cloglog": row_loop(1, cloglog)}
 BETA = row_loop(2, beta, of_beta_shape)
 BETA_BINOMIAL = row_loop(2, beta_binomial, of_trials)
 ORDINAL = {"logit": row_loop(3, ordered_logit, of_width), "probit": row_loop(3, ordered_probit)}

@@ -138,7 +138,7 @@ def plain(spec: Specification, region: Region, target: Target) -> Coordinates:
 def _transported(spec: Specification, region: Region, most_cost: float) -> Coordinates:
     layout, working_model = spec.layout, smoothed(spec.density, region.mode, spec.null.link_scale)
     target = Transported(spec.density, Conditional(working_model, most_cost))
-    warp, of_theta = _for_theta(spec, region, target.dim)
+    warp, of_theta = for_theta(spec, region, target.dim)
     count = min(layout.n_common, MOST_WHITENED_COEFFICIENTS)
 
     slopes = np.zeros((layout.n_theta, spec.density.size))
@@ -167,7 +167,7 @@ def _response_to_extras(spec: Specification, target: Transported, region: Region
 def _saturated(spec: Specification, region: Region) -> Coordinates:
     target = Saturated(spec, region.mode.theta)
     location = Location(target.forward, own=slice(1), theirs=slice(spec.layout.n_common, None))
-    warp, of_theta = _for_theta(spec, region, target.dim)
+    warp, of_theta = for_theta(spec, region, target.dim)
     count = spec.layout.n_common
     whitening = Whitening(np.append(of_theta.centre, np.zeros(count)), block_diag(of_theta.scale, np.eye(count)))
     return Coordinates(target, warp, whitening, location, target.forward, target.backward)
@@ -177,11 +177,11 @@ def collapsed(spec: Specification, region: Region, rng: np.random.Generator) -> 
     """Coordinates for θ alone, where the coefficients can be integrated out, and then drawn directly given θ."""
     target, location = Collapsed(spec.density, region.mode), Location(_unchanged, slice(None), slice(None), True)
     return Coordinates(
-        target, *_for_theta(spec, region, target.dim), location, lambda theta: target.with_coefficients(theta, rng)
+        target, *for_theta(spec, region, target.dim), location, lambda theta: target.with_coefficients(theta, rng)
     )
 
 
-def _for_theta(spec: Specification, region: Region, dim: int) -> tuple[Warp, Whitening]:
+def for_theta(spec: Specification, region: Region, dim: int) -> tuple[Warp, Whitening]:
     """A warp of points that begin with θ, and the whitening of that part. A log sd is stretched or else softened."""
     return softened(approximation(spec, region, theta_only=True), spec.layout.log_sds, dim)
 
