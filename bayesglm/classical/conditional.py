@@ -42,12 +42,18 @@ class Conditional:
         return result[0] + self.basis.log_determinant
 
     def b(self, theta: Array, u: Array) -> Array:
+        return self.b_from_w(self.w(theta, u))
+
+    def b_from_w(self, w: Array) -> Array:
+        return self.model.origin + self.basis.b(w)
+
+    def w(self, theta: Array, u: Array) -> Array:
         def of_pack(workings: Workings, u: Array) -> Array:
             w = np.empty(u.shape)
             transport.to_coefficients(self.guide, workings, u, w)
             return w
 
-        return self.model.origin + self.basis.b(self._by_pack(of_pack, theta, u))
+        return self._by_pack(of_pack, theta, u)
 
     def u(self, theta: Array, b: Array) -> Array:
         """The inverse of `b`."""

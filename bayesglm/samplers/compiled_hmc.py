@@ -27,16 +27,25 @@ class CompiledHMC(SplitHMC):
         self._streams, self._rooms = rng.spawn(n_packs), [target.new_room() for _ in range(n_packs)]
         super().__init__(target, whitening, chains, rng)
 
+    def _positions(self, count: int, tick: Tick) -> tuple[Array, Array, dict[str, Array]]:
+        """The draws are y and the coefficients w, which `Transported.from_w` takes to the posterior's own points."""
+        y_and_w, _, stats = self._run(count, tick, with_gradients=False)
+        assert isinstance(self._whitening, Sheared)
+        return y_and_w, self._whitening.log_jacobian_at(y_and_w), stats
+
     def _run(self, count: int, tick: Tick, with_gradients: bool) -> tuple[Array, Array, dict[str, Array]]:
         dim, n_packs = self._target.dim, len(self._rooms)
         phases = [tuple(Phase.empty(dim) for _ in range(3)) for _ in range(n_packs)]
-        state = packed(np.column_stack([self._state.log_density, self._state.z, self._state.gradient]))
-        for (current, *_), pack in zip(phases, state, strict=True):
-            current.log_density[...], current.vectors[0], current.vectors[2] = np.split(pack, [1, 1 + dim])
+        z, gradient = self._state.z, self._state.gradient
+        vectors = [packed(part) for part in (z, z, gradient, self._transported.to_w(self._whitening.points(z)))]
+        for pack, ((current, *_), log_density) in enumerate(
+            zip(phases, packed(self._state.log_density[:, None]), strict=True)
+        ):
+            current.log_density[...], current.vectors[...] = log_density, [part[pack] for part in vectors]
 
         by_draw = (n_packs * LANES, count)
         history = History(
-            z=np.empty((*by_draw, dim)),
+            positions=np.empty((*by_draw, dim)),
             gradients=np.empty((*by_draw, dim if with_gradients else 0)),
             log_densities=np.empty(by_draw),
             acceptances=np.empty(by_draw),
@@ -49,12 +58,12 @@ class CompiledHMC(SplitHMC):
             list(parallel_map(partial(self._spell, phases, history, draws), range(n_packs)))
             tick(self.chains * (draws.stop - draws.start))
 
-        vectors = np.array([current.vectors for current, *_ in phases])
-        z, gradient = (unpacked(vectors[:, part], self.chains) for part in (0, 2))
-        z_history, gradients, lp, acceptances, divergences, energies = (part[: self.chains] for part in history)
+        ends = np.array([current.vectors for current, *_ in phases])
+        z, gradient = (unpacked(ends[:, part], self.chains) for part in (0, 2))
+        positions, gradients, lp, acceptances, divergences, energies = (part[: self.chains] for part in history)
         self._state = State(z, lp[:, -1], gradient)
         stats = {"lp": lp, "acceptance_rate": acceptances, "diverging": divergences, "energy": energies}
-        return z_history, gradients, stats
+        return positions, gradients, stats
 
     def _spell(self, phases: list[tuple[Phase, ...]], history: History, draws: slice, pack: int) -> None:
         rng, count, dim = self._streams[pack], draws.stop - draws.start, self._target.dim

@@ -113,7 +113,6 @@ class GivenTheta:
 
     def log_density(self, points: Array) -> Array:
         value = self._estimated.log_density(self.forward(points))
-        self.cost = self._estimated.cost + self._conditional.cost
         return finite_or_impossible(value + self._conditional.log_jacobian(points[:, : self._n_theta]))
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:

@@ -100,11 +100,16 @@ class SplitHMC:
         self._warm_up()
 
     def draw(self, count: int, tick: Tick) -> Draws:
-        z, _, stats = self._run(count, tick, with_gradients=False)
+        points, log_jacobian, stats = self._positions(count, tick)
         self._divergences += stats["diverging"].sum()
-        lp = stats["lp"] - self._whitening.log_jacobian(z)
+        lp = stats["lp"] - log_jacobian
+        return Draws(points, stats | {"lp": lp, "n_steps": np.full(lp.shape, self.steps)})
+
+    def _positions(self, count: int, tick: Tick) -> tuple[Array, Array, dict[str, Array]]:
+        """Make some draws. Return their points, the whitening's log Jacobian there, and their statistics."""
+        z, _, stats = self._run(count, tick, with_gradients=False)
         points = in_batches(self._whitening.points, z.reshape(-1, z.shape[-1]), 1 + CACHED_NUMBERS // z.shape[-1])
-        return Draws(points.reshape(z.shape), stats | {"lp": lp, "n_steps": np.full(z.shape[:2], self.steps)})
+        return points.reshape(z.shape), self._whitening.log_jacobian(z), stats
 
     def doubt(self) -> str | None:
         return f"{self._divergences} trajectories diverged" if self._divergences else None

@@ -50,14 +50,17 @@ class Target(NamedTuple):
 
 
 class Phase(NamedTuple):
-    """A pack of chains: z, the momentum and the gradient in z, as the first axis of `vectors`, and the log density."""
+    """A pack of chains. The first axis of `vectors` has z, the momentum, the gradient in z, and y followed by w.
+
+    w are the coefficients (`linalg/common_basis.py`). A trajectory finds them anyway, so a draw need not do so again.
+    """
 
     vectors: Array
     log_density: Array
 
     @classmethod
     def empty(cls, dim: int) -> "Phase":
-        return cls(np.empty((3, dim, LANES)), np.empty((1, LANES)))
+        return cls(np.empty((4, dim, LANES)), np.empty((1, LANES)))
 
 
 class Chance(NamedTuple):
@@ -69,9 +72,9 @@ class Chance(NamedTuple):
 
 
 class History(NamedTuple):
-    """What those transitions leave, shaped (lanes, transitions, ...). The gradients may be left out."""
+    """What those transitions leave, shaped (lanes, transitions, ...)."""
 
-    z: Array
+    positions: Array  # z if there is room for gradients, as in the warm-up, and otherwise y and w
     gradients: Array
     log_densities: Array
     acceptances: Array
@@ -156,6 +159,9 @@ def _trajectory(target: Target, kernel: Any, start: Phase, end: Phase, angles: A
         _chain_rule(target, end.vectors[0], end.vectors[2])
     for i in range(dim):
         momentum[i] = -momentum[i] - 0.5 * angle * (in_z[i] + z[i])
+    n_theta = dim - len(target.room.w)
+    for i in range(dim):
+        lanes(end.vectors[3])[i] = lanes(target.point)[i] if i < n_theta else lanes(target.room.w)[i - n_theta]
 
     lanes(room)[0] = _energy(start)
     lanes(room)[1] = _energy(end) - lanes(room)[0]
@@ -177,11 +183,9 @@ def _failed(bounded: bool, error: float) -> bool:
 @inner
 def _move(source: Phase, current: Phase, lane: int) -> None:
     current.log_density[0, lane] = source.log_density[0, lane]
-    for i in range(current.vectors.shape[1]):
-        current.vectors[0, i, lane], current.vectors[2, i, lane] = (
-            source.vectors[0, i, lane],
-            source.vectors[2, i, lane],
-        )
+    for part in (0, 2, 3):
+        for i in range(current.vectors.shape[1]):
+            current.vectors[part, i, lane] = source.vectors[part, i, lane]
 
 
 @inner
@@ -217,7 +221,7 @@ def transitions(
     target: Target, kernel: Any, phases: tuple[Phase, ...], steps: int, chance: Chance, history: History, room: Array
 ) -> None:
     """The first of the `phases` is the chains' state. The other two, and `room`, are for working in."""
-    current, bounded = phases[0], target.bounded
+    current, bounded, recorded = phases[0], target.bounded, 0 if history.gradients.shape[2] else 3
     for t in range(len(chance.angles)):
         for i in range(current.vectors.shape[1]):
             lanes(current.vectors[1])[i] = lanes(chance.momenta[t])[i]
@@ -232,7 +236,7 @@ def transitions(
 
         for lane in range(LANES):
             history.log_densities[lane, t] = current.log_density[0, lane]
-            for i in range(history.z.shape[2]):
-                history.z[lane, t, i] = current.vectors[0, i, lane]
+            for i in range(history.positions.shape[2]):
+                history.positions[lane, t, i] = current.vectors[recorded, i, lane]
             for i in range(history.gradients.shape[2]):
                 history.gradients[lane, t, i] = current.vectors[2, i, lane]

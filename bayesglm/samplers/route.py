@@ -5,7 +5,7 @@ right to within a factor of two or so, since where two routes are that close eit
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import cycle, islice
 
@@ -241,7 +241,7 @@ class Router:
             self._coordinates = self._folded(self._of_each_region)
         is_simple = not learnt and len(self._regions) == 1 and not self._jumps
         if is_simple and (compiled := coordinates.for_compiled_chains(self._spec, self._regions[0])):
-            yield compiled.of_the_posterior(_chains_in(compiled, self._chains or LOCK_STEP_CHAINS, self._rng))
+            yield _chains_in(compiled, self._chains or LOCK_STEP_CHAINS, self._rng)[1]
         hmc, of_the_posterior = self._warmed_up_hmc()
         yield of_the_posterior
         while hmc.doubt() and hmc.slow_down():
@@ -253,8 +253,7 @@ class Router:
         if self._jumps:
             jumping = JumpingHMC(self._density, self._jumps, self._of_each_region, self._folded, chains, self._rng)
             return jumping, jumping
-        hmc = _chains_in(self._coordinates, chains, self._rng)
-        return hmc, self._coordinates.of_the_posterior(hmc)
+        return _chains_in(self._coordinates, chains, self._rng)
 
     def _nuts(self) -> Iterator[Sampler]:
         density, acceptance = PymcDensity(self._spec, compiled=True), NUTS_ACCEPTANCE
@@ -272,10 +271,13 @@ class Router:
             yield found.of_the_posterior(chains(CAUTIOUS_NUTS_ACCEPTANCE))
 
 
-def _chains_in(found: Coordinates, chains: int, rng: np.random.Generator) -> SplitHMC:
-    if isinstance(found.target, Transported) and found.target.likelihood and isinstance(found.whitening, Sheared):
-        return CompiledHMC(found.target, found.whitening, chains, rng)
-    return SplitHMC(found.target, found.whitening, chains, rng)
+def _chains_in(found: Coordinates, chains: int, rng: np.random.Generator) -> tuple[SplitHMC, Sampler]:
+    target = found.target
+    if isinstance(target, Transported) and target.likelihood and isinstance(found.whitening, Sheared):
+        compiled = CompiledHMC(target, found.whitening, chains, rng)
+        return compiled, replace(found, complete=target.from_w).of_the_posterior(compiled)
+    hmc = SplitHMC(target, found.whitening, chains, rng)
+    return hmc, found.of_the_posterior(hmc)
 
 
 def _worth_folding(regions: list[Region]) -> list[Region]:

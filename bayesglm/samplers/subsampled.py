@@ -89,6 +89,7 @@ def _with_learnt_priors(spec: Specification, region: Region, rng: np.random.Gene
     conditional = Conditional(WorkingModel.about(density, mode.theta, mode.b))
     centre = density.points(mode.theta[None], mode.b[None])[0]
     estimated = EstimatedPosterior(spec, centre, _widest_moves(spec, region, conditional), rng)
+    estimated.approximate_log_density(centre[None])  # This pass finds what a proposal costs.
     given_theta = GivenTheta(estimated, density, conditional)
 
     warp, whitening = for_theta(spec, region, layout.dim)

@@ -85,7 +85,10 @@ class Sheared(Whitening):
         return np.concatenate([super().whiten(leading), (rest - self._means(y)) / self._spreads(y)], axis=-1)
 
     def log_jacobian(self, z: Array) -> Array:
-        return (self._y(z) - self.origin) @ self.growth @ self.sizes
+        return self.log_jacobian_at(self._y(z))
+
+    def log_jacobian_at(self, points: Array) -> Array:
+        return (points[..., : len(self.origin)] - self.origin) @ self.growth @ self.sizes
 
     @property
     def log_volume(self) -> float:

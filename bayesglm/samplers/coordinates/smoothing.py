@@ -15,6 +15,9 @@ from ...posterior.density import Posterior
 
 ROUNDS, NODES = 6, 7
 WIDEST = 1.5  # in units of the link's scale; further out, an exponential's average is all tail
+NARROW = (
+    0.1  # in the same units. With a smaller mean spread, the averages are within about 1% of the values at the mode.
+)
 
 
 def smoothed(posterior: Posterior, mode: Mode, link_scale: float) -> WorkingModel:
@@ -47,6 +50,8 @@ def smoothed(posterior: Posterior, mode: Mode, link_scale: float) -> WorkingMode
         mean = origin + factor.inverse_times((latest.score + latest.prior_gradient)[None])[0]
         sds = np.sqrt(np.einsum("aai->ai", columns.predictor_covariances(block, inverse)))
         sds = np.minimum(sds, WIDEST * family.predictor_units(link_scale)[:, None])
+        if np.mean(sds / family.predictor_units(link_scale)[:, None]) < NARROW:
+            break
         new_weights, new_score = averaged(predictor(mean) + nodes[:, :, None] * sds[:, None], shares)
         if not np.isfinite(new_weights.sum() + new_score.sum()):
             return at_the_mode

@@ -19,7 +19,7 @@ from ...compute.lanes import LANES, packed, unpacked
 from ...compute.threads import in_batches
 from ...compute.tracing import recorded
 from ...posterior.density import Posterior
-from ..base import Warp
+from ..base import CACHED_NUMBERS, Warp
 from . import density_kernels
 from .density_kernels import CommonPart, Density, Room
 from .stretch import Stretch
@@ -152,3 +152,19 @@ class Transported:
             return np.hstack([theta, self._conditional.u(theta, b)])
 
         return in_batches(of_batch, points, self._conditional.batch)
+
+    # The coefficients w, which compiled chains record in place of u.
+
+    def to_w(self, points: Array) -> Array:
+        """From y and u, to y and w."""
+        y, u = np.split(points, [self._layout.n_theta], axis=1)
+        return np.hstack([y, self._conditional.w(self._warp.forward(y), u)])
+
+    def from_w(self, points: Array) -> Array:
+        """From θ and w, to the posterior's own points."""
+
+        def of_batch(points: Array) -> Array:
+            theta, w = np.split(points, [self._layout.n_theta], axis=1)
+            return self._posterior.points(theta, self._conditional.b_from_w(w))
+
+        return in_batches(of_batch, points, 1 + CACHED_NUMBERS // self.dim)
