@@ -14,6 +14,7 @@ from ..compute.arrays import Array
 from .cholesky import Pattern, filled
 
 LEAST_CORNER = 200  # From this size LAPACK factors a dense corner faster than the sparse code does.
+NEARLY_FULL = 0.3  # of a column. The columns after it soon fill, as each one eliminated links all its rows.
 
 # Costs are in the floating-point operations of a dense matrix product that would take as long.
 UPDATE_COST = 6  # of one multiplication and subtraction, in one lane of a pack
@@ -46,6 +47,7 @@ class Plan:
         pattern = filled(lower.indptr.astype(np.int64), lower.indices.astype(np.int64), int(min(most_entries, size**2)))
         if pattern is None:
             return None
+        pattern = _with_corner_filled(pattern)
         full = np.diff(pattern.starts) == np.arange(size, 0, -1)
         corner = int(full.sum())  # A full column fills all the later ones.
         return cls(order, pattern, size - corner if corner >= LEAST_CORNER else size)
@@ -78,6 +80,19 @@ class Plan:
     def cost(self) -> float:
         """Of factoring one matrix."""
         return ALONE * self._sparse_cost(self.head) + (self.size - self.head) ** 3 / 3
+
+
+def _with_corner_filled(pattern: Pattern) -> Pattern:
+    """Fill in a large corner that is nearly full already, since dense arithmetic is many times quicker."""
+    counts = np.diff(pattern.starts)
+    heights = np.arange(len(counts), 0, -1)
+    is_nearly_full = (counts >= NEARLY_FULL * heights) & (heights >= LEAST_CORNER)
+    if not is_nearly_full.any():
+        return pattern
+    head = int(np.argmax(is_nearly_full))
+    starts = np.append(0, np.cumsum(np.append(counts[:head], heights[head:])))
+    rows = np.append(pattern.rows[: pattern.starts[head]], head + np.triu_indices(heights[head])[1])
+    return Pattern(starts.astype(pattern.starts.dtype), rows.astype(pattern.rows.dtype))
 
 
 def _positions(order: Array) -> Array:
