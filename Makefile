@@ -29,6 +29,9 @@ notebooks: .venv/.dev
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.point_estimates
+	$(BIN)/python -m benchmarks.nutpie_rates
+	$(BIN)/python -m benchmarks.large_groups
+	$(BIN)/python -m benchmarks.first_fit
 	$(BIN)/python -m benchmarks.neighbours
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.shrinkage

@@ -191,3 +191,69 @@ CASES |= {
         {"mgcv": f"gam({WELLS}, binomial, data, method = 'REML')"},
     ),
 }
+
+
+def in_mgcv(source, formula, family, law):
+    return Case(public(source), formula, {"family": family}, {"mgcv": f"gam({formula}, {law}, data, method = 'REML')"})
+
+
+def smooths(*columns):
+    return " + ".join(f"s({column})" for column in columns)
+
+
+MELANOMA = "deaths ~ uvb + offset(log(expected)) + (uvb | nation) + (1 | region)"
+VISITS, FLCHAIN = "visits ~ hospital + health + chronic + school", "Surv(I(futime + 1), death) ~ age + sex + kappa"
+# Models as applied papers have them, which the headline is about.
+ORDINARY = {
+    "immunisation": mixed(
+        public("mlmRev/guImmun"), "immun ~ kid2p + rural + pcInd81 + (1 | comm) + (1 | mom)", "bernoulli"
+    ),
+    "ohio": mixed(public("geepack/ohio"), "resp ~ age + smoke + (1 | id)", "bernoulli"),
+    "contraception": mixed(
+        public("mlmRev/Contraception"), "use ~ age + urban + C(livch) + (1 | district)", "bernoulli"
+    ),
+    "searches": mixed(public("carData/MplsStops"), "personSearch ~ problem + lat + (1 | neighborhood)", "bernoulli"),
+    "melanoma": mixed(public("mlmRev/Mmmec"), MELANOMA, "poisson"),
+    "ticks": mixed(public("lme4/grouseticks"), "TICKS ~ C(YEAR) + cHEIGHT + (1 | BROOD) + (1 | LOCATION)", "poisson"),
+    "stay": mixed(public("COUNT/medpar"), "los ~ hmo + white + C(type) + (1 | provnum)", "negative_binomial"),
+    "schools": mixed(public("mlmRev/ScotsSec"), "attain ~ verbal * sex + (1 | primary) + (1 | second)", "gaussian"),
+    "growth": mixed(public("mlmRev/egsingle"), "math ~ year + (year | childid) + (year | schoolid)", "gaussian"),
+    "chicks-student": in_glmmtmb(
+        "datasets/ChickWeight", "weight ~ Time * C(Diet) + (Time | Chick)", "student_t", "t_family"
+    ),
+    "soup": Case(
+        public("ordinal/soup"),
+        "SURENESS ~ PROD + (1 | RESP)",
+        {"family": "ordinal"},
+        {"ordinal": "clmm(factor(SURENESS) ~ PROD + (1 | RESP), data = data)"},
+    ),
+    "visits-zinb": in_glmmtmb("AER/NMES1988", [VISITS, "zero ~ chronic"], "zero_inflated_negative_binomial", "nbinom2"),
+    "trips-hurdle": in_glmmtmb(
+        "AER/RecreationDemand",
+        ["trips ~ quality + ski + income", "zero ~ quality + income"],
+        "hurdle_negative_binomial",
+        "truncated_nbinom2",
+    ),
+    "boston-smooths": in_mgcv(
+        "MASS/Boston", f"medv ~ {smooths('lstat', 'rm', 'dis', 'nox', 'crim', 'age')}", "gaussian", "gaussian"
+    ),
+    "pima-smooths": in_mgcv(
+        "MASS/Pima.te", f"type ~ {smooths('glu', 'bp', 'skin', 'bmi', 'ped', 'age')}", "bernoulli", "binomial"
+    ),
+    "smooth-and-group": Case(
+        lambda: from_r("mlmRev", "Contraception").assign(district=lambda women: "d" + women.district.astype(str)),
+        "use ~ s(age) + urban + (1 | district)",
+        {"family": "bernoulli"},
+        {"mgcv": "gam(use ~ s(age) + urban + s(district, bs = 're'), binomial, data, method = 'REML')"},
+    ),
+    "mcycle-sigma": Case(
+        public("MASS/mcycle"),
+        ["accel ~ s(times, k=20)", "sigma ~ s(times)"],
+        {},
+        {"mgcv": "gam(list(accel ~ s(times, k = 20), ~ s(times)), gaulss(), data)"},
+    ),
+    "flchain-cox": Case(
+        public("survival/flchain"), FLCHAIN, {"family": "proportional_hazards"}, {"survival": f"coxph({FLCHAIN}, data)"}
+    ),
+}
+CASES = ORDINARY | CASES

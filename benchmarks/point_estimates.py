@@ -29,7 +29,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .estimate_cases import CASES
+from .estimate_cases import CASES, ORDINARY
 from .memory import peak_mb
 from .timing import print_header, print_row, wants_more, warm_fits
 
@@ -103,5 +103,9 @@ if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(CASES):
         sys.exit(f"There is no case {', '.join(sorted(unknown))}. Choose from {', '.join(CASES)}.")
     print_header(["case", "rows", "bayesglm (s)", "worst ESS", "sampler", "peak MB", "R (s)", "ratio"])
+    rows = {}
     for name in sys.argv[1:] or CASES:
-        print_row(measure(name))
+        print_row(rows.setdefault(name, measure(name)))
+    for kind, names in (("ordinary", ORDINARY), ("all", CASES)):
+        if ratios := [float(row[-1]) for name, row in rows.items() if name in names and row[-1]]:
+            print(f"{len(ratios)} cases ({kind}): median ratio {np.median(ratios):.1f}, worst {max(ratios):.1f}")

@@ -40,7 +40,7 @@ def one_fit(formula, data, options, seed):
 
 
 def warm_fits(formula, data, options, most):
-    """The median time and the worst ESS. The first fit is discarded, unless it is so slow that a cold start is slight."""
+    """The median time and the worst ESS. The first fit counts only if it is so slow that a cold start is slight."""
     first = one_fit(formula, data, options, seed=0)
     fits = [first] if first.seconds > SLOW_FIT else []
     while wants_more([fit.seconds for fit in fits], most):

@@ -12,9 +12,10 @@ from .special import LOG_ROOT_TWO_PI, ROOT_HALF, log_ndtr, log_rising, softplus,
 
 @compiled
 def logistic(tile: Tile) -> None:
-    """The successes and the trials. A logarithm would double a row's cost, so rows of one trial share that of a product.
+    """The data are the successes and the trials.
 
-    Each factor is at most 2, so a tile's product cannot overflow.
+    A logarithm would double a row's cost, so rows of one trial share that of a product. Each factor is at most 2, so a
+    tile's product cannot overflow.
     """
     eta, total = lanes(tile.inputs[0]), lanes(tile.total)[0]
     product = 0 * total + 1
