@@ -51,7 +51,9 @@ LEAST_ACCEPTANCE = 0.35
 LEAST_ACCEPTANCE_IF_HMC_IS_SLOW = 0.12
 
 # The signs of a heavy tail in the importance ratios. A weight is a ratio as a share of their sum.
-MOST_PARETO_K = 0.7  # the usual limit, from Vehtari, Simpson, Gelman, Yao and Gabry, arXiv 1507.02646
+# Beyond this Pareto k the ratios have no variance, and a chain's error can be many times what its ESS suggests. The
+# usual limit of 0.7 is for ratios that are smoothed, as in LOO, and a Metropolis step smooths nothing.
+MOST_PARETO_K = 0.5
 HARMLESS_MULTIPLE, HARMLESS_WEIGHT = 10, 0.002  # A weight within this multiple of the mean, or this small, is no risk.
 DOMINANT_WEIGHT = 0.1  # One point with more of the weight than this is enough evidence, whatever k is.
 
