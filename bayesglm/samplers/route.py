@@ -50,6 +50,7 @@ STEPS_IF_PLAIN = 8  # A plain model comes to HMC only if independence proposals 
 COMPILED_SHARE = 0.4  # what compiled chains take of the time that their operations would take in NumPy
 CALLS_IN_A_SWEEP = 6  # of a Gibbs sampler under least squares; any other likelihood needs `THINNING` times as many
 THINNING = 20
+NUTS_GRADIENTS = 1e6  # on a posterior that is hard enough to need it
 LEAST_ROWS_PER_COLUMN = 2  # With fewer, sigma and the coefficients of a plain model make a funnel.
 LAST_RESORT = np.inf
 
@@ -145,16 +146,18 @@ class Router:
         of_factor = self._layout.n_common**3 if not self._layout.learnt else self._density.cost
         return ITERATIONS * calls * (CALL_COST + CHAINS * of_factor)
 
-    def _cost_of_hmc(self) -> float:
+    def _cost_of_hmc(self) -> float | None:
         spec, density = self._spec, self._density
         if not self._layout.learnt:
             too_few_rows = spec.basis.total_weight < LEAST_ROWS_PER_COLUMN * self._layout.n_common
             if self._family.least_squares and too_few_rows:
                 return LAST_RESORT
             return ITERATIONS * STEPS_IF_PLAIN * (CALL_COST + LOCK_STEP_CHAINS * 2 * density.cost)
-        of_gradient = density.cost + FACTORISATIONS * min(density.factor_cost, coordinates.affordable_factor(spec))
+        of_local_scales = len(self._layout.local_places) ** 3  # Their slopes make a full block, which no guide thins.
+        of_factor = max(min(density.factor_cost, coordinates.affordable_factor(spec)), of_local_scales)
         steps = STEPS_IF_LOCAL_SCALES if self._layout.has_local_scales else STEPS_IF_TRANSPORTED
-        return ITERATIONS * steps * LOCK_STEP_CHAINS * of_gradient * COMPILED_SHARE
+        cost = ITERATIONS * steps * LOCK_STEP_CHAINS * (density.cost + FACTORISATIONS * of_factor) * COMPILED_SHARE
+        return cost if cost < NUTS_GRADIENTS * (CALL_COST + 2 * density.cost) else None
 
     # The samplers.
 

@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 
 import bayesglm as bg
 from bayesglm.samplers.gibbs.polya_gamma import polya_gamma
+from bayesglm.samplers.route import Router
 
 
 def simulated(family, rows, columns):
@@ -184,3 +185,12 @@ def test_overdispersion_is_named_under_shrinkage():
     X, rng = simulated("poisson", 150, 5)[0], np.random.default_rng(1)
     with pytest.warns(bg.DataWarning, match="dispers"):
         bg.Model.from_arrays(X, rng.negative_binomial(0.5, 0.025, 150), family="poisson", prior=bg.Ridge()).fit(seed=1)
+
+
+@pytest.mark.parametrize(("family", "methods"), [("gaussian", ["gibbs", "nuts"]), ("categorical", ["nuts"])])
+def test_a_wide_horseshoe_is_never_sent_to_hmc_whose_factor_would_be_full(family, methods):
+    rng = np.random.default_rng(1)
+    X, y = rng.standard_normal((50, 600)), rng.integers(3, size=50)
+    router = Router(bg.Model.from_arrays(X, y, family=family, prior=bg.Horseshoe())._spec, [], "auto", None, rng)
+    suited = [route for route in router._table() if route.suits]
+    assert [route.method for route in router._cheapest_first(suited)] == methods

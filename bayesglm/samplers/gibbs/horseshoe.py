@@ -32,6 +32,7 @@ MOST_BLOCK_CHANCE = 0.2
 class HorseshoeMoves:
     def __init__(self, A: Array, shrinkage: Shrinkage, locations: Array) -> None:
         self._global_prior, self._shrunk, self._A, self._squares = shrinkage.global_prior, shrinkage.is_shrunk, A, A**2
+        self._sums_of_squares = self._squares.sum(axis=0)
         local_of = np.where(self._shrunk, np.cumsum(self._shrunk) - 1, -1)
         farthest = max(FARTHEST / shrinkage.global_prior.scale, FARTHEST)
         self._design = Design(np.ascontiguousarray(A.T), local_of, np.ascontiguousarray(locations), float(farthest))
@@ -59,6 +60,7 @@ class HorseshoeMoves:
 
     def _chains(self, x: Array, scales: Array, normal: NormalModel) -> Chains:
         weights, logs = normal.weights * np.ones(len(self._A)), ScaleParts.of(scales)
+        differ_by_row = normal.weights.shape[1] > 1
         return Chains(
             coefficients=x.copy(),
             global_scales=np.exp(logs.of_global[:, 0]),
@@ -67,18 +69,13 @@ class HorseshoeMoves:
             precisions=np.ascontiguousarray(normal.precisions),
             residuals=normal.response - x @ self._design.columns,
             weights=weights,
-            informations=weights @ self._squares,
+            informations=weights @ self._squares if differ_by_row else normal.weights * self._sums_of_squares,
         )
 
-    def spectrum(self, x: Array, scales: Array, normal: NormalModel) -> Array:
-        """With x integrated out, t has the covariance A D Aᵀ + I / k, where D holds the prior variances.
-
-        Return each chain's eigenvalues of A D Aᵀ, and t's departure from its mean along each eigenvector.
-        """
+    def covariances(self, x: Array, scales: Array, normal: NormalModel) -> Array:
+        """Each chain's prior covariance of A x, which is A D Aᵀ, where D holds the prior variances."""
         weighted = (self._A * sds for sds in self._prior_sds(self._chains(x, scales, normal)))
-        values, vectors = np.linalg.eigh([own @ own.T for own in weighted])
-        departures = np.vecmat(normal.response - self._A @ self._design.locations, vectors)
-        return np.stack([np.maximum(values, 0), departures], axis=1)
+        return np.array([own @ own.T for own in weighted])
 
     def coefficients(self, x: Array, scales: Array, normal: NormalModel, rng: np.random.Generator) -> Array:
         chains = self._chains(x, scales, normal)
@@ -113,17 +110,18 @@ class HorseshoeMoves:
         loc, each = self._design.locations, (chains.coefficients, chains.residuals, chains.weights)
         for x, residual, weights, sds in zip(*each, self._prior_sds(chains), strict=True):
             noise, root_weights = rng.standard_normal(len(loc)), np.sqrt(weights)
-            A, t = root_weights[:, None] * self._A, root_weights * (residual + self._A @ x)
+            response = residual + self._A @ x
             if self._in_rows:
-                weighted = A * sds
-                factor = cho_factor(weighted @ weighted.T + np.eye(len(A)), check_finite=False)
-                misfit = t - A @ loc - weighted @ noise + rng.standard_normal(len(A))
+                weighted = self._A * sds
+                factor = cho_factor(weighted @ weighted.T + np.diag(1 / weights), check_finite=False)
+                misfit = response - self._A @ loc - weighted @ noise + rng.standard_normal(len(weights)) / root_weights
                 x[:] = loc + sds * (noise + cho_solve(factor, misfit, check_finite=False) @ weighted)
             else:
+                A, t = root_weights[:, None] * self._A, root_weights * response
                 root = np.linalg.cholesky(A.T @ A + np.diag(sds**-2))
                 white = solve_triangular(root, t @ A + loc / sds**2, lower=True, check_finite=False)
                 x[:] = solve_triangular(root.T, white + noise, check_finite=False)
-            residual[:] = (t - A @ x) / root_weights
+            residual[:] = response - self._A @ x
 
 
 def _of_spikes(chains: Chains) -> Array:

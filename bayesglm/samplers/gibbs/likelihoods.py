@@ -7,6 +7,7 @@ likelihood. Each sampler here is a way to give them one.
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtrs
 
 from ...compute.arrays import Array
 from ...compute.blocks import joined
@@ -159,24 +160,27 @@ class WideLeastSquares(LeastSquares):
         """Move sigma and τ, which trade the noise between them."""
         state, (theta, scales) = self._state, np.split(self._state.theta, [self._scales.start], axis=1)
         residuals = normal.response - state.x @ self._A.T
+        departures = normal.response - self._A @ self._density.prior.loc
+        (sigma,) = self._layout.constants
 
-        def log_density(theta: Array, scales: Array, spectrum: Array) -> Array:
+        def log_density(theta: Array, scales: Array, covariances: Array) -> Array:
             """The likelihood's normal factor in the slopes is swapped for its integral over them."""
+            prior = self._shrinkage.global_prior.log_density(scales[:, 0]) + sigma.log_prior(theta)
             theta = np.hstack([theta, scales])
-            k, variances, departures = self._dispersion_ratio(theta), spectrum[:, 0], spectrum[:, 1]
-            swap = k * residuals**2 - np.log1p(k * variances) - departures**2 / (variances + 1 / k)
-            return self._log_likelihood(state.eta, theta) + self._layout.theta_log_prior(theta) + swap.sum(axis=1) / 2
+            k = self._dispersion_ratio(theta)[:, 0]
+            swap = k * np.vecdot(residuals, residuals) / 2 + list(map(_integrated, k, covariances, departures))
+            return self._log_likelihood(state.eta, theta) + prior + swap
 
         other = scales.copy()
         ScaleParts.of(other).of_global[...] += COLLAPSED_GLOBAL_STEP * self._rng.standard_normal((self.chains, 1))
         pair = np.stack([scales, other])
-        spectra = np.stack([self._moves.spectrum(state.x, scales, normal) for scales in pair])
+        covariances = np.stack([self._moves.covariances(state.x, scales, normal) for scales in pair])
         which, chain = np.zeros(self.chains, int), np.arange(self.chains)
-        here = log_density(theta, pair[0], spectra[0])
+        here = log_density(theta, pair[0], covariances[0])
         for step in COLLAPSED_STEPS:  # Each also proposes to switch between the two values of τ, half of the time.
             new_theta = theta + step * self._rng.standard_normal(theta.shape)
             proposed = self._rng.integers(2, size=self.chains)
-            there = log_density(new_theta, pair[proposed, chain], spectra[proposed, chain])
+            there = log_density(new_theta, pair[proposed, chain], covariances[proposed, chain])
             accepted = self._accepted(there - here)
             theta = np.where(accepted[:, None], new_theta, theta)
             which, here = np.where(accepted, proposed, which), np.where(accepted, there, here)
@@ -184,6 +188,13 @@ class WideLeastSquares(LeastSquares):
         theta = np.hstack([theta, scales])
         x = self._moves.coefficients(state.x, scales, replace(normal, weights=self._dispersion_ratio(theta)), self._rng)
         self._state = self._with_slopes(x, theta)
+
+
+def _integrated(k: float, covariance: Array, departures: Array) -> float:
+    """The log of the mean of exp(−k |departures − v|² / 2), where v is normal about zero with this covariance."""
+    root, failed = dpotrf((k * covariance + np.eye(len(covariance))).T, clean=False, overwrite_a=True)
+    white, _ = dtrtrs(root, departures, trans=1)
+    return -np.inf if failed else -k * (white @ white) / 2 - np.log(root.diagonal()).sum()
 
 
 class Auxiliary(Quadratic):
