@@ -18,6 +18,7 @@ STALLED = 1e-6  # a search that rounding stops within this still counts as conve
 
 QUADRATIC, REMEMBERED = 25.0, 5  # Within this decrement, so many past steps still tell of the present curvature.
 MOST_STEPS, MOST_HALVINGS = 500, 60
+PATIENCE = 10  # steps near the top in which the decrement must halve, or the derivatives are lost in their own noise
 LONGEST_LOG_STEP = 2.0  # in the log of a variance parameter, whose density is far from quadratic
 SHORT_LOG_STEP = 0.5  # Over a longer one the curvature changes too much for its average to be of use.
 LEAST_CURVATURE = 1e-12  # stands in for none at all, where the gradient too has vanished
@@ -62,9 +63,14 @@ def maximise[F: Factor](
     history: list[tuple[Array, Array]] = []
     if not here.finite:
         return Optimum(point, here, False)
+    values, decrements = [], []
     for _ in range(MOST_STEPS):
         if here.decrement < tolerance:
             return Optimum(point, here, True)
+        values.append(here.value)
+        decrements.append(here.decrement)
+        if _is_crawling(values, decrements):
+            return Optimum(point, here, here.decrement < STALLED)
         step = _corrected_step(here, history) if history else here.step
         for _ in range(MOST_HALVINGS):
             there = expand(point + step)
@@ -80,6 +86,12 @@ def maximise[F: Factor](
             history = [*history, (step, fall)][-REMEMBERED:] if step @ fall > 0 and here.decrement < QUADRATIC else []
         point, here = point + step, there
     return Optimum(point, here, False)
+
+
+def _is_crawling(values: list[float], decrements: list[float]) -> bool:
+    if len(values) <= PATIENCE or values[-1] - values[-PATIENCE - 1] > NEAR_THE_TOP:
+        return False
+    return min(decrements[-PATIENCE:]) > min(decrements[:-PATIENCE]) / 2
 
 
 def _corrected_step[F: Factor](here: Quadratic[F], history: list[tuple[Array, Array]]) -> Array:

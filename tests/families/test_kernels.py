@@ -39,7 +39,9 @@ MODELS = [
     ),
     *(("label ~ x", {"family": "ordinal", "link": link}) for link in ("logit", "probit")),
     *(("amount ~ x", {"family": family, "link": "log"}) for family in ("gamma", "inverse_gaussian", "weibull")),
-    *(("some_zeros ~ x", {"family": family}) for family in ("hurdle_gamma", "hurdle_lognormal")),
+    *(("some_zeros ~ x", {"family": family}) for family in ("hurdle_gamma", "hurdle_lognormal", "tweedie")),
+    (["some_zeros ~ x", "shape ~ z"], {"family": "tweedie"}),
+    ("I(some_zeros + 20) ~ x", {"family": "tweedie"}),  # whose series has its peak beyond the table
     ("label ~ x", {"family": "beta_binomial", "trials": "trials"}),
     ("label ~ x + z", {"family": "categorical"}),
     ("share ~ x", {"family": "beta"}),

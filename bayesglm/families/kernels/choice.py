@@ -29,6 +29,7 @@ from ..partial import is_followed
 from ..poisson import Poisson
 from ..proportional_hazards import ProportionalHazards
 from ..student_t import StudentT
+from ..tweedie import Tweedie
 from ..varying import Varying
 from ..weibull import Weibull
 from ..zeros import (
@@ -39,7 +40,7 @@ from ..zeros import (
     ZeroInflatedNegativeBinomial,
     ZeroInflatedPoisson,
 )
-from . import amounts, classes, counts
+from . import amounts, classes, compound, counts
 
 COUNTS = {
     Poisson: counts.POISSON,
@@ -137,6 +138,8 @@ def _of_exact_rows(family: General, block: Block, link: str) -> RowKernel | None
             return RowKernel(amounts.GAMMA, _data(np.log(y)))
         case InverseGaussian(), "log":
             return RowKernel(amounts.INVERSE_GAUSSIAN, _data(np.log(y), 1 / y))
+        case Tweedie(), "log":
+            return RowKernel(compound.tweedie, _data(y, log_of_positive[:, 0]))
         case HurdleGamma(), "log":
             return RowKernel(amounts.HURDLE_GAMMA, log_of_positive)
         case HurdleLogNormal(), "identity":
