@@ -1,7 +1,8 @@
 """A fitted model. Each method hands the work to `results`, `checks` or `reporting`."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 import xarray as xr
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 type Names = str | Sequence[str] | None
+type Groups = bool | Literal["population"]
 
 
 class Fit:
@@ -215,9 +217,13 @@ class Fit:
         check_choice("kind", kind, ("mean", *LIFETIME_KINDS))
         return self._fitted.of_kind(kind, times, parameter)
 
-    def _means(self, fitted: Fitted, new: Any, by: Names, at: Any, weights: Any, groups: bool, seed: Any) -> Answer:
-        fitted = fitted.with_groups(lambda _: groups).seeded(generator(seed))
-        return effects.means(fitted, self._population(fitted, new, by, at, weights, "new"))
+    def _whom(self, groups: Groups) -> str | None:
+        return effects.whom([group.name for group in self._regression.groups], groups)
+
+    def _means(self, fitted: Fitted, new: Any, by: Names, at: Any, weights: Any, groups: Groups, seed: Any) -> Answer:
+        fitted = fitted.for_averages(groups).seeded(generator(seed))
+        answer = effects.means(fitted, self._population(fitted, new, by, at, weights, "new"))
+        return replace(answer, whom=self._whom(groups))
 
     @numerics()
     def means(
@@ -227,7 +233,7 @@ class Fit:
         by: Names = None,
         at: Mapping[str, Any] | None = None,
         weights: str | None = None,
-        groups: bool = True,
+        groups: Groups = True,
         prob: float = 0.95,
         seed: Any = None,
         parameter: str | None = None,
@@ -239,6 +245,8 @@ class Fit:
         `by` averages within the groups of some columns, and `at` first sets predictors to chosen values in every row.
         A row counts by its weight times its trials, or else by the column `weights`, such as a cell's population.
         `kind` and `times` average survival, hazards, medians or restricted means instead, as in `predict`.
+        Each row keeps its own levels of the groups. `groups="population"` averages over all the levels that they might
+        have been, and `groups=False` sets the groups' effects to zero. The table's heading says which.
         """
         return self._means(self._averaged(kind, times, parameter), new, by, at, weights, groups, seed).table(prob)
 
@@ -250,7 +258,7 @@ class Fit:
         by: Names = None,
         at: Mapping[str, Any] | None = None,
         weights: str | None = None,
-        groups: bool = True,
+        groups: Groups = True,
         seed: Any = None,
         parameter: str | None = None,
         kind: str = "mean",
@@ -272,20 +280,22 @@ class Fit:
         pairs: bool = False,
         change: Mapping[str, Any] | None = None,
         weights: str | None = None,
-        groups: bool = True,
+        groups: Groups = True,
+        seed: Any = 0,
         parameter: str | None = None,
         kind: str = "mean",
         times: Any = None,
     ) -> pd.DataFrame:
         """Average marginal effects on the mean outcome: per unit of a number, and against a label's baseline.
 
-        `by`, `at`, `weights`, `groups` and `parameter` are as in `means`; `data` averages over other rows. `scale`
-        compares the two averages by their "difference", "ratio" or "odds_ratio". `pairs` compares every two levels.
-        `change={"age": 10}` or `{"age": (40, 60)}` replaces a derivative by a step.
+        `by`, `at`, `weights`, `groups`, `seed` and `parameter` are as in `means`; `data` averages over other rows.
+        `scale` compares the two averages by their "difference", "ratio" or "odds_ratio". `pairs` compares every two
+        levels. `change={"age": 10}` or `{"age": (40, 60)}` replaces a derivative by a step.
         """
-        fitted = self._averaged(kind, times, parameter).with_groups(lambda _: groups)
+        fitted = self._averaged(kind, times, parameter).for_averages(groups).seeded(generator(seed))
         question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
-        return effects.effects(fitted, self._population(fitted, data, by, at, weights, "data"), question).table(prob)
+        answer = effects.effects(fitted, self._population(fitted, data, by, at, weights, "data"), question)
+        return replace(answer, whom=self._whom(groups)).table(prob)
 
     @numerics()
     def effects_draws(
@@ -299,16 +309,17 @@ class Fit:
         pairs: bool = False,
         change: Mapping[str, Any] | None = None,
         weights: str | None = None,
-        groups: bool = True,
+        groups: Groups = True,
+        seed: Any = 0,
         parameter: str | None = None,
         kind: str = "mean",
         times: Any = None,
     ) -> xr.DataArray:
         """The draws behind `effects`, by chain, draw and effect, with a dim for each column of `at` and `by`."""
-        fitted = self._averaged(kind, times, parameter).with_groups(lambda _: groups)
+        fitted = self._averaged(kind, times, parameter).for_averages(groups).seeded(generator(seed))
         question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
         population = self._population(fitted, data, by, at, weights, "data")
-        return effects.effects(fitted, population, question, first="effect").draws()
+        return replace(effects.effects(fitted, population, question, first="effect"), whom=self._whom(groups)).draws()
 
     @numerics()
     def r2(self, *, prob: float = 0.95) -> pd.Series:

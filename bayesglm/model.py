@@ -8,9 +8,9 @@ from typing import Any, Literal
 import xarray as xr
 
 from .classical.general_mle import GeneralMLE
+from .classical.group_mle import GroupMLE
 from .classical.joint import JointEstimate
 from .classical.mle import MLE
-from .classical.reml import GroupMLE
 from .classical.survey_mle import SurveyMLE
 from .compute.progress import showing
 from .compute.threads import numerics
@@ -150,7 +150,7 @@ class Model:
 
     @numerics()
     def mle(self) -> Any:
-        """The classical fit: by QR, IRLS or Newton's method; with groups, by REML."""
+        """The classical fit: by QR, IRLS or Newton's method; with groups, by REML or Laplace's approximation."""
         spec = self._stated
         if spec.layout.shrinkage and spec.layout.shrinkage.by_default:
             spec = specify(spec.design, replace(self._request, shrinks_wide_data=False))

@@ -79,12 +79,12 @@ class Drawn:
     options: dict
 
 
-def draw_model(rng, family=None, rows=None):
+def draw_model(rng, family=None, rows=None, terms=None):
     family, rows = family or str(rng.choice([*RESPONSES, *COMMON, *COMMON])), rows or rng.choice(SIZES)
     data = pd.DataFrame(rng.uniform(-1.7, 1.7, (rows, 4)), columns=["x0", "x1", "x2", "x3"])
     for name, levels in {"f": 5, "few": 6, "many": rows // 12, "pair": rows // 2}.items():
         data[name] = rng.permutation(rows) % levels
-    terms = [str(term) for term in rng.choice(list(TERMS), rng.integers(4), replace=False)]
+    terms = terms or [str(term) for term in rng.choice(list(TERMS), rng.integers(4), replace=False)]
     if "(1 + x0 | many)" in terms and "(1 | many)" in terms:
         terms.remove("(1 | many)")
     eta = 0.3 + 0.4 * data.x0 - 0.2 * data.x1 + sum(TERMS[term](rng, data) for term in terms)

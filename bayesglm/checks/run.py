@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from ..classical.newton import Optimum
+from ..classical.restricted import UNINFORMED
 from ..compute.arrays import Array
 from ..linalg.factor import Factor
 from ..posterior.bend import precise_mode
@@ -22,11 +23,16 @@ from .local_scales import conditional_draws_row
 from .partitioned import PartitionedPymc
 from .result import Check, Row, compared, not_applicable
 
-DRAWS_WORK = 1e12  # operations spent on the gradients at the draws, which are thinned to fit
+# The draws are thinned until their gradients take QUICK_WORK operations, if that leaves ENOUGH_DRAWS, with which a
+# shift of 0.2 sd still fails. Only beyond MOST_WORK are they thinned further.
+QUICK_WORK, ENOUGH_DRAWS, MOST_WORK = 4e9, 1000, 1e12
 LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN = 200, 20  # with fewer, the test of their identities has no power
 AT_A_BOUND = 1e-6  # the distance of a linear predictor from it, in units of the link's scale
 MOST_MISMATCH = 1e-3  # of a value, far above what rounding leaves of a change of basis
-MODES_WITH_GROUPS = "With groups, mle and mode are approximations, often nearer zero. The mean is the one to report."
+MOST_CROSSED = 2000  # effects beside those of the largest group, with which the classical fit takes a few seconds
+MODES_WITH_GROUPS = (
+    "With groups, mle is by Laplace's approximation, and the mode is often nearer zero. Report the mean."
+)
 
 type Pymc = PymcDensity | PartitionedPymc
 
@@ -88,7 +94,8 @@ def _draws_row(spec: Specification, found: list[Region], points: Array, rng: np.
     if spec.layout.has_local_scales:
         return conditional_draws_row(spec.density, points)
     coordinates, (chains, draws, _) = joint(spec, found[0]), points.shape
-    affordable = max(DRAWS_WORK / coordinates.target.cost, LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN * chains)
+    cost = coordinates.target.cost
+    affordable = max(QUICK_WORK / cost, min(ENOUGH_DRAWS, MOST_WORK / cost), LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN * chains)
     y = coordinates.y(points[:, :: max(int(chains * draws // affordable), 1)])
     walled = spec.density.bounded or (not spec.layout.shrinkage and bool(spec.estimate.unbounded.size))
     return draws_row(coordinates.target, y, coordinates.whitening, walled, rng)
@@ -112,8 +119,9 @@ def _lacks_classical_fit(spec: Specification) -> str | None:
     """The reason, if it does."""
     if spec.layout.shrinkage:
         return "the slopes are shrunk, so they need have no classical estimate"
-    if spec.layout.penalised and spec.classical_objective.structure.exact is None:
-        return "the crossed groups are too large for the classical fit"
+    sizes = sorted(term.n_coefficients for term in spec.layout.penalised)
+    if sum(sizes[:-1]) > MOST_CROSSED and spec.density.structure.exact is None:
+        return "the crossed groups are so large that the classical fit would be slow"
     return None
 
 
@@ -123,9 +131,22 @@ def _flat_mode_row(spec: Specification, pymc: Pymc, rng: np.random.Generator) ->
     found, common = spec.classical, spec.layout.common
     if found.obstacle:
         return not_applicable(found.obstacle)
-    b = np.append(common.scaled(found.beta), found.effects)
-    to_scaled = common.to_scaled(spec.basis.inverse)
-    return _pymc_mode_row(spec, pymc, found.theta, b, found.factor, to_scaled, True, rng)
+    beta, effects, factor = found.beta, found.effects, found.factor
+    if factor is None:  # Laplace's estimate is no mode, but one is near it.
+        objective, start = spec.classical_objective, np.append(beta @ spec.basis.R.T, effects)
+        mode = precise_mode(objective, found.theta, start)
+        (gamma, effects), factor = objective.split(mode.point), mode.local.factor
+        if not mode.converged or _has_run_off(spec, factor):
+            return not_applicable("with flat priors the coefficients and effects have no joint mode")
+        beta = (found.to_beta @ gamma).reshape(beta.shape)
+    b, to_scaled = np.append(common.scaled(beta), effects), common.to_scaled(spec.basis.inverse)
+    return _pymc_mode_row(spec, pymc, found.theta, b, factor, to_scaled, True, rng)
+
+
+def _has_run_off(spec: Specification, factor: Factor) -> bool:
+    """Whether a climb ended only because the likelihood is level."""
+    per_row = spec.basis.unit / np.sqrt(spec.basis.total_weight) / spec.null.link_scale
+    return bool(per_row * np.linalg.norm(factor.common_spread) > UNINFORMED)
 
 
 def _mode_row(spec: Specification, pymc: Pymc, theta: Array, mode: Optimum[Factor], rng: np.random.Generator) -> Row:

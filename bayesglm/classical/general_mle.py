@@ -33,7 +33,7 @@ class GeneralMLE(LimitedFit):
     def _theta(self) -> Array:
         """A parameter that ran off is shown at the end of its range. A cutpoint's gap simply stays where it stopped."""
         theta = self._joint.theta
-        if self._layout.cutpoints:
+        if self._layout.cutpoints or not (self.converged or self.separated or self._joint.exact):
             return theta
         return np.where(self._joint.level_theta, np.copysign(np.inf, theta), theta)
 

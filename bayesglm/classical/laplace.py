@@ -24,12 +24,11 @@ from ..compute.blocks import Block
 from ..linalg.columns import Symmetric
 from ..linalg.factor import Factor
 from ..linalg.precision import Precision
-from .likelihood import LOG_STEP
+from .likelihood import LOG_STEP, PREDICTOR_STEP
 from .marginal import CURVATURE_STEP, ExactMarginal, Local, Marginal, symmetric_differences
 from .newton import Optimum, Quadratic, maximise
 from .penalised import PenalisedLikelihood
 
-PREDICTOR_STEP = 1e-4  # in units of the link's scale, or of the distance to a bound if that is less
 MANY_EXTRAS = 3  # More are cutpoints or a baseline, whose slight effect on D a rough search can leave out.
 
 
@@ -124,16 +123,9 @@ class LaplaceMarginal(Marginal):
         likelihood = self.objective.likelihood
         both = likelihood.columns.predictor(block, self.objective.gamma(np.array([b, b + v])))
         aux = likelihood.family.as_aux(self.objective.layout.extra_values(theta))
-        return float(np.max(np.abs(both[:, 1] - both[:, 0]) / self._units(block, both[:, :1], aux)))
-
-    def _units(self, block: Block, eta: Array, aux: Any) -> Array:
-        """For each predictor and row, a distance over which its log density is smooth."""
-        likelihood = self.objective.likelihood
-        units = np.repeat(likelihood.family.predictor_units(self._unit)[:, None], len(block), axis=1)
-        units[0] = np.minimum(units[0], likelihood.gaps(eta)[0, 0])
-        if likelihood.family.outliers_make_modes:  # They can make the link's scale vast beside the other rows' spread.
-            units[0] = np.fmin(units[0], likelihood.irls_weights(block, eta, aux)[0, 0, 0] ** -0.5)
-        return units
+        return float(
+            np.max(np.abs(both[:, 1] - both[:, 0]) / likelihood.smooth_distances(block, both[:, :1], aux, self._unit))
+        )
 
     def _rough_curvature(self, theta: Array, b: Array, precision: Precision, J: Factor, free: Array) -> Array:
         """That of f + D with b following θ, if the IRLS weights changed with the dispersion and with nothing else.
@@ -185,7 +177,7 @@ class LaplaceMarginal(Marginal):
 
             # eta is shaped (predictors, draws, rows), and the two sides of a difference take the place of draws.
             determinant_in_eta, score_in_eta = np.empty(eta.shape), np.empty(covariance.shape)
-            for k, step in enumerate(PREDICTOR_STEP * self._units(block, eta, aux)):
+            for k, step in enumerate(PREDICTOR_STEP * likelihood.smooth_distances(block, eta, aux, self._unit)):
                 moved = eta + np.eye(len(eta))[k, :, None, None] * sides * step
                 score = family.score(block.y, moved, aux, block.given) + likelihood.barrier(moved, barrier)[1]
                 determinant_in_eta[k] = of_determinant(moved, aux, step)

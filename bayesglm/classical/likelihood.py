@@ -27,6 +27,7 @@ TILE = 65_536  # linear predictors worked on at once: with their temporaries, th
 TILE_DRAWS = 64  # a tile with this many draws, and as many rows, is square enough for a fast matrix product
 THREADED_WORK = 3e6  # floating-point operations, roughly, below which threads cost more than they save
 LOG_STEP = 1e-4  # of central differences in the log of an extra parameter
+PREDICTOR_STEP = 1e-4  # of those in a linear predictor, in units of `smooth_distances`
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,22 @@ class Likelihood(PickledWithoutCaches):
         """Each row's expected information in its linear predictors, shaped (predictors, predictors, draws, rows)."""
         k = self.family.predictors
         return self.family.information(eta, aux, block.given).reshape(k, k, -1, len(block))
+
+    def smooth_distances(self, block: Block, eta: Array, aux: Any, link_scale: float) -> Array:
+        """For each predictor and row of one draw, a distance over which its log density is smooth."""
+        units = np.repeat(self.family.predictor_units(link_scale)[:, None], len(block), axis=1)
+        units[0] = np.minimum(units[0], self.gaps(eta)[0, 0])
+        if self.family.outliers_make_modes:  # They can make the link's scale vast beside the other rows' spread.
+            units[0] = np.fmin(units[0], self.irls_weights(block, eta, aux)[0, 0, 0] ** -0.5)
+        return units
+
+    def observed_weights(self, block: Block, eta: Array, aux: Any, link_scale: float) -> Array:
+        """Each row's observed information in one draw's linear predictors, shaped (predictors, predictors, rows)."""
+        steps = PREDICTOR_STEP * self.smooth_distances(block, eta, aux, link_scale)
+        moves = np.eye(len(eta))[:, :, None] * steps
+        above, below = np.hsplit(self.family.score(block.y, eta + np.hstack([moves, -moves]), aux, block.given), 2)
+        weights = (below - above) / (2 * steps)
+        return (weights + weights.swapaxes(0, 1)) / 2
 
     def barrier(self, eta: Array, strength: float) -> tuple[Any, Any, Any]:
         """A multiple of each linear predictor's log distance from its bounds, with its slope and curvature."""

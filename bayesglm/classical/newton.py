@@ -123,9 +123,9 @@ def cautious_factor(curvature: Array, gradient: Array) -> DenseFactor:
     return DenseFactor(triangle(np.sqrt(np.maximum(values, least))[:, None] * vectors.T))
 
 
-def with_secant(curvature: Array, step: Array, fall: Array) -> Array:
+def with_secant(curvature: Array, step: Array, fall: Array, longest: float = SHORT_LOG_STEP) -> Array:
     """Correct a curvature along a short step, by the fall in the gradient over it: the update of BFGS."""
     expected = curvature @ step
-    if np.abs(step).max() > SHORT_LOG_STEP or not min(step @ expected, step @ fall) > 0:
+    if np.abs(step).max() > longest or not min(step @ expected, step @ fall) > 0:
         return curvature
     return curvature + np.outer(fall, fall) / (step @ fall) - np.outer(expected, expected) / (step @ expected)

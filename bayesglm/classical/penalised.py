@@ -10,6 +10,7 @@ import numpy as np
 
 from ..compute.arrays import Array
 from ..compute.caches import PickledWithoutCaches
+from ..compute.limits import free_memory
 from ..errors import InputError
 from ..linalg.columns import Symmetric
 from ..linalg.common_basis import CommonColumns
@@ -23,7 +24,8 @@ from ..terms.normal import Weights
 from .likelihood import LOG_STEP, Likelihood
 from .newton import PRECISE, Optimum, Quadratic, maximise
 
-MOST_CROSSED = 4000  # effects that crossed groups may link in an exact factor, which then takes a second
+ENTRY_BYTES = 100  # for each entry of an exact factor, with its indices, its inverse and their temporaries
+MOST_STAGE_COST = 1e8  # of terms that an incomplete factor takes together
 
 
 class PenalisedLikelihood(PickledWithoutCaches):
@@ -51,24 +53,19 @@ class PenalisedLikelihood(PickledWithoutCaches):
         return self.likelihood.family.least_squares and not self.prior.heavy.any()
 
     @property
-    def _most_crossed(self) -> int:
-        return MOST_CROSSED
+    def most_fill(self) -> int:
+        """The entries that crossed groups may add to an exact factor."""
+        return int(free_memory() // ENTRY_BYTES)
 
     @cached_property
     def structure(self) -> Structure:
         common = CommonColumns(self.to_gamma, self.layout.ridge_places, self.layout.local_places)
-        most_fill = (self._most_crossed + len(common.active)) ** 2 // 2
+        most_fill = self.most_fill + len(common.active) ** 2 // 2
         return Structure(self.likelihood.columns, common, self.layout.penalty.penalties, most_fill)
 
     @cached_property
     def factoring(self) -> Exact | Incomplete:
-        """A classical estimate is an answer in itself, so it needs the exact determinant."""
-        if self.structure.exact is None:
-            raise InputError(
-                f"The crossed groups are too large for the classical fit, whose limit is about {MOST_CROSSED:,} "
-                "effects beside those of the largest group. fit() has no such limit."
-            )
-        return self.structure.exact
+        return exact_factoring(self.structure)
 
     def split(self, b: Array) -> tuple[Array, Array]:
         """The common coefficients and the effects."""
@@ -148,3 +145,13 @@ class PenalisedLikelihood(PickledWithoutCaches):
     ) -> Optimum[Factor]:
         """The maximum over b, with θ held."""
         return maximise(lambda b: self.expand(theta, b, barrier)[0], start, tolerance)
+
+
+def exact_factoring(structure: Structure) -> Exact:
+    """A classical estimate is an answer in itself, so it needs the exact determinant."""
+    if structure.exact is None:
+        raise InputError(
+            "The crossed groups are too large for the classical fit, whose factor would not fit in memory. fit() has "
+            "no such limit."
+        )
+    return structure.exact

@@ -20,7 +20,7 @@ UNINFORMED = 100.0  # an error in θ this large means that the likelihood is lev
 
 @dataclass(frozen=True)
 class RestrictedEstimate:
-    """The fields mean what `Estimate`'s do. The coefficients' errors take the variances as known."""
+    """The fields mean what `Estimate`'s do."""
 
     layout: Layout
     to_beta: Array
@@ -30,12 +30,13 @@ class RestrictedEstimate:
     effects: Array
     theta: Array
     theta_spread: Array
-    factor: Factor
+    factor: Factor | None  # of the coefficients' precision, if they are at their joint mode given θ
     converged: bool
     obstacle: str | None
     joint_spread: Array  # Times its transpose, the covariance of the objective's common coefficients and of θ.
     separated: Array
     aliased: Array
+    log_likelihood: float | None = None  # if that is what was maximised
 
     def beside(self, plain: Estimate) -> "RestrictedEstimate":
         """With NaN for the coefficients that the fit without penalised terms finds to be aliased."""
@@ -55,7 +56,7 @@ def no_estimate(plain: Estimate) -> RestrictedEstimate:
         effects=np.zeros(0),
         theta=theta,
         theta_spread=np.diag(theta),
-        factor=DenseFactor(np.eye(0)),
+        factor=None,
         converged=False,
         obstacle=SEPARATED,
         joint_spread=np.full((len(plain.gamma) + len(theta), 1), np.nan),

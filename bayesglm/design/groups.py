@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, combinations, pairwise
 from typing import Any
@@ -102,6 +102,17 @@ class Group:
             if fresh := set(new) - set(known):
                 folded = {label.casefold() for label in fresh if isinstance(label, str)}
                 refuse_case_twins(factor, [twin for twin in case_twins([*known, *new]) if twin.casefold() in folded])
+
+
+class AnyLevel(Group):
+    """A group whose rows are in no particular level, so that they need no column to say which."""
+
+    @classmethod
+    def of(cls, group: Group) -> "AnyLevel":
+        return cls(tuple(replace(bar, by=()) for bar in group.bars), (), group.encoders)
+
+    def membership(self, frame: pd.DataFrame) -> Membership:
+        return Membership(np.zeros(len(frame), np.int64), np.hstack([e.matrix(frame) for e in self.encoders]))
 
 
 def joined_labels(levels: Sequence[Level]) -> list[str]:

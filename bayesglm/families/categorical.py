@@ -82,7 +82,11 @@ class Categorical(Family, HasClasses, Subsamplable, built_in=True):
 
     def mean(self, eta: Array, aux: Any = None) -> Array:
         """The probability of every level, the reference first."""
-        return np.exp(np.concatenate([np.zeros_like(eta[:1]), eta]) - Softmax.log_normaliser(eta))
+        odds = np.concatenate([np.zeros_like(eta[:1]), eta], dtype=float)
+        odds -= odds.max(axis=0)
+        np.exp(odds, out=odds)
+        odds /= odds.sum(axis=0)
+        return odds
 
     def mean_derivative(self, eta: Array, aux: Any = None) -> Callable[[Array], Array]:
         p = self.mean(eta)

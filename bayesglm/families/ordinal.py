@@ -116,6 +116,9 @@ class Ordinal(General, HasClasses, built_in=True):
         return np.where(np.isneginf(larger), larger, larger + np.log(-np.expm1(smaller - larger)))
 
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
+        if np.ndim(y) == 1 and np.ndim(eta) == 3 and (odds := self._logit_odds(y, eta, aux)):
+            of_widths = np.log(-np.expm1(-np.diff(aux.edges)))[..., y.astype(int)]
+            return of_widths - np.log((1 + odds[0]) * (1 + odds[1]))
         lower, upper = aux.around(y)
         return self._log_between(lower - eta, upper - eta)
 
@@ -129,12 +132,6 @@ class Ordinal(General, HasClasses, built_in=True):
             return None
         codes, odds = y.astype(int), np.exp(eta)
         return np.exp(aux.edges[..., :-1])[..., codes] / odds, np.exp(-aux.edges[..., 1:])[..., codes] * odds
-
-    def log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
-        if (odds := self._logit_odds(block.y, eta, aux)) is None:
-            return super().log_likelihood(block, eta, aux)
-        of_widths = np.log(-np.expm1(-np.diff(aux.edges)))[..., block.y.astype(int)]
-        return (of_widths - np.log((1 + odds[0]) * (1 + odds[1])))[0] @ block.weights
 
     def likelihood_and_all_scores(self, block: Block, eta: Array, aux: Any) -> tuple[Array, Array, Array]:
         """Rows are summed within their classes first, since a class's rows share their edges."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..classical.compiled_likelihood import CompiledLikelihood
 from ..classical.likelihood import Likelihood
-from ..classical.penalised import PenalisedLikelihood
+from ..classical.penalised import MOST_STAGE_COST, PenalisedLikelihood
 from ..compute.arrays import Array, finite_or_impossible
 from ..linalg.incomplete import Incomplete
 from ..linalg.sparse_factor import Exact
@@ -19,7 +19,6 @@ from ..priors.student import StudentPriors
 from ..terms.layout import Layout
 
 MOST_CROSSED_EXACTLY = 800  # effects that crossed groups may link; with more, conjugate gradients are quicker
-MOST_STAGE_COST = 1e8  # of terms that an incomplete factor then takes together
 
 
 class Posterior(PenalisedLikelihood):
@@ -35,8 +34,8 @@ class Posterior(PenalisedLikelihood):
         self.dim, self.cost, self.bounded = layout.dim, likelihood.cost, likelihood.family.bounded
 
     @property
-    def _most_crossed(self) -> int:
-        return MOST_CROSSED_EXACTLY
+    def most_fill(self) -> int:
+        return MOST_CROSSED_EXACTLY * (MOST_CROSSED_EXACTLY // 2 + self.likelihood.columns.n_common)
 
     @cached_property
     def factoring(self) -> Exact | Incomplete:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..classical.estimate import Estimate, estimate
 from ..classical.joint import joint_estimate
+from ..classical.laplace_estimate import laplace_estimate
 from ..classical.likelihood import Likelihood, likelihood_of
 from ..classical.penalised import PenalisedLikelihood
 from ..classical.restricted import RestrictedEstimate, no_estimate, restricted_estimate
@@ -127,6 +128,8 @@ class Specification(PickledWithoutCaches):
         if not self.layout.penalised:
             return self.estimate
         found = self.estimate
+        if self.regression.groups and not self.regression.family.least_squares:
+            return laplace_estimate(self.classical_objective, found, *self.start, self.null.link_scale)
         if found.unbounded.size or not (found.gamma.size or self.layout.cutpoints):
             return no_estimate(found)
         return restricted_estimate(self.classical_objective, found.to_beta, *self.start, self.null.link_scale).beside(

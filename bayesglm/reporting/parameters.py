@@ -36,7 +36,7 @@ from .style import (
 
 MOST_PANELS = 24
 LAST_PANELS = 4  # of those, which are kept for the last parameters, such as sigma
-PRIOR_NUMBERS = 1e7  # in all the prior's draws, unless that leaves too few or needlessly many of them
+PRIOR_NUMBERS = 2e6  # in all the prior's draws, unless that leaves too few or needlessly many of them
 FEWEST_PRIOR_DRAWS, MOST_PRIOR_DRAWS = 2000, 20_000
 PRIOR_REACH = 5  # widths of the posterior. A prior is drawn no further beyond it, or the posterior would be a spike.
 MOST_LOG_RATIO = 200  # A log axis overflows not far beyond this.

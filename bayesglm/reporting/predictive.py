@@ -24,7 +24,10 @@ from ..results.weighting import cases, quantile
 from .style import BLUE, GREY, INK, WIDE_RANGE, legend, panels, text
 from .survival import plot_survival
 
-CALIBRATION_DRAWS = 500  # enough for a mean probability that is only used to bin the rows
+CALIBRATION_WORK, CALIBRATION_DRAWS = (
+    5e5,
+    100,
+)  # rows × draws, and the fewest draws: enough for each row's mean probability
 TRIALS_PER_BIN = 15  # With fewer, the observed share says little.
 LEAST_POSITIVE = np.finfo(float).tiny
 MOST_BARS = 40  # of a rootogram; beyond that, neighbouring counts share a bar
@@ -161,7 +164,7 @@ def _rootogram(
 
 def plot_calibration(fitted: Fitted, frame: pd.DataFrame, ax: Any = None) -> Figure:
     """Rows are binned by their predicted probability; in each bin the outcome should be about that frequent."""
-    outcome, few = fitted.regression.outcome, fitted.thinned(CALIBRATION_DRAWS)
+    outcome, few = fitted.regression.outcome, fitted.affordable(len(frame), CALIBRATION_WORK, CALIBRATION_DRAWS)
     if not outcome.is_probability:
         raise InputError(
             f"Calibration compares probabilities with outcomes, and under family={fitted.regression.family.name!r} "

@@ -38,6 +38,7 @@ from .shrinkage import plot_shrinkage
 from .style import intervals, label_rows, panels, ratio_axis, text
 
 MOST_BANDS, MOST_EFFECTS_DRAWN = 3, 40
+MOST_EVALUATIONS, FEWEST_DRAWS = 1e7, 1000  # rows × draws of an average. So many draws give the digits that are shown.
 
 
 def render(
@@ -46,9 +47,10 @@ def render(
     regression, posterior = spec.regression, idata["posterior"].to_dataset()
     fitted = Fitted.read(spec.description, posterior)
     common, notes = spec.layout.common, cautions_about(spec, posterior)
-    form, explained = form_of(regression), fitted
+    form, few = form_of(regression), fitted.affordable(len(frame), MOST_EVALUATIONS, FEWEST_DRAWS)
+    explained = few
     if form == "survival":  # A mean time would rest on what happens after the study, so it is restricted to the study.
-        explained = fitted.of_kind("rmst", [horizon(fitted, frame)])
+        explained = few.of_kind("rmst", [horizon(fitted, frame)])
     try:
         found = findings(explained, frame, rng, Source(spec.description, spec, posterior))
     except InputError as error:  # A bounded link can leave an effect undefined, and so can start-stop rows.
@@ -92,7 +94,7 @@ def render(
         pictures=pictures,
         spreads={term.name: words.spread(term, common, posterior) for term in group_terms(spec.description)},
         form=form,
-        r2=None if form == "survival" else _r_squared(fitted, frame),
+        r2=None if form == "survival" else _r_squared(few, frame),
         misfits=statistics[unlikely(statistics)],
         suggestions=suggestions(regression, statistics),
         priors=printing.prior_lines(spec.layout),

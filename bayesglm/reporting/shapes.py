@@ -13,7 +13,8 @@ from ..compute.arrays import Array
 from ..errors import InputError
 from ..results.changes import has_steps, levels_of
 from ..results.fitted import Fitted
-from ..results.scenarios import Set, totals
+from ..results.scenarios import Set
+from ..results.totals import totals
 from ..results.weighting import cases, quantile, uncounted
 
 BULK = (0.025, 0.975)  # Beyond these quantiles of the number, a curve rests on few rows.

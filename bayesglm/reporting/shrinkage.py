@@ -17,6 +17,7 @@ from ..terms.group import GroupTerm
 from .style import GREY, ORANGE, intervals, label_rows, legend, panels, text
 
 MOST_LEVELS = 60  # whose labels stay legible on one page
+MOST_NUMBERS, MOST_THINNING = 500_000, 8  # of the draws that are read for a posterior mean
 
 
 def unpooled(spec: Specification, posterior: xr.Dataset, term: GroupTerm) -> Array:
@@ -25,7 +26,8 @@ def unpooled(spec: Specification, posterior: xr.Dataset, term: GroupTerm) -> Arr
     This is one IRLS step: exact for least squares, and finite even for a level whose outcomes are all alike.
     """
     layout, likelihood, family = spec.layout, spec.likelihood, spec.regression.family
-    points = layout.read(posterior)
+    every = max(posterior.sizes["chain"] * posterior.sizes["draw"] * layout.dim // MOST_NUMBERS, 1)
+    points = layout.read(posterior.isel(draw=slice(None, None, min(every, MOST_THINNING))))
     theta, b = spec.density.theta_and_b(points.reshape(-1, layout.dim))
     b, aux = b.mean(axis=0), family.as_aux(np.median(layout.extra_values(theta), axis=0))
     block = joined(likelihood.rows, "This plot")

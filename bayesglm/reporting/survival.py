@@ -18,8 +18,8 @@ from ..results.summary import tails
 from ..results.survival import FollowUp, survival_of_those_at_risk
 from .style import GREY, INK, MOST_CURVES, legend, panels, text
 
-PERIODS = 60  # enough for a curve to look smooth
-DRAWS = 400
+PERIODS = 25  # of equal length, and as many with equal numbers of exits: enough for a curve to look smooth
+MOST_DRAWS, FEWEST_DRAWS, WORK = 1000, 200, 5e5  # The last is rows × draws.
 LINE = 12  # points from one row of the numbers at risk to the next
 
 
@@ -32,7 +32,7 @@ def plot_survival(fitted: Fitted, frame: pd.DataFrame, by: Any, prob: float, ax:
     if len(levels) > MOST_CURVES:
         raise InputError(f"by= has {len(levels)} values, and a plot can tell {MOST_CURVES} apart. Use pd.cut on it.")
     figure, (axes,) = panels(1, height=3.8 + 0.17 * len(levels), ax=ax)
-    entries, groups = {}, []
+    entries, groups, few = {}, [], fitted.thinned(MOST_DRAWS).affordable(len(frame), WORK, FEWEST_DRAWS)
     for code, level in enumerate(levels):
         own, colour = frame[codes == code], f"C{code}"
         groups.append(rows := FollowUp.of(regression.block(own)))
@@ -42,7 +42,7 @@ def plot_survival(fitted: Fitted, frame: pd.DataFrame, by: Any, prob: float, ax:
                 *np.quantile(rows.exit, np.linspace(0, 1, PERIODS)),
             ]
         )
-        edges, survival = survival_of_those_at_risk(fitted.thinned(DRAWS), own, edges)
+        edges, survival = survival_of_those_at_risk(few, own, edges)
         lower, upper, median = np.quantile(survival, [*ends, 0.5], axis=0)
         axes.fill_between(edges, lower, upper, color=colour, alpha=0.2, linewidth=0)
         entries[f"model, {prob:.0%}" if by is None else level] = axes.plot(edges, median, color=colour)[0]

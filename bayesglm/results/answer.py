@@ -26,6 +26,7 @@ class Answer:
     axis: Axis
     orders: dict[str, list[Any]] = field(default_factory=dict)  # of a part's labels, if not as they first occur
     unbounded: bool = False  # whether the values may have tails too heavy for a mean
+    whom: str | None = None  # which levels of the groups they are about
 
     def table(self, prob: float) -> pd.DataFrame:
         if len(self.names) > 1:
@@ -37,7 +38,7 @@ class Answer:
         table = with_existing_moments(
             describe(self.values, self.axis.crossed(index), prob), self.values, self.unbounded
         )
-        return with_notice(table, "the median")
+        return with_notice(table, "the median").rename_axis(columns=self.whom)
 
     def draws(self) -> xr.DataArray:
         """A combination of labels that no row has is NaN."""
@@ -54,15 +55,21 @@ class Answer:
         grid[:, *places] = self.values if places else self.values[:, 0]
         grid = self.axis.shown(grid.reshape(self.chains, len(grid) // self.chains, *grid.shape[1:]), -1)
         numbers = {"chain": np.arange(self.chains), "draw": np.arange(grid.shape[1])}
-        return xr.DataArray(grid, numbers | as_coords(coords | self.axis.coords), dims, self.name)
+        attrs = {"groups": self.whom} if self.whom else {}
+        return xr.DataArray(grid, numbers | as_coords(coords | self.axis.coords), dims, self.name, attrs)
 
 
-def summarize(draws: xr.DataArray | dict[Any, xr.DataArray], *, prob: float = 0.95, above: float = 0) -> pd.DataFrame:
+def summarize(draws: Any, *, prob: float = 0.95, above: float = 0) -> pd.DataFrame:
     """The mean, sd, equal-tailed interval and median of any draws, and `p_above`, their share over `above`.
 
     The table has a row for each combination of the dims other than `chain` and `draw`, unless all its draws are NaN.
-    The mean of booleans is a probability. A dict of draws gives one table, with their names as its first level.
+    The mean of booleans is a probability. A dict or a list of draws gives one table, with their names as its first
+    level. In a list, draws with no names, or with the same one, are numbered from 0.
     """
+    if isinstance(draws, list | tuple) and draws:
+        names = [getattr(each, "name", None) for each in draws]
+        are_named = None not in names and len(set(names)) == len(names)
+        draws = dict(zip(names if are_named else range(len(draws)), draws, strict=True))
     if isinstance(draws, dict) and draws:
         return _stacked({name: summarize(each, prob=prob, above=above) for name, each in draws.items()})
     if not isinstance(draws, xr.DataArray):

@@ -29,6 +29,16 @@ class Asked:
     variable: str = ""  # that they change
 
 
+def whom(names: list[str], groups: Any) -> str | None:
+    """Whom an average is about, if the model has groups by these names."""
+    if not names:
+        return None
+    listed = " and ".join(names)
+    if groups == "population":
+        return f"over the population of {listed}"
+    return f"over the sampled levels of {listed}" if groups else f"with no effect of {listed}"
+
+
 def means(fitted: Fitted, population: Population) -> Answer:
     if both := [name for name in population.by if name in population.at]:
         raise InputError(f"{listing(both)} is in both by= and at=. Keep by= to split the rows, or at= to set them all.")

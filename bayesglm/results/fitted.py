@@ -11,15 +11,17 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..compute.blocks import MOST_ROWS, Block
 from ..compute.threads import parallel_map
-from ..design.groups import Group
+from ..design.groups import AnyLevel, Group
 from ..design.regression import Regression
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from ..families.abilities import TimeToEvent
 from ..families.lifetime import KINDS as LIFETIME_KINDS
 from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
+from ..linalg.entries import Sparse
 from ..terms.description import Description
 from ..terms.effects import Effects, GroupEffects
+from .all_levels import AllLevels
 
 PIECE = 2**18  # rows × draws worked on at once
 LEAST_HEIGHT = 8  # Fewer rows are not worth a call, unless they are wide.
@@ -34,6 +36,7 @@ class Fitted:
     chains: int
     effects: tuple[Effects, ...] = ()  # of each penalised term
     prior_only: Array | None = None  # the `Description`'s directions, if there are any
+    all_levels: AllLevels | None = None  # over which averages integrate, in place of the groups' own effects
 
     @classmethod
     def read(cls, description: Description, posterior: xr.Dataset) -> "Fitted":
@@ -63,10 +66,16 @@ class Fitted:
     def thinned(self, count: int) -> "Fitted":
         return self.only(np.unique(np.linspace(0, self.count - 1, min(count, self.count)).astype(int)))
 
+    def affordable(self, rows: int, evaluations: float, fewest: int) -> "Fitted":
+        """With the draws that make so many evaluations on these rows, but no fewer than the `fewest`."""
+        count = max(int(evaluations / rows), fewest)
+        return self.thinned(count) if count < self.count else self
+
     def only(self, kept: Array) -> "Fitted":
         """The fit with just the draws at these positions."""
         effects = tuple(term.thinned(kept) for term in self.effects)
-        return replace(self, beta=self.beta[:, kept], extras=self.extras[kept], chains=1, effects=effects)
+        beta, extras, levels = self.beta[:, kept], self.extras[kept], self.all_levels and self.all_levels.thinned(kept)
+        return replace(self, beta=beta, extras=extras, chains=1, effects=effects, all_levels=levels)
 
     def with_groups(self, keep: Callable[[Group], bool]) -> "Fitted":
         """The fit with the effects of the other groups set to zero."""
@@ -79,6 +88,26 @@ class Fitted:
             elif term.position in kept:
                 effects.append(replace(term, position=kept.index(term.position)))
         return replace(self, regression=self.regression.with_groups([groups[j] for j in kept]), effects=tuple(effects))
+
+    def for_averages(self, groups: Any) -> "Fitted":
+        """Over the sampled levels, over a level whose effects are zero, or over the "population" of levels."""
+        if not isinstance(groups, str):
+            return self.with_groups(lambda _: groups)
+        check_choice("groups", groups, (True, False, "population"))
+        regression, others = self.regression, tuple(own for own in self.effects if not isinstance(own, GroupEffects))
+        if regression.family.mean_is_linear and not regression.family.bounded:  # The effects average to zero.
+            return self.with_groups(lambda _: False)
+        if not regression.groups:
+            return self
+        if regression.family.bounded:
+            raise InputError(
+                f"Under {regression.family} some levels of a normal population have no mean, so there is no average "
+                "over them. Use a link that covers the range, or groups=True."
+            )
+        spreads = tuple(replace(own, known=own.known[:0]) for own in self.effects if isinstance(own, GroupEffects))
+        regression = regression.with_groups([AnyLevel.of(group) for group in regression.groups])
+        levels = AllLevels(spreads, regression.outcome.is_probability)
+        return replace(self, regression=regression, effects=others, all_levels=levels)
 
     def of_parameter(self, name: str | None) -> "Fitted":
         """The fit whose "mean" is one parameter, or itself for None."""
@@ -117,7 +146,8 @@ class Fitted:
         """Shaped (predictors, draws, rows). In memory each row's draws lie together, ready to be sorted."""
         eta = self.common_predictor(block)
         for term in self.effects:
-            eta += term.predictor(block)
+            if term.reaches(block):
+                eta += term.predictor(block)
         return eta
 
     def common_predictor(self, block: Block) -> Array:
@@ -131,9 +161,11 @@ class Fitted:
             eta += block.offset
         return eta
 
-    def effects_predictor(self, block: Block) -> Array:
-        """The rest."""
-        return sum((term.predictor(block) for term in self.effects), np.zeros(()))
+    def summed_predictor(self, block: Block, summing: Sparse) -> Array:
+        """Weighted sums of the first linear predictor, shaped (sums, draws). `summing` has a row for each."""
+        own = block.spans[0]
+        common = summing @ block.X[:, own] @ self.beta[0, :, own].T + (summing @ block.offset)[:, None]
+        return sum((term.summed(block, summing) for term in self.effects), common)
 
     def map[R](
         self,

@@ -75,6 +75,8 @@ class AlongPaths(Population):
     paths: Paths
 
     def sums(self, fitted: Fitted, variables: Sequence[str], plan: Plan) -> Sums:
+        if fitted.all_levels:
+            raise InputError("groups='population' is not for predictors that change within subjects. Use groups=True.")
         subjects, frame = self.paths.subjects, self.paths.frame
         for name in self.by:
             subjects.shared(frame[name], "by")

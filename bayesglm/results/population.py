@@ -24,7 +24,8 @@ from .changes import Extent, as_the_model_spells
 from .fitted import Fitted
 from .labels import NewRows
 from .sampled_rows import SampledRows, Source, is_a_sample
-from .scenarios import Scenario, totals, with_value
+from .scenarios import Scenario, with_value
+from .totals import totals
 from .weighting import cases
 
 MOST_GROUPS = 5000  # With 4,000 draws, each scenario's totals then take 160 MB.

@@ -54,7 +54,7 @@ def residuals_of(
 def draws_for_quantiles(fitted: Fitted, n_rows: int, rng: np.random.Generator) -> Fitted:
     if fitted.regression.groups:
         return fitted.only(rng.integers(fitted.count, size=1))
-    return fitted.thinned(max(int(MOST_EVALUATIONS / n_rows), FEWEST_DRAWS))
+    return fitted.affordable(n_rows, MOST_EVALUATIONS, FEWEST_DRAWS)
 
 
 def _quantile_residuals(fitted: Fitted, rows: NewRows, rng: np.random.Generator) -> pd.Series:

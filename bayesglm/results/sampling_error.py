@@ -19,7 +19,8 @@ from ..design.regression import Regression
 from .fitted import Fitted
 from .labels import NewRows
 from .population import Key, Population, Sums, merged
-from .scenarios import CHUNK, FEWEST_ROWS, Scenario, Slope, at_the_mean, totals
+from .scenarios import Scenario, Slope, at_the_mean
+from .totals import CHUNK, FEWEST_ROWS, totals
 from .units import Multipliers, Place
 
 ROUNDING = 1e-12  # A probability that is this near to 1 has errors that are all rounding.

@@ -94,19 +94,23 @@ def survival_of_those_at_risk(fitted: Fitted, frame: pd.DataFrame, edges: Array)
     tied = np.array(ties.ends if len(ties) <= MOST_STEPS_DRAWN else ())
     tied = tied[(tied > edges[0]) & (tied <= edges[-1])]
     edges = np.unique([*edges, *tied, *(JUST_BEFORE * tied)])
-    is_step = np.isin(edges[1:], tied)[:, None, None]
+    is_step = np.isin(edges[1:], tied)
 
     def of_piece(piece: Block, eta: Array, _: object) -> Array:
         rows, (family, eta, aux) = FollowUp.of(piece), fitted.regression.family.unwrapped(eta, fitted.aux)
         times = np.clip(edges[:, None], rows.entry, rows.exit)
-        hazards = np.diff([-log_survival(family, until, eta, aux, 1)[0] for until in times], axis=0)
-        events = np.where(is_step, -np.expm1(-hazards), hazards)
-        return np.vstack([(events @ piece.weights).T, np.diff(times, axis=0) @ piece.weights])
+        events, before = np.zeros((fitted.count, len(is_step))), log_survival(family, times[0], eta, aux, 1)[0]
+        for period in np.flatnonzero(np.diff(times, axis=0).any(axis=1)):
+            after = log_survival(family, times[period + 1], eta, aux, 1)[0]
+            events[:, period] = (-np.expm1(after - before) if is_step[period] else before - after) @ piece.weights
+            before = after
+        return np.vstack([events, np.diff(times, axis=0) @ piece.weights])
 
-    sums = sum(fitted.map(frame, of_piece, response=True), np.zeros(()))
+    by_exit = frame.iloc[np.argsort(fitted.observed(frame)[0])]  # A piece then has no part in the later periods.
+    sums = sum(fitted.map(by_exit, of_piece, response=True), np.zeros(()))
     events, at_risk = sums[:-1], sums[-1] / np.diff(edges)
     shares = np.divide(events, at_risk, out=np.zeros(events.shape), where=at_risk > 0)
-    passing = np.where(is_step.ravel(), np.maximum(1 - shares, 0), np.exp(-shares))
+    passing = np.where(is_step, np.maximum(1 - shares, 0), np.exp(-shares))
     return edges, np.cumprod(np.pad(passing, [(0, 0), (1, 0)], constant_values=1), axis=1)
 
 

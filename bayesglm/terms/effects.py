@@ -7,6 +7,9 @@ import numpy as np
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..linalg.entries import Sparse
+
+LEVELS_AT_ONCE = 1000  # whose draws are copied
 
 
 class Effects(Protocol):
@@ -14,6 +17,12 @@ class Effects(Protocol):
 
     def predictor(self, block: Block) -> Array:
         """Its part of the linear predictors of any rows, shaped (predictors, draws, rows)."""
+
+    def reaches(self, block: Block) -> bool:
+        """Whether any of its columns is other than zero in these rows."""
+
+    def summed(self, block: Block, summing: Sparse) -> Array:
+        """Weighted sums of its part of the first predictor, shaped (sums, draws). `summing` has a row for each."""
 
     def thinned(self, kept: Array) -> Self: ...
 
@@ -34,13 +43,38 @@ class GroupEffects:
 
     def predictor(self, block: Block) -> Array:
         rows = block.groups[self.position]
-        effects = self.known[np.maximum(rows.codes, 0)]
-        for code in np.unique(rows.codes[rows.codes < 0]):
-            z = np.random.default_rng([*self.key, -code]).standard_normal(self.root.shape[:2])
-            effects[rows.codes == code] = np.matvec(self.root, z).reshape(len(z), -1, rows.values.shape[1]).T
+        effects = self._of_levels(rows.codes)
         only_intercepts = rows.values.shape[1] == 1 and np.all(rows.values == 1)
         by_row = effects[:, 0] if only_intercepts else np.einsum("rckd,rc->rkd", effects, rows.values)
         return _among_formulas(np.moveaxis(by_row, 0, -1), self.formula, self.n_formulas)
+
+    def reaches(self, block: Block) -> bool:
+        return bool(block.groups[self.position].values.any())
+
+    def _of_levels(self, codes: Array) -> Array:
+        effects = self.known[np.maximum(codes, 0)]
+        for code in np.unique(codes[codes < 0]):
+            z = np.random.default_rng([*self.key, -code]).standard_normal(self.root.shape[:2])
+            effects[codes == code] = np.matvec(self.root, z).reshape(len(z), -1, self.known.shape[1]).T
+        return effects
+
+    def summed(self, block: Block, summing: Sparse) -> Array:
+        from scipy import sparse
+
+        rows, total = block.groups[self.position], np.zeros((summing.shape[0], self.known.shape[-1]))
+        codes, places = np.unique(rows.codes, return_inverse=True)
+        for top in range(0, 0 if self.formula else len(codes), LEVELS_AT_ONCE):
+            effects = self._of_levels(codes[top : top + LEVELS_AT_ONCE])
+            for j, values in enumerate(rows.values.T):
+                by_level = sparse.csc_array((values, (np.arange(len(places)), places)))[:, top : top + LEVELS_AT_ONCE]
+                total += summing @ by_level @ effects[:, j, 0]
+        return total
+
+    def loadings(self, block: Block) -> Array:
+        """How a new level's standard normals move the rows' predictors, shaped (predictors, normals, draws, rows)."""
+        root = self.root.reshape(len(self.root), -1, self.known.shape[1], self.root.shape[-1])
+        loadings = np.einsum("dkcm,rc->kmdr", root, block.groups[self.position].values)
+        return _among_formulas(loadings, self.formula, self.n_formulas)
 
     def thinned(self, kept: Array) -> Self:
         return replace(self, known=self.known.take(kept, axis=-1), root=self.root[kept])
@@ -62,6 +96,12 @@ class SmoothEffects:
         eta = (block.groups[self.place].values @ self.known.mT).mT
         return _among_formulas(eta, self.formula, self.n_formulas)
 
+    def reaches(self, block: Block) -> bool:
+        return bool(block.groups[self.place].values.any())
+
+    def summed(self, block: Block, summing: Sparse) -> Array:
+        return summing @ block.groups[self.place].values @ self.known[0].T * (self.formula == 0)
+
     def thinned(self, kept: Array) -> Self:
         return replace(self, known=self.known[:, kept])
 
@@ -73,4 +113,4 @@ def _among_formulas(eta: Array, formula: int, n_formulas: int) -> Array:
     """Add zeros for the linear predictors of the model's other formulas."""
     if n_formulas == 1:
         return eta
-    return np.pad(eta, [(formula, n_formulas - formula - 1), (0, 0), (0, 0)])
+    return np.pad(eta, [(formula, n_formulas - formula - 1), *[(0, 0)] * (eta.ndim - 1)])
