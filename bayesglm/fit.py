@@ -11,13 +11,15 @@ from .checks.result import Check
 from .compute.blocks import Blocks
 from .compute.threads import numerics
 from .design.build import checked_blocks
-from .design.outcome import Outcome
+from .design.regression import Regression
 from .errors import InputError, check_choice
 from .families.lifetime import KINDS as LIFETIME_KINDS
 from .posterior.specification import Specification
 from .results import criticism, effects, export, prediction, printing, refits, residuals
 from .results.answer import Answer
 from .results.changes import Question
+from .results.choosing import chosen_rows, levels_as_coefficients
+from .results.event_study import event_study
 from .results.fitted import Fitted, parameters
 from .results.groups import group_effects
 from .results.labels import NewRows, for_rows, most_probable
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 type Names = str | Sequence[str] | None
+type Terms = str | Sequence[str] | Mapping[str, str] | None
 type Groups = bool | Literal["population"]
 
 
@@ -84,26 +87,31 @@ class Fit:
     # The parameters.
 
     @numerics()
-    def summary(self, *, prob: float = 0.95, exponentiate: bool = False, standardize: bool = False) -> pd.DataFrame:
+    def summary(
+        self, *, prob: float = 0.95, exponentiate: bool = False, standardize: bool = False, terms: Terms = None
+    ) -> pd.DataFrame:
         """Each parameter's mean, sd, equal-tailed interval, median and diagnostics, unrounded.
 
         `exponentiate` turns coefficients into odds or rate ratios, and `standardize` puts slopes per standard
-        deviation of their columns.
+        deviation of their columns. `terms` chooses and orders the rows, by their labels or those of their terms. A
+        dict also renames them.
         """
         if exponentiate:
             ratios(self._regression)  # which refuses where there are none
         draws, index = parameters(self._description, self._posterior, exponentiate, standardize)
-        table, count = summarise(draws, index, prob), self._description.layout.n_common
-        return with_existing_moments(table, draws, [exponentiate and j < count for j in range(len(index))])
+        rows, index = chosen_rows(self._regression, index, terms)
+        are_ratios = exponentiate & (rows < self._description.layout.n_common)
+        return with_existing_moments(summarise(draws[..., rows], index, prob), draws[..., rows], are_ratios)
 
     @numerics()
     def contrast(self, weights: Mapping[Any, Any], *, prob: float = 0.95) -> pd.DataFrame:
-        """A weighted sum of coefficients, with its probability of being above zero.
+        """A weighted sum of coefficients, or of a factor's levels, with its probability of being above zero.
 
-        `weights` is like `{"g[T.b]": 1, "g[T.c]": -1}`, or a dict of such dicts by name. Under softmax a key is
-        `(term, category)`.
+        `weights` is like `{"g[b]": 1, "g[a]": -1}` or `{"x": 10}`, or a dict of such dicts by name. A level stands
+        for its factor's own coefficients, whatever their coding. Under softmax a key is `(term, category)`.
         """
-        return contrasts(*parameters(self._description, self._posterior), weights, prob)
+        levels = levels_as_coefficients(self._regression)
+        return contrasts(*parameters(self._description, self._posterior), weights, levels, prob)
 
     @numerics()
     def group_effects(self, group: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
@@ -322,6 +330,23 @@ class Fit:
         return replace(effects.effects(fitted, population, question, first="effect"), whom=self._whom(groups)).draws()
 
     @numerics()
+    def event_study(
+        self,
+        period: str,
+        *,
+        treated: str | None = None,
+        reference: Any = None,
+        exponentiate: bool = False,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """The effect in each `period` against the `reference`, which has a row of zeros, on the coefficients' scale.
+
+        With `treated`, a column of two values that interacts with the period, it is the difference in differences.
+        The reference is by default the one that the formula names, or else −1, or else the first period.
+        """
+        return event_study(self._fitted, self._frame, period, treated, reference, exponentiate, prob)
+
+    @numerics()
     def r2(self, *, prob: float = 0.95) -> pd.Series:
         """Bayesian R²: the share of the outcome's variance that the model's means explain."""
         require_subjects(self._regression, "r2()")
@@ -381,36 +406,71 @@ class Fit:
 
     @numerics()
     def plot_coefficients(
-        self, *, standardize: bool = True, exponentiate: bool = False, prob: float = 0.95, ax: Any = None
+        self,
+        *,
+        standardize: bool = True,
+        exponentiate: bool = False,
+        prob: float = 0.95,
+        terms: Terms = None,
+        ax: Any = None,
     ) -> "Figure":
-        """The slopes' intervals, with the classical estimates beside them.
+        """The slopes' intervals, with the classical estimates beside them. `terms` is as in `summary`.
 
         `standardize` puts numbers per sd, and leaves dummies as they are. `exponentiate` draws ratios on a log axis.
         """
         from .reporting.parameters import plot_coefficients
 
         spec, posterior = self._spec_or_none, self._posterior
-        return plot_coefficients(self._description, spec, posterior, standardize, exponentiate, prob, ax)
+        return plot_coefficients(self._description, spec, posterior, standardize, exponentiate, prob, terms, ax)
 
-    def _outcome(self, options: Mapping[str, Any]) -> Outcome:
-        return self._averaged(
-            options.get("kind", "mean"), options.get("times"), options.get("parameter")
-        ).regression.outcome
+    def _as_averaged(self, options: Mapping[str, Any]) -> Regression:
+        return self._averaged(options.get("kind", "mean"), options.get("times"), options.get("parameter")).regression
 
-    def plot_means(self, new: Any = None, *, sort: bool = False, ax: Any = None, **options: Any) -> "Figure":
-        """The table of `means`, whose arguments it takes: intervals, or curves along five or more numbers of `at`.
+    def plot_means(
+        self,
+        new: Any = None,
+        *,
+        x: str | Literal[False] | None = None,
+        sort: bool = False,
+        stacked: bool | None = None,
+        ax: Any = None,
+        **options: Any,
+    ) -> "Figure":
+        """The table of `means`, whose arguments it takes. A second variable is a colour, and a third a panel.
 
-        `sort` puts the greatest first.
+        A time, a dose or any variable with three numbers runs along the horizontal axis. `x` names another, or is
+        False for a row to each label; `sort` then puts the greatest first. Ratings are `stacked` shares by default.
         """
-        from .reporting.answers import plot_means
+        from .reporting.answers import Choices, plot_means
 
-        return plot_means(self.means(new, **options), self._outcome(options), options, sort, ax)
+        return plot_means(
+            self.means(new, **options), self._as_averaged(options), Choices(options, x, sort, ax), stacked
+        )
 
-    def plot_effects(self, variables: Names = None, *, sort: bool = False, ax: Any = None, **options: Any) -> "Figure":
+    def plot_effects(
+        self,
+        variables: Names = None,
+        *,
+        x: str | Literal[False] | None = None,
+        sort: bool = False,
+        ax: Any = None,
+        **options: Any,
+    ) -> "Figure":
         """The table of `effects`, whose arguments it takes, drawn as in `plot_means`. Ratios are on a log axis."""
-        from .reporting.answers import plot_effects
+        from .reporting.answers import Choices, plot_effects
 
-        return plot_effects(self.effects(variables, **options), self._outcome(options), options, sort, ax)
+        return plot_effects(
+            self.effects(variables, **options), self._as_averaged(options), Choices(options, x, sort, ax)
+        )
+
+    def plot_event_study(self, period: str, *, ax: Any = None, **options: Any) -> "Figure":
+        """The table of `event_study`, whose arguments it takes, with the periods along the horizontal axis."""
+        from .reporting.answers import plot_event_study
+        from .reporting.parameters import ratio_name
+
+        table = self.event_study(period, **options)
+        ratio = ratio_name(self._regression).partition("\n")[0] if options.get("exponentiate") else None
+        return plot_event_study(table, self._regression, ratio, options.get("prob", 0.95), ax)
 
     @numerics()
     def plot_prediction(
@@ -460,10 +520,26 @@ class Fit:
 
     @numerics()
     def plot_forest(self, *, exponentiate: bool = False, prob: float = 0.95, seed: Any = 0, ax: Any = None) -> "Figure":
-        """A meta-analysis: each study's estimate and its posterior, their average, and a prediction for a new one."""
-        from .reporting.forest import plot_forest
+        """A meta-analysis: each study's estimate, weight and posterior, their average, and a new study's."""
+        from .reporting.meta_analysis import plot_forest
 
         return plot_forest(self._fitted, self._frame, exponentiate, prob, generator(seed), ax)
+
+    @numerics()
+    def plot_bubble(
+        self, moderator: str, *, exponentiate: bool = False, prob: float = 0.95, ax: Any = None
+    ) -> "Figure":
+        """A meta-regression: the average along a moderator, over circles whose areas are the studies' weights."""
+        from .reporting.meta_analysis import plot_bubble
+
+        return plot_bubble(self._fitted, self._frame, moderator, exponentiate, prob, ax)
+
+    @numerics()
+    def plot_funnel(self, *, exponentiate: bool = False, prob: float = 0.95, ax: Any = None) -> "Figure":
+        """Each study's estimate against its standard error. With moderators, their part is first taken out."""
+        from .reporting.meta_analysis import plot_funnel
+
+        return plot_funnel(self._fitted, self._frame, exponentiate, prob, ax)
 
     @numerics()
     def plot_prior_posterior(self, *, seed: Any = None) -> "Figure":

@@ -10,30 +10,37 @@ import pandas as pd
 from .compute.arrays import Array
 from .errors import DataWarning, InputError, check_count, listing, rows_named, warn
 from .fit import Fit
+from .results.choosing import chosen_labels, names_of_rows
 from .results.ratios import Ratio, ratios
 
 INTERVAL_DIGITS = 2  # the significant digits of an interval's half width; more would show only Monte Carlo error
 LEAST_PLAIN, MOST_PLAIN = 1e-6, 1e9  # Beyond these sizes a number is easier to read with an exponent.
 RATIO_DECIMALS, MOST_RATIO = 2, 1000  # Journals give ratios to two places, which also tells 1.03 from 1.
 FOOTER = ("ratio of", "n", "LOO")
+AVERAGED = "averaged"  # the row that says over which levels of the groups
 INTERVAL = ["mean", "lower", "upper"]
 
 
 def table(
-    fits: Mapping[Any, Fit | pd.DataFrame], *, exponentiate: bool = False, prob: float = 0.95, digits: int | None = None
+    fits: Mapping[Any, Fit | pd.DataFrame],
+    *,
+    exponentiate: bool = False,
+    prob: float = 0.95,
+    digits: int | None = None,
+    terms: Any = None,
 ) -> pd.DataFrame:
     """A frame of text, "estimate [lower, upper]", with a column for each model, and rows for n and LOO.
 
     The estimate is the posterior mean. `exponentiate` gives odds or rate ratios, whose estimate is the median, since
     a ratio's mean is pulled far up by its tail. `digits` fixes the decimal places, which otherwise suit each interval.
     Tables from `effects`, `means` or `contrast` may stand in place of the fits. `to_markdown`, `to_latex` and
-    `to_html` write the frame out.
+    `to_html` write the frame out. `terms` chooses, orders and renames the rows, as in `summary`.
     """
     if digits is not None:
         check_count("digits", digits, 0)
     given = list(fits.values()) if isinstance(fits, Mapping) else []
     if given and all(isinstance(each, Fit) for each in given):
-        return _of_fits(fits, exponentiate, prob, digits)
+        return _of_fits(fits, exponentiate, prob, digits, terms)
     if not given or not all(isinstance(each, pd.DataFrame) and {*INTERVAL} <= {*each} for each in given):
         raise InputError(
             "table takes a dict of fitted regressions, as in table({'small': a, 'large': b}), or a dict of their "
@@ -42,7 +49,16 @@ def table(
     if exponentiate or prob != 0.95:
         raise InputError("Those tables have their intervals already. Give prob= or scale='ratio' to effects().")
     columns = [_of_answers(frame, digits) for frame in given]
-    return _frame(columns, [label for column in columns for label in column], list(fits))
+    labels = list(dict.fromkeys(label for column in columns for label in column))
+    if terms is not None:
+        rows = [[label, label.partition(", ")[0], label.partition("[")[0]] for label in labels]
+        shown = chosen_labels(rows, terms)
+        columns = [{shown[j]: column[labels[j]] for j in shown if labels[j] in column} for column in columns]
+        labels = list(shown.values())
+    if any(frame.columns.name for frame in given):
+        columns = [own | {AVERAGED: frame.columns.name or ""} for own, frame in zip(columns, given, strict=True)]
+        labels.append(AVERAGED)
+    return _frame(columns, labels, list(fits))
 
 
 def _of_answers(frame: pd.DataFrame, digits: int | None) -> dict[str, str]:
@@ -54,22 +70,30 @@ def _of_answers(frame: pd.DataFrame, digits: int | None) -> dict[str, str]:
     return {label: _cell(row, digits) for label, row in zip(labels, frame[INTERVAL].to_numpy(), strict=True)}
 
 
-def _of_fits(fits: Mapping[Any, Any], exponentiate: bool, prob: float, digits: int | None) -> pd.DataFrame:
+def _of_fits(fits: Mapping[Any, Any], exponentiate: bool, prob: float, digits: int | None, terms: Any) -> pd.DataFrame:
     kinds = {name: _ratios(name, fit) if exponentiate else {} for name, fit in fits.items()}
     columns, coefficients, others = [], [], []
+    rows: dict[str, tuple[Any, list[str]]] = {}  # each one's key in a summary, and its names
     for name, fit in fits.items():
-        summary, count = fit.summary(prob=prob, exponentiate=exponentiate), fit._description.layout.common.n_reported
-        labels = [_label(key) for key in summary.index]
+        index, count = fit._description.layout.index, fit._description.layout.common.n_reported
+        labels, names = [_label(key) for key in index], names_of_rows(fit._regression, index)
+        rows |= dict(zip(labels, zip(index, names, strict=True), strict=True))
+        coefficients += labels[:count]
+        others += labels[count:]
+        summary = fit.summary(prob=prob, exponentiate=exponentiate)
         are_ratios = exponentiate & (np.arange(len(summary)) < count)
         values = summary[INTERVAL].assign(mean=summary["mean"].mask(are_ratios, summary["median"])).to_numpy()
         cells = [_cell(row, digits, is_ratio) for row, is_ratio in zip(values, are_ratios, strict=True)]
         footer = [_in_words(kinds[name]), f"{fit._description.total_weight:,.0f}", _loo(name, fit)]
         columns.append(dict(zip([*labels, *FOOTER], [*cells, *footer], strict=True)))
-        coefficients += labels[:count]
-        others += labels[count:]
+    shown = {label: label for label in [*coefficients, *others]}
+    if terms is not None:
+        labels, keys = list(rows), [key for key, _ in rows.values()]
+        chosen = chosen_labels([names for _, names in rows.values()], terms).items()
+        shown = {labels[j]: _label((own, keys[j][1]) if isinstance(keys[j], tuple) else own) for j, own in chosen}
     distinct = {ratio for own in kinds.values() for ratio in own.values()}
     needs_saying = len(distinct) > 1 or any(ratio.of for ratio in distinct)
-    return _frame(columns, [*coefficients, *others, *(FOOTER if needs_saying else FOOTER[1:])], list(fits))
+    return _frame(columns, [*shown, *(FOOTER if needs_saying else FOOTER[1:])], list(fits)).rename(shown)
 
 
 def _frame(columns: list[dict[str, str]], labels: list[str], names: list[Any]) -> pd.DataFrame:

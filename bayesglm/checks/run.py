@@ -29,7 +29,6 @@ QUICK_WORK, ENOUGH_DRAWS, MOST_WORK = 4e9, 1000, 1e12
 LEAST_DRAWS, LEAST_DRAWS_BY_CHAIN = 200, 20  # with fewer, the test of their identities has no power
 AT_A_BOUND = 1e-6  # the distance of a linear predictor from it, in units of the link's scale
 MOST_MISMATCH = 1e-3  # of a value, far above what rounding leaves of a change of basis
-MOST_CROSSED = 2000  # effects beside those of the largest group, with which the classical fit takes a few seconds
 MODES_WITH_GROUPS = (
     "With groups, mle is by Laplace's approximation, and the mode is often nearer zero. Report the mean."
 )
@@ -74,7 +73,7 @@ def _pymc_density(spec: Specification) -> PymcDensity | PartitionedPymc:
 def _coefficients(spec: Specification, mode: Array, posterior: xr.Dataset) -> pd.DataFrame:
     common = spec.layout.common
     mean = common.read_beta(posterior).mean(axis=(0, 1))
-    mle, se = (np.nan * mode,) * 2 if _lacks_classical_fit(spec) else (spec.classical.coef, spec.classical.se)
+    mle, se = (np.nan * mode,) * 2 if spec.lacks_classical_fit else (spec.classical.coef, spec.classical.se)
     columns = {"mle": mle, "se": se, "mode": mode, "mean": mean, "shift": (mode - mle) / se}
     return pd.DataFrame({name: common.in_index_order(values) for name, values in columns.items()}, common.index)
 
@@ -115,18 +114,8 @@ def _reach_row(spec: Specification, found: list[Region], points: Array) -> Row:
     return compared(result.missed, MOST_MISSED, note)
 
 
-def _lacks_classical_fit(spec: Specification) -> str | None:
-    """The reason, if it does."""
-    if spec.layout.shrinkage:
-        return "the slopes are shrunk, so they need have no classical estimate"
-    sizes = sorted(term.n_coefficients for term in spec.layout.penalised)
-    if sum(sizes[:-1]) > MOST_CROSSED and spec.density.structure.exact is None:
-        return "the crossed groups are so large that the classical fit would be slow"
-    return None
-
-
 def _flat_mode_row(spec: Specification, pymc: Pymc, rng: np.random.Generator) -> Row:
-    if reason := _lacks_classical_fit(spec):
+    if reason := spec.lacks_classical_fit:
         return not_applicable(reason)
     found, common = spec.classical, spec.layout.common
     if found.obstacle:
@@ -134,7 +123,7 @@ def _flat_mode_row(spec: Specification, pymc: Pymc, rng: np.random.Generator) ->
     beta, effects, factor = found.beta, found.effects, found.factor
     if factor is None:  # Laplace's estimate is no mode, but one is near it.
         objective, start = spec.classical_objective, np.append(beta @ spec.basis.R.T, effects)
-        mode = precise_mode(objective, found.theta, start)
+        mode = objective.conditional_mode(found.theta, start)
         (gamma, effects), factor = objective.split(mode.point), mode.local.factor
         if not mode.converged or _has_run_off(spec, factor):
             return not_applicable("with flat priors the coefficients and effects have no joint mode")

@@ -189,6 +189,8 @@ class Reader:
                 f"{self.unmask(name)[:MOST_SHOWN]}() is not allowed: it is not a known function. {hint} "
                 "Pass your own functions as functions={'name': f}."
             )
+        if name == "cs" and len(node.args) == 1 and not node.keywords:  # as brms and glmmTMB write theirs
+            raise InputError(f"In {self._show(node)}: give df or knots.")
         if name in OUTERMOST and depth:
             raise InputError(f"{self._show(node)} cannot stand inside another function or sum.")
         if name == "C" or name in TRANSFORMS:

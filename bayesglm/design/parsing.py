@@ -15,6 +15,7 @@ from .expression import Expression, Reader
 from .formula import Bar, Formula, Term, term_label, variables_of
 from .labels import kept_apart
 from .observed import Observed, is_observed, read_observed
+from .other_packages import advice_on_terms
 from .smooth_call import SmoothCall, is_smooth
 from .splitting import BarText, sides, without_bars
 from .term_algebra import expand, read_factor
@@ -41,6 +42,8 @@ def parse_for(
         formula = Parser(reader).formula(texts, spoken_for)
     except InputError as error:
         unquoted = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "_", " ".join(texts))
+        if advice := advice_on_terms(unquoted, functions):
+            raise InputError(advice) from None
         if advice := advice_on_r(unquoted):
             raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
         raise

@@ -18,6 +18,7 @@ from .links import Link
 from .lognormal import LogNormal
 from .negative_binomial import NegativeBinomial
 from .ordinal import Ordinal
+from .other_names import OTHER_NAMES
 from .parameter import Parameter
 from .poisson import Poisson
 from .proportional_hazards import ProportionalHazards
@@ -76,5 +77,6 @@ def resolve_family(family: FamilyLike, link: LinkLike) -> General:
     if isinstance(family, type) and issubclass(family, General):
         return family(link)
     if not isinstance(family, str) or family not in FAMILIES:
-        raise InputError(f"Unknown family {family!r}. {suggestion(family, FAMILIES)}")
+        advice = OTHER_NAMES.get(str(family).partition("(")[0]) or suggestion(family, FAMILIES)
+        raise InputError(f"Unknown family {family!r}. {advice}")
     return FAMILIES[family](link)

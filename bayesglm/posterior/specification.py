@@ -31,6 +31,7 @@ from ..terms.shrinkage import Shrinkage
 from .density import Posterior
 from .prior_only import prior_only_directions
 
+MOST_CROSSED = 2000  # effects beside those of the largest group, with which the classical fit takes a few seconds
 ALL_BUT_FLAT = LogNormal(0, 30)  # in the log of a ridge's scale, whose estimate it only keeps from running off
 
 
@@ -135,6 +136,16 @@ class Specification(PickledWithoutCaches):
         return restricted_estimate(self.classical_objective, found.to_beta, *self.start, self.null.link_scale).beside(
             found
         )
+
+    @property
+    def lacks_classical_fit(self) -> str | None:
+        """Why a check or a plot should go without it, if they should."""
+        if self.layout.shrinkage:
+            return "the slopes are shrunk, so they need have no classical estimate"
+        sizes = sorted(term.n_coefficients for term in self.layout.penalised)
+        if sum(sizes[:-1]) > MOST_CROSSED and self.density.structure.exact is None:
+            return "the crossed groups are so large that the classical fit would be slow"
+        return None
 
     def _ridge_regression(self, shrinkage: Shrinkage) -> RestrictedEstimate:
         """A horseshoe has no classical form, so it becomes a ridge too. The other priors stay in force."""

@@ -14,6 +14,7 @@ from ..compute.arrays import Array
 from ..design.regression import Regression
 from ..errors import InputError
 from ..posterior.specification import Specification
+from ..results.choosing import chosen_rows
 from ..results.fitted import parameters
 from ..results.prior import prior_draws
 from ..results.ratios import Ratio, ratios
@@ -49,24 +50,30 @@ def plot_coefficients(
     standardize: bool,
     exponentiate: bool,
     prob: float,
+    terms: Any = None,
     ax: Any = None,
 ) -> Figure:
     regression = description.regression
     scale = "each parameter's link" if regression.family.modelled else regression.family.link.name
-    title = _ratio_name(regression) if exponentiate else f"Coefficient ({scale} scale)"
+    title = ratio_name(regression) if exponentiate else f"Coefficient ({scale} scale)"
     k, is_intercept = regression.axis.size, regression.is_intercept
     if not len(is_intercept):
         raise InputError("The model has cutpoints and no coefficients, so there is nothing to plot.")
     shown = np.flatnonzero(np.repeat(~is_intercept | is_intercept.all(), k))
+    draws, index = parameters(description, posterior)
+    if terms is None:
+        index = index[shown]
+    else:
+        shown, index = chosen_rows(regression, index[: k * len(is_intercept)], terms)
     per_sd = np.repeat(standardize & ~_dummies(regression), k)[shown]
     units = np.where(per_sd, np.repeat(description.sds, k)[shown], 1)
-    table = describe(*parameters(description, posterior), prob).iloc[shown]
+    table = describe(draws[..., shown], index, prob)
 
     def drawn(*coefficients: Any) -> Array:
         values = np.array(coefficients) * units
         return np.exp(values.clip(-MOST_LOG_RATIO, MOST_LOG_RATIO)) if exponentiate else values
 
-    spec = None if description.layout.shrinkage else spec  # Shrunk slopes need have no classical estimate.
+    spec = None if spec is None or spec.lacks_classical_fit else spec
     figure, (axes,) = panels(1, height=height_of_rows(len(table), 2), ax=ax)
     y, dodge = np.arange(len(table)), 0 if spec is None else 0.17
     found = drawn(table["median"], table["lower"], table["upper"])
@@ -97,7 +104,7 @@ def _per_sd(label: Any) -> tuple[Any, ...]:
     return f"{term} (per sd)", *others
 
 
-def _ratio_name(regression: Regression) -> str:
+def ratio_name(regression: Regression) -> str:
     """What the exponents of the coefficients are called: a line for each formula."""
     (_, of_mean), *others = ratios(regression).items()
     title = "Rate ratio" if of_mean == Ratio("means") and regression.family.discrete else of_mean.title

@@ -28,7 +28,7 @@ from ..results.survival import horizon
 from ..samplers.sample import cautions_about
 from . import words
 from .findings import Comparison, findings
-from .forest import has_a_forest, plot_forest
+from .meta_analysis import has_a_forest, plot_forest
 from .misfits import misfits
 from .prediction import plot_prediction
 from .predictive import form_of, plot_predictive_check

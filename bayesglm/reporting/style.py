@@ -21,6 +21,7 @@ WIDE_RANGE = 30  # Positive values that differ by more than this factor get a lo
 ROOMY_ROW, TIGHT_ROW = 0.36, 0.16  # inches; the second still holds a legible label
 ROOMY_HEIGHT, MOST_HEIGHT = 6.0, 30.0  # inches of rows, beyond which they are set tighter, and then thinly labelled
 SMALLEST_FONT = 5.0  # points
+MOST_TICKS, CHARACTERS_PER_INCH = 14, 11
 LINE_SPACING = 1.15  # in font sizes
 
 
@@ -96,6 +97,17 @@ def fitting_labels(axis: Axis, labels: Any, pixels: float, **options: Any) -> No
     axis.set_ticks(np.arange(len(labels))[::every], [text(label) for label in labels][::every], size=size, **options)
 
 
+def ticks_along(axes: Axes, positions: dict[Any, float]) -> None:
+    """A tick at each of a few values. Many numbers are left to matplotlib."""
+    are_numbers = all(label == place for label, place in positions.items())
+    if are_numbers and len(positions) > MOST_TICKS:
+        return
+    labels = [f"{label:g}" if isinstance(label, float) else text(label) for label in positions]
+    characters = axes.bbox.width / axes.figure.dpi * CHARACTERS_PER_INCH
+    slant: Any = {"rotation": 45, "ha": "right"} if len(labels) * max(map(len, labels)) > characters else {}
+    axes.set_xticks(list(positions.values()), labels, **slant)
+
+
 def label_rows(axes: Axes, labels: Any, null: float | None = 0) -> None:
     """Rows from the top down, and a line at the value that means no effect."""
     fitting_labels(axes.yaxis, labels, axes.bbox.height)
@@ -128,11 +140,11 @@ def ratio_axis(axis: Axis) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def legend(figure: Figure, entries: dict[Any, Any], title: str | None = None, ax: Any = None) -> None:
+def legend(figure: Figure, entries: dict[Any, Any], title: str | None = None, ax: Any = None, columns: int = 4) -> None:
     """Below the panels; or inside the user's `ax`, since the rest of that figure is not ours."""
     labels, title = [text(label) for label in entries], title and text(title)
     if ax is None:
-        options: Any = {"loc": "outside lower center", "ncols": min(len(entries), 4), "frameon": False}
+        options: Any = {"loc": "outside lower center", "ncols": min(len(entries), columns), "frameon": False}
         figure.legend(entries.values(), labels, title=title, **options)
         return
     axes, options = np.ravel(ax)[0], {"title": title, "fontsize": "small", "title_fontsize": "small"}

@@ -48,7 +48,7 @@ class Change:
         return (Slope(self.variable, self.ends),)
 
 
-def _coded_levels(regression: Regression, name: str) -> list[Any] | None:
+def coded_levels(regression: Regression, name: str) -> list[Any] | None:
     for factor in regression.formula.factors:
         plain = factor.is_column or (factor.function == "C" and isinstance(factor.tree.args[0], Column))  # type: ignore[attr-defined]
         coding = regression.encoder.codings[factor.label]
@@ -70,7 +70,7 @@ def as_the_model_spells(regression: Regression, frame: pd.DataFrame) -> pd.DataF
 
 
 def _known_labels(regression: Regression, name: str) -> set[Any]:
-    known = set(_coded_levels(regression, name) or ())
+    known = set(coded_levels(regression, name) or ())
     if regression.response.expression.variables == (name,):
         known.update(regression.response.classes)
     for group in regression.groups:
@@ -85,7 +85,7 @@ def levels_of(regression: Regression, frame: pd.DataFrame, name: str) -> list[An
     values = frame[name]
     if name in variables_of(regression.formula.groupers) and name not in variables_of(regression.formula.factors):
         values = values.astype("category")
-    return _coded_levels(regression, name) or Extent.of(values, np.ones(len(values))).levels
+    return coded_levels(regression, name) or Extent.of(values, np.ones(len(values))).levels
 
 
 @dataclass(frozen=True)
@@ -212,7 +212,7 @@ class Question:
         for name in self.variables:
             extent, own = extents[name], self._by_kind(name, extents[name])
             changes += own or []
-            if name in self.chosen or extent.levels or _coded_levels(self.regression, name):
+            if name in self.chosen or extent.levels or coded_levels(self.regression, name):
                 continue
             if has_steps(self.regression, name):
                 continue
@@ -224,7 +224,7 @@ class Question:
 
     def _by_kind(self, name: str, extent: Extent) -> list[Change] | None:
         """None for a measurement whose change is left to us."""
-        label, levels = column(name).label, _coded_levels(self.regression, name) or extent.levels
+        label, levels = column(name).label, coded_levels(self.regression, name) or extent.levels
         if name in self.chosen:
             return [_chosen_change(name, self.chosen[name], levels)]
         if levels and self.pairs:

@@ -13,7 +13,7 @@ from ..compute.blocks import MOST_ROWS, Block
 from ..compute.threads import parallel_map
 from ..design.groups import AnyLevel, Group
 from ..design.regression import Regression
-from ..errors import InputError, check_choice
+from ..errors import InputError
 from ..families.abilities import TimeToEvent
 from ..families.lifetime import KINDS as LIFETIME_KINDS
 from ..families.lifetime import Lifetime
@@ -93,7 +93,8 @@ class Fitted:
         """Over the sampled levels, over a level whose effects are zero, or over the "population" of levels."""
         if not isinstance(groups, str):
             return self.with_groups(lambda _: groups)
-        check_choice("groups", groups, (True, False, "population"))
+        if groups != "population":
+            raise InputError(f"groups= is True, False or 'population', and not {groups!r}.")
         regression, others = self.regression, tuple(own for own in self.effects if not isinstance(own, GroupEffects))
         if regression.family.mean_is_linear and not regression.family.bounded:  # The effects average to zero.
             return self.with_groups(lambda _: False)

@@ -1,6 +1,6 @@
 """Tables of draws."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
@@ -48,18 +48,36 @@ def by_row(draws: Array, ends: tuple[float, ...], discrete: bool = False) -> Arr
     return np.dstack([mean, sd, below + place % 1 * (above - below)])
 
 
-def contrasts(draws: Array, index: pd.Index, weights: Any, prob: float) -> pd.DataFrame:
-    """Weighted sums of parameters, from one dict of weights or a dict of such dicts by name."""
+def contrasts(
+    draws: Array, index: pd.Index, weights: Any, levels: Mapping[str, Mapping[str, float]], prob: float
+) -> pd.DataFrame:
+    """Weighted sums of parameters, from one dict of weights or a dict of such dicts by name.
+
+    `levels` has the coefficients that each level of a factor stands for.
+    """
     if not isinstance(weights, Mapping) or not weights:
-        raise InputError("Give a weight for each coefficient, as in {'g[T.b]': 1, 'g[T.c]': -1}.")
+        raise InputError("Give a weight for each level or coefficient, as in {'g[b]': 1, 'g[c]': -1}.")
     named = weights if all(isinstance(value, Mapping) for value in weights.values()) else {"contrast": weights}
     position, matrix = {key: j for j, key in enumerate(index)}, np.zeros((len(index), len(named)))
-    for column, contrast in enumerate(named.values()):
+    for column, (name, contrast) in enumerate(named.items()):
         for key, weight in contrast.items():
-            if key not in position:
-                raise InputError(f"There is no coefficient {key!r}. {suggestion(key, position)}")
             if not isinstance(weight, Real) or not np.isfinite(float(weight)):
                 raise InputError(f"The weight of {key!r} must be a number, not {weight!r}.")
-            matrix[position[key], column] = weight
+            for coefficient, share in _coefficients(key, name, position, levels).items():
+                matrix[position[coefficient], column] += share * weight
     values = draws.reshape(-1, len(index)) @ matrix
     return describe(values, pd.Index(named), prob).assign(p_above_zero=(values > 0).mean(axis=0))
+
+
+def _coefficients(
+    key: Any, name: Any, known: Collection[Any], levels: Mapping[str, Mapping[str, float]]
+) -> Mapping[Any, float]:
+    """A key is a coefficient, a level such as `g[b]`, or a bare level in a contrast that has the factor's `name`."""
+    if key in known:
+        return {key: 1.0}
+    term, *category = key if isinstance(key, tuple) else [key]
+    for spelling in (term, str(term).replace("[T.", "["), f"{name}[{term}]"):
+        found = {(own, *category) if category else own: share for own, share in levels.get(spelling, {}).items()}
+        if found and all(own in known for own in found):
+            return found
+    raise InputError(f"There is no coefficient or level {key!r}. {suggestion(key, [*known, *levels])}")

@@ -202,7 +202,8 @@ class _Chunk:
                 found[design.places[0]] = Total(which, partial(_slope_at_points, given[:1], block[:1], is_constant))
                 continue
             for number, j in enumerate(design.places):
-                shifts = [design.shifts[[number]], change[:1]] if is_constant else [design.shifts[[number]]]
+                own = design.shifts[number : number + 1]
+                shifts = [own, change[:1]] if is_constant else [own]
                 found[j] = Total(which, partial(_mean_at_points, block[:1], shifts))
         sums = condensed_totals(self._fitted, given, self._weights[rows], passes, [found[j] for j in sorted(found)])
         return None if sums is None else self._fitted.regression.outcome.arranged(sums.swapaxes(0, 1)).swapaxes(0, 1)

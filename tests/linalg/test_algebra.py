@@ -263,9 +263,10 @@ def test_large_crossed_groups_give_the_posterior_that_the_exact_factor_gives(mon
 
 def test_groups_too_large_for_the_classical_fit_are_still_fitted_and_checked(monkeypatch):
     monkeypatch.setattr(density_module, "MOST_CROSSED_EXACTLY", 0)
-    monkeypatch.setattr(penalised, "MOST_CROSSED", 3)
+    monkeypatch.setattr("bayesglm.posterior.specification.MOST_CROSSED", 3)
+    monkeypatch.setattr(penalised, "free_memory", lambda: 0)
     model = bg.Model("I(y > 0) ~ 1 + (1 | a) + (1 | b)", crossed_frame(), family="bernoulli")
-    with pytest.raises(bg.InputError, match="limit is about 3 effects"):
+    with pytest.raises(bg.InputError, match="would not fit in memory"):
         model.mle()
     check = model.fit(seed=1).check()
     assert check.passed, check
