@@ -4,8 +4,8 @@ Usage: python -m benchmarks.follow_ups [CASE ...], with a family, a case of thos
 of the parts "kfold", "linear" and "marginaleffects". The method:
 
 - A family's case has 10,000 simulated rows, two slopes, a factor, a smooth and a group with 833 levels.
-- Each time is the wall's, for one call with the default settings on a new fit. `mle` is that of a new model. The same
-  model on 200 rows goes through every step first, so that no time includes an import or a compilation.
+- Each time is the wall's, for one call with the default settings on a new fit. `mle` is that of a new model. A model of
+  that family on 1,000 rows goes through every step first, so that no time includes an import or a compilation.
 - "plots" is the slowest of the plots that the model has, each drawn in memory.
 - A time that is over its aim is in bold.
 """
@@ -32,7 +32,7 @@ from .point_estimates import has_r_package
 from .sweep import RESPONSES, draw_model
 from .timing import print_header, print_row
 
-ROWS, FIRST_ROWS = 10_000, 200
+ROWS, FIRST_ROWS = 10_000, 1000
 AIMS = {"mle": 1, "means": 1, "effects": 1, "loo": 1, "plots": 1, "check": 2, "report": 5}  # seconds
 PLOTS = ["coefficients", "effects", "predictive_check", "residuals", "smooths", "shrinkage", "prior_posterior", "trace"]
 
@@ -123,7 +123,8 @@ def measure(case, data):
 
 def row(name, case):
     data = case.data()
-    measure(simulated(case.options["family"], FIRST_ROWS), simulated(case.options["family"], FIRST_ROWS).data())
+    small = simulated(case.options.get("family", "gaussian"), FIRST_ROWS)
+    measure(small, small.data())
     times = measure(case, data)
     cells = [f"**{times[step]:.1f}**" if times[step] > aim else f"{times[step]:.2f}" for step, aim in AIMS.items()]
     return [name, f"{len(data):,}", f"{times['fit']:.2f}", *cells, times["slowest"]]

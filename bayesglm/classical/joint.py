@@ -60,7 +60,7 @@ def joint_estimate(likelihood: Likelihood, layout: Layout, null: NullFit, start:
         value, score, information = _observed(likelihood, layout, units * point, null.link_scale)
         return Quadratic(value, units * score, cautious_factor(np.outer(units, units) * information, units * score))
 
-    found = maximise(expand, np.append(first.point, first_theta) / units, TOLERANCE)
+    found = maximise(expand, np.append(first.point, first_theta) / units, TOLERANCE, noisy=True)
     gamma, theta = np.split(units * found.point, [size])
     information = _observed(likelihood, layout, units * found.point, null.link_scale)[2]
     values, vectors = np.linalg.eigh(np.nan_to_num(np.outer(per_row, per_row) * information, posinf=0, neginf=0))

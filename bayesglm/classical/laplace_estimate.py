@@ -79,7 +79,7 @@ class _Climb:
                 self.here, self.curvature = there, curvature
             return self._quadratic(there, curvature)
 
-        maximise(expand, self.here.point / self._units, TOLERANCE)
+        maximise(expand, self.here.point / self._units, TOLERANCE, noisy=True)
 
 
 def laplace_estimate(

@@ -18,7 +18,7 @@ STALLED = 1e-6  # a search that rounding stops within this still counts as conve
 
 QUADRATIC, REMEMBERED = 25.0, 5  # Within this decrement, so many past steps still tell of the present curvature.
 MOST_STEPS, MOST_HALVINGS = 500, 60
-PATIENCE = 10  # steps near the top in which the decrement must halve, or the derivatives are lost in their own noise
+PATIENCE = 10  # steps, over which a climb is judged to be lost in the noise of its derivatives
 LONGEST_LOG_STEP = 2.0  # in the log of a variance parameter, whose density is far from quadratic
 SHORT_LOG_STEP = 0.5  # Over a longer one the curvature changes too much for its average to be of use.
 LEAST_CURVATURE = 1e-12  # stands in for none at all, where the gradient too has vanished
@@ -53,11 +53,16 @@ class Optimum[F: Factor]:
 
 
 def maximise[F: Factor](
-    expand: Callable[[Array], Quadratic[F]], start: Array, tolerance: float = PRECISE, remembering: bool = False
+    expand: Callable[[Array], Quadratic[F]],
+    start: Array,
+    tolerance: float = PRECISE,
+    remembering: bool = False,
+    noisy: bool = False,
 ) -> Optimum[F]:
     """Take Newton steps, each halved until the objective improves, until the decrement is under the tolerance.
 
     Where the curvature is only an expected one, `remembering` the last few steps saves most of the others.
+    Derivatives that are `noisy`, as differences of differences are, may never reach the tolerance on a plateau.
     """
     point, here = start, expand(start)
     history: list[tuple[Array, Array]] = []
@@ -69,7 +74,7 @@ def maximise[F: Factor](
             return Optimum(point, here, True)
         values.append(here.value)
         decrements.append(here.decrement)
-        if _is_crawling(values, decrements):
+        if noisy and _is_lost_in_noise(values, decrements):
             return Optimum(point, here, here.decrement < STALLED)
         step = _corrected_step(here, history) if history else here.step
         for _ in range(MOST_HALVINGS):
@@ -88,10 +93,12 @@ def maximise[F: Factor](
     return Optimum(point, here, False)
 
 
-def _is_crawling(values: list[float], decrements: list[float]) -> bool:
+def _is_lost_in_noise(values: list[float], decrements: list[float]) -> bool:
+    """Whether the last steps have gained next to nothing, with a decrement that jumps about and does not fall."""
     if len(values) <= PATIENCE or values[-1] - values[-PATIENCE - 1] > NEAR_THE_TOP:
         return False
-    return min(decrements[-PATIENCE:]) > min(decrements[:-PATIENCE]) / 2
+    latest = np.array(decrements[-PATIENCE:])
+    return bool(np.sum(latest[1:] > 2 * latest[:-1]) > 1 and latest.min() > min(decrements[:-PATIENCE]) / 2)
 
 
 def _corrected_step[F: Factor](here: Quadratic[F], history: list[tuple[Array, Array]]) -> Array:

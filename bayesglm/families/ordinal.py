@@ -118,9 +118,13 @@ class Ordinal(General, HasClasses, built_in=True):
     def log_density(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         if np.ndim(y) == 1 and np.ndim(eta) == 3 and (odds := self._logit_odds(y, eta, aux)):
             of_widths = np.log(-np.expm1(-np.diff(aux.edges)))[..., y.astype(int)]
-            return of_widths - np.log((1 + odds[0]) * (1 + odds[1]))
+            return of_widths - np.log1p(odds[0] + odds[1] * (1 + odds[0]))
         lower, upper = aux.around(y)
         return self._log_between(lower - eta, upper - eta)
+
+    def _has_safe_odds(self, eta: Array, aux: Cuts) -> bool:
+        largest = max(np.abs(eta).max(initial=0), np.abs(aux.edges[..., 1:-1]).max())
+        return self.link.standard == "logit" and bool(largest < MODERATE)
 
     def _logit_odds(self, y: Array, eta: Array, aux: Cuts) -> tuple[Array, Array] | None:
         """The odds of a lower class and of a higher one, if the link is the logit and they are safe to form.
@@ -128,7 +132,7 @@ class Ordinal(General, HasClasses, built_in=True):
         A class then has the probability (1 − e^−width) / ((1 + the first) (1 + the second)), where its width is the
         distance between its edges. That takes one exponential for each row.
         """
-        if self.link.standard != "logit" or not max(np.abs(eta).max(), np.abs(aux.edges[..., 1:-1]).max()) < MODERATE:
+        if not self._has_safe_odds(eta, aux):
             return None
         codes, odds = y.astype(int), np.exp(eta)
         return np.exp(aux.edges[..., :-1])[..., codes] / odds, np.exp(-aux.edges[..., 1:])[..., codes] * odds
@@ -180,6 +184,10 @@ class Ordinal(General, HasClasses, built_in=True):
 
     def mean(self, eta: Array, aux: Any = None) -> Array:
         """The probability of every class."""
+        if self._has_safe_odds(eta, aux):  # as in `_logit_odds`
+            odds, edges = np.exp(eta), self._edges(np.zeros(1), aux)
+            lower, upper = edges[:-1], edges[1:]
+            return -np.expm1(lower - upper) / ((1 + np.exp(lower) / odds) * (1 + np.exp(-upper) * odds))
         edges = self._edges(eta, aux)
         return np.exp(self._log_between(edges[:-1], edges[1:]))
 

@@ -91,7 +91,7 @@ def bend_through(density: Posterior, centre: Array, spread: Array) -> Bend | Non
 def precise_mode(density: Posterior, theta: Array, b: Array) -> Optimum[Factor]:
     """The maximum over b with θ held. IRLS crawls along a bend, so if it falls short, Newton's method takes over."""
     found = density.conditional_mode(theta, b)
-    if found.converged or density.layout.penalised or density.bounded or density.dim > MOST_DIM:
+    if found.converged or density.layout.learnt or density.bounded or density.dim > MOST_DIM:
         return found
     spread = np.pad(found.local.factor.common_spread, [(0, len(theta)), (0, 0)])
     top = _climbed(density, np.append(found.point, theta), spread)

@@ -20,7 +20,8 @@ from ..terms.effects import GroupEffects
 SPACINGS = 0.5 ** np.arange(6)  # between nodes, in sds. Even the first integrates a normal curve to nine digits.
 REACH = 5.5  # sds
 MOST_SHIFT = 4.0  # Under a log link the integrand peaks at ξ = sd, so the nodes reach that much further, up to this.
-MOST_NODES, SOBOL_NODES = 3000, 256  # A grid with more gives way to so many pairs of quasi-random points.
+MOST_NODES = 10_000  # in a grid, which is left coarser than was asked if it would have more
+MOST_GRID_DIM, SOBOL_NODES = 3, 256  # More dimensions, as of a softmax, get so many pairs of quasi-random points.
 LEAST_LENGTH = 1e-10  # of a predictor's loadings, beyond those of the earlier ones; what is less is rounding
 
 
@@ -72,13 +73,14 @@ def _orthonormal(loadings: Array) -> Array:
 
 def _rule(dim: int, spacing: float, reach: float) -> tuple[Array, Array]:
     """The weights and nodes of an average over a standard normal vector."""
-    count = int(reach / spacing)
-    if dim > 1 and (2 * count + 1) ** dim > MOST_NODES:
+    if dim > MOST_GRID_DIM:
         from scipy.stats import qmc
 
         half = ndtri(qmc.Sobol(dim, rng=0).random(SOBOL_NODES))
         half = np.linalg.solve(np.linalg.cholesky(half.T @ half / len(half)), half.T).T  # Their covariance is exact.
         return np.full(2 * len(half), 0.5 / len(half)), np.vstack([half, -half])
+    spacing = max(spacing, 2 * reach / MOST_NODES ** (1 / dim))
+    count = int(reach / spacing)
     nodes = spacing * np.array(list(product(range(-count, count + 1), repeat=dim)))
     nodes = nodes[np.linalg.norm(nodes, axis=1) <= reach]
     return softmax(-np.sum(nodes**2, axis=1) / 2), nodes

@@ -93,7 +93,8 @@ def summarize(draws: Any, *, prob: float = 0.95, above: float = 0) -> pd.DataFra
     values = draws.transpose(..., *others).to_numpy().astype(float).reshape(count, len(index))
     missing = np.isnan(values)
     shares = np.where(missing.any(axis=0), np.nan, np.mean(values > above, axis=0))
-    return describe(values, index, prob).assign(p_above=shares)[~missing.all(axis=0)]
+    table = describe(values, index, prob).assign(p_above=shares)[~missing.all(axis=0)]
+    return table.rename_axis(columns=draws.attrs.get("groups"))
 
 
 def _stacked(tables: dict[Any, pd.DataFrame]) -> pd.DataFrame:

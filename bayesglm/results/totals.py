@@ -61,7 +61,7 @@ def _with_enough_nodes(fitted: Fitted, frame: pd.DataFrame, scenarios: Sequence[
     each = [replace(fitted, all_levels=replace(levels, spacing=spacing)) for spacing in SPACINGS]
     trials = (_summed(own.only(draws), rows, np.ones(len(rows)), np.zeros(len(rows), int), scenarios) for own in each)
     for own, (coarse, fine) in zip(each, pairwise(trials), strict=False):
-        if np.all(np.abs(coarse - fine) <= SPACING_ERROR * np.abs(fine).max(axis=-1, keepdims=True)):
+        if np.all(np.abs(coarse - fine) <= SPACING_ERROR * (np.abs(fine) + np.median(np.abs(fine), -1, keepdims=True))):
             return own
     return each[-1]
 

@@ -17,6 +17,7 @@ from scipy.special import expit, logit
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..compute.threads import in_batches
 from ..design.groups import Group
 from ..design.labels import as_coords
 from ..design.regression import Regression
@@ -34,6 +35,7 @@ from .normal import NormalPrior
 from .requested import Request, correlation_priors, group_sd_priors
 
 WATCHED_EFFECTS = 32  # in all groups together; diagnosing thousands would take longer than drawing them
+LEVELS_AT_ONCE = 32  # whose draws are transposed together, within a core's cache
 FAR_FROM_ZERO = 10  # a column's mean, in its sds, at which an intercept at zero says little about the data
 SAVED = ("position", "sd_priors", "cor_prior", "unit", "symmetric")
 
@@ -404,7 +406,8 @@ class GroupTerm(Penalised):
         root = self._levels.root(np.concatenate(self._read_theta(posterior)).reshape(len(known), self.n_theta))
         root = np.kron(np.eye(self._predictors), self.basis.to_effects) @ root
         earlier_effects = sum(len(group.levels) * len(group.terms) for group in self.regression.groups[: self.position])
-        known, n_formulas = np.ascontiguousarray(known.transpose(2, 3, 1, 0)), len(self.regression.linear_predictors)
+        known = in_batches(np.ascontiguousarray, known.transpose(2, 3, 1, 0), LEVELS_AT_ONCE)
+        n_formulas = len(self.regression.linear_predictors)
         return GroupEffects(self.position, known, root, (earlier_effects,), self.formula, n_formulas)
 
     # The rows of a summary: the unknown sds, then the correlations.

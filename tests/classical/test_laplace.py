@@ -73,8 +73,8 @@ def test_a_separated_coefficient_is_missing_and_leaves_the_others():
 
 def test_zero_inflation_that_is_not_there_does_not_make_it_diverge():
     data = counts(np.random.default_rng(2), 0.5).assign(y=lambda rows: rows.y + 1)
-    inflated = bg.Model("y ~ x + (1 | a)", data, family="zero_inflated_negative_binomial").mle()
-    plain = bg.Model("y ~ x + (1 | a)", data, family="poisson").mle()
+    inflated = bg.Model("y ~ x + (1 | a) + (1 | b)", data, family="zero_inflated_negative_binomial").mle()
+    plain = bg.Model("y ~ x + (1 | a) + (1 | b)", data, family="poisson").mle()
     assert_allclose(inflated.table[:2], plain.table[:2], rtol=0.005)
 
 

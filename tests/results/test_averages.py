@@ -259,7 +259,7 @@ def test_a_table_takes_effects_and_a_number_of_digits(fit):
     effects = fit.effects()
     table = bg.table({"all": effects, "some": effects[:1]}, digits=3)
     assert table.iloc[0, 0] == "{:.3f} [{:.3f}, {:.3f}]".format(*effects.iloc[0][["mean", "lower", "upper"]])
-    assert (table["some"][1:] == "").all()
+    assert (table["some"].drop("averaged")[1:] == "").all()
     with pytest.raises(bg.InputError, match="intervals already"):
         bg.table({"all": effects}, exponentiate=True)
 
