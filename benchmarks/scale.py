@@ -1,6 +1,6 @@
 """Regression on a million rows: time and memory, and the kernel beside its bare arithmetic.
 
-Usage: python -m benchmarks.scale [PART ...], where a part is classical, posterior, ratios or kernel.
+Usage: python -m benchmarks.scale [PART ...], where a part is classical, counts, posterior, ratios or kernel.
 """
 
 import sys
@@ -52,6 +52,15 @@ def classical(data):
         )
 
 
+def counts(data):
+    """The same columns under a Poisson response."""
+    X = data.drop(columns="y").to_numpy()
+    data = data.assign(y=np.random.default_rng(1).poisson(np.exp(0.1 * (X - X.mean(axis=0)) @ (1 / X.std(axis=0)))))
+    glum = GeneralizedLinearRegressor(family="poisson", alpha=0, gradient_tol=1e-8)
+    print(f"glum, Poisson: {seconds(lambda: glum.fit(X, data.y.to_numpy()), runs=3)[0]:.2f} s")
+    ratio("Poisson", data, "poisson")
+
+
 def posterior(data):
     small = seconds(lambda: model(data[:100_000]).fit(seed=1, progress=False))[0]
     large, fit = seconds(lambda: model(data).fit(seed=1, progress=False))
@@ -97,6 +106,6 @@ def kernel(data):
 
 if __name__ == "__main__":
     million = logistic_data(1_000_000, 30)
-    for part in (classical, posterior, ratios, kernel):
+    for part in (classical, counts, posterior, ratios, kernel):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part(million)
