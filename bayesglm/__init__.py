@@ -1,6 +1,7 @@
 """Bayesian generalised linear models: exact, fast, and checked against OLS and IRLS."""
 
 from . import families, least_squares
+from .design.structures import Covariance, Neighbours, Pedigree
 from .errors import DataWarning, InputError, SamplingWarning
 from .fit import Fit
 from .generative.models import LDA, QDA, NaiveBayes
@@ -38,6 +39,7 @@ __all__ = [
     "QDA",
     "Beta",
     "Cauchy",
+    "Covariance",
     "DataWarning",
     "Exponential",
     "ExponentialCV",
@@ -54,7 +56,9 @@ __all__ = [
     "LogNormal",
     "Model",
     "NaiveBayes",
+    "Neighbours",
     "Normal",
+    "Pedigree",
     "Ridge",
     "SamplingWarning",
     "StudentT",

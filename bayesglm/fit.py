@@ -34,6 +34,7 @@ from .results.sampled_rows import Source
 from .results.smooths import smooths
 from .results.subjects import once_each, refuse_changing_predictors, require_subjects
 from .results.summary import contrasts, summarise
+from .results.variances import variances
 from .samplers.sample import generator
 from .storage import file
 from .storage.model import describe_model
@@ -79,7 +80,7 @@ class Fit:
 
     @property
     def _fitted(self) -> Fitted:
-        return Fitted.read(self._description, self._posterior)
+        return Fitted.read(self._description, self._posterior, self._frame if self._holds_rows else None)
 
     def _frames(self, new: Any, names: Sequence[str]) -> Blocks[Any]:
         return self._spec.design.frames if new is None else checked_blocks(new, names)
@@ -124,6 +125,14 @@ class Fit:
         return smooths(self._spec, self._posterior, prob)
 
     @numerics()
+    def variances(self, *, prob: float = 0.95) -> pd.DataFrame:
+        """Each group's, series' and the residual's `variance` on the link's scale, and its `share` with an interval.
+
+        The share is the intraclass correlation of a group, the heritability of a pedigree, and a meta-analysis's I².
+        """
+        return variances(self._description, self._posterior, self._frame, prob)
+
+    @numerics()
     def check(self) -> Check:
         """Prove the computation against PyMC's density, OLS or IRLS, and the draws' own identities."""
         from .checks.run import check
@@ -133,10 +142,13 @@ class Fit:
     # Predictions.
 
     def _predicting(
-        self, kind: str, groups: bool, rng: Any, parameter: str | None = None, times: Any = None
+        self, new: Any, kind: str, groups: bool, rng: Any, parameter: str | None = None, times: Any = None
     ) -> tuple[Fitted, list[str]]:
         fitted = self._fitted.with_groups(lambda _: groups).seeded(rng).of_kind(kind, times, parameter)
-        return fitted, prediction.needed_columns(fitted.regression, kind)
+        names = prediction.needed_columns(fitted.regression, kind)
+        return fitted, names + prediction.columns_of_errors(
+            fitted, new, self._holds_rows
+        ) if kind == "response" else names
 
     @numerics()
     def predict(
@@ -152,13 +164,14 @@ class Fit:
     ) -> pd.DataFrame:
         """The mean, sd and interval of each row's "linear" predictor, "mean", or new "response".
 
-        A level of a group that the model has not seen is drawn from the population of levels. `groups=False` sets
+        A level of a group that the model has not seen is drawn from the population of levels, and a later time
+        of a series is forecast. Correlated errors are part of the "response" alone. `groups=False` sets
         all group effects to zero. `parameter` puts one parameter, such as "zero" or "mu", in the place of the mean.
         Of times to an event, `kind` may also be "median", or "survival", "hazard" or "rmst" at some `times`.
         If predictors change within subjects, `new` gives each subject's path as start-stop rows.
         """
         rng = generator(seed)
-        fitted, names = self._predicting(kind, groups, rng, parameter, times)
+        fitted, names = self._predicting(new, kind, groups, rng, parameter, times)
         if needs_paths(self._regression, kind, parameter):
             return Paths.of(fitted.regression, new, names, "new").predict(fitted, prob)
         frames = self._frames(new, names)
@@ -182,7 +195,7 @@ class Fit:
     ) -> xr.DataArray:
         """The draws behind `predict`, by chain, draw and row."""
         rng = generator(seed)
-        fitted, names = self._predicting(kind, groups, rng, parameter, times)
+        fitted, names = self._predicting(new, kind, groups, rng, parameter, times)
         if needs_paths(self._regression, kind, parameter):
             return Paths.of(fitted.regression, new, names, "new").predict_draws(fitted, kind)
         (frame,) = self._frames(new, names).gather("predict_draws()", "Use predict(), or pass a pandas frame.")
@@ -192,14 +205,14 @@ class Fit:
     def predict_proba(self, new: Any = None, *, groups: bool = True, seed: Any = 0) -> pd.DataFrame:
         """Each class's posterior predictive probability, rows by class. For Dask, the column names are text."""
         rng = generator(seed)
-        fitted, names = self._predicting("mean", groups, rng)
+        fitted, names = self._predicting(new, "mean", groups, rng)
         return for_rows(self._frames(new, names), names, lambda rows, _: prediction.predict_proba(fitted, rows), rng)
 
     @numerics()
     def predict_class(self, new: Any = None, *, groups: bool = True, seed: Any = 0) -> pd.Series:
         """Each row's most probable class."""
         rng = generator(seed)
-        fitted, names = self._predicting("mean", groups, rng)
+        fitted, names = self._predicting(new, "mean", groups, rng)
         frames = self._frames(new, names)
         return for_rows(frames, names, lambda rows, _: most_probable(prediction.predict_proba(fitted, rows)), rng)
 
@@ -377,12 +390,16 @@ class Fit:
         return loo(self._fitted, self._frame)
 
     @numerics()
-    def kfold(self, k: int = 10, *, by: Any = None, seed: Any = None) -> Loo:
+    def kfold(self, k: int = 10, *, by: Any = None, ahead: Any = None, seed: Any = None) -> Loo:
         """Cross-validation by `k` refits, each without a random fold of the rows.
 
         `by` is a column, by name or as a Series, whose levels are held out whole. To `compare` models, give each the
-        same `seed`.
+        same `seed`. `ahead` is a column of times, whose later half is forecast in `k` blocks, each from all before it.
         """
+        if ahead is not None and by is not None:
+            raise InputError("Give by= for new levels, or ahead= for later times, and not both.")
+        if ahead is not None:
+            return refits.forecasts(self._spec, self._fitted, self._frame, k, ahead, generator(seed))
         return refits.kfold(self._spec, self._fitted, self._frame, k, by, generator(seed))
 
     @numerics()
@@ -510,6 +527,25 @@ class Fit:
         return plot_smooths(
             self._description, self._posterior, self._frame if self._holds_rows else None, residuals, prob, ax
         )
+
+    @numerics()
+    def plot_series(
+        self, new: Any = None, *, ahead: int = 0, levels: Any = None, prob: float = 0.95, seed: Any = 0, ax: Any = None
+    ) -> "Figure":
+        """A series over its data, with a forecast for the rows of `new`, or else for so many steps `ahead`.
+
+        With `by=` there is a panel for each of its `levels`, by default the first six.
+        """
+        from .reporting.series import plot_series
+
+        return plot_series(self._fitted, self._frame, new, ahead, levels, prob, generator(seed), ax)
+
+    @numerics()
+    def plot_correlation(self, *, prob: float = 0.95, ax: Any = None) -> "Figure":
+        """The fitted correlation of the errors, and of each `ar1()` and `gp()`."""
+        from .reporting.correlation import plot_correlation
+
+        return plot_correlation(self._description.layout, self._posterior, prob, ax)
 
     @numerics()
     def plot_survival(self, by: Any = None, *, prob: float = 0.95, ax: Any = None) -> "Figure":

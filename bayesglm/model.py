@@ -16,12 +16,14 @@ from .compute.progress import showing
 from .compute.threads import numerics
 from .design.build import build_design
 from .design.from_arrays import as_table
+from .design.structures import Structure
 from .design.weighting import Weighting
 from .errors import warn
 from .families import FamilyLike, General, LinkLike, resolve_family
 from .fit import Fit
 from .posterior import pymc_model
 from .posterior.cautions import design_cautions
+from .posterior.sizing import with_sized_bases
 from .posterior.specification import Specification, specify
 from .priors import Prior
 from .results import printing
@@ -58,10 +60,12 @@ class Model:
             `Horseshoe()`.
         prior_intercept: The prior of the intercept or of each cutpoint, or a dict by parameter; the mean's is "mu".
         prior_aux: The prior of `sigma` or `shape`, or a dict by name if the family has several such parameters.
-        prior_group: The prior of the sds of groups and smooths: one for all, or a dict by name of priors or of dicts
-            by term.
+        prior_group: The prior of the sds of groups, smooths and series: one for all, or a dict by name of priors or
+            of dicts by term or by parameter, such as `{"ar1(t)": {"sd": ..., "rho": ...}}`.
         prior_cor: The `LKJ` prior of the correlations between a group's effects, or a dict by group.
         functions: Your own functions for the formula, by name.
+        errors: "ar1(time, by=id)" or "unstructured(visit, by=id)", for Gaussian errors that are correlated.
+        structure: A dict from a group's name to the `Neighbours`, `Pedigree` or `Covariance` that relates its levels.
     """
 
     __slots__ = ("_request", "_stated")
@@ -89,13 +93,15 @@ class Model:
         strata: str | None = None,
         se: str | None = None,
         subject: str | Literal[False] | None = None,
+        errors: str | None = None,
+        structure: Mapping[str, Structure] | None = None,
     ) -> None:
         weighting = Weighting.asked(weights, weight_kind, se, cluster, strata)
-        design = build_design(
-            formula, data, resolve_family(family, link), trials, weighting, reference, functions, subject=subject
-        )
+        roles = {"subject": subject, "errors": errors, "structure": structure}
+        family = resolve_family(family, link)
+        design = build_design(formula, data, family, trials, weighting, reference, functions, None, **roles)
         self._request = deepcopy(Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
-        self._stated = specify(design, self._request)
+        self._stated = with_sized_bases(design, self._request)
         for caution in design_cautions(self._stated):
             warn(caution)
 
@@ -157,7 +163,7 @@ class Model:
         result: GroupMLE | GeneralMLE | SurveyMLE | MLE
         if spec.regression.weighting.sampling:
             result = SurveyMLE(spec.classical)
-        elif spec.layout.learnt:
+        elif spec.layout.learnt or spec.layout.errors:
             result = GroupMLE(spec.classical)
         elif isinstance(spec.estimate, JointEstimate):
             result = GeneralMLE(spec.estimate)

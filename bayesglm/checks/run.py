@@ -178,6 +178,8 @@ def _pymc_mode_row(
 
 def _classical_method(spec: Specification, flat: bool) -> str:
     least_squares = spec.regression.family.least_squares
+    if spec.layout.errors:
+        return "generalised least squares"
     if spec.layout.penalised:
         return "the mixed model equations" if least_squares else "penalised IRLS"
     if flat:

@@ -24,6 +24,7 @@ from ..compute.blocks import Block
 from ..linalg.columns import Symmetric
 from ..linalg.factor import Factor
 from ..linalg.precision import Precision
+from .generalised import GeneralisedLeastSquares
 from .likelihood import LOG_STEP, PREDICTOR_STEP
 from .marginal import CURVATURE_STEP, ExactMarginal, Local, Marginal, symmetric_differences
 from .newton import Optimum, Quadratic, maximise
@@ -122,7 +123,7 @@ class LaplaceMarginal(Marginal):
         """That which v makes in any linear predictor, in that predictor's unit."""
         likelihood = self.objective.likelihood
         both = likelihood.columns.predictor(block, self.objective.gamma(np.array([b, b + v])))
-        aux = likelihood.family.as_aux(self.objective.layout.extra_values(theta))
+        aux = self.objective.layout.aux(theta)
         return float(
             np.max(np.abs(both[:, 1] - both[:, 0]) / likelihood.smooth_distances(block, both[:, :1], aux, self._unit))
         )
@@ -192,10 +193,22 @@ class LaplaceMarginal(Marginal):
         return RowSums(*likelihood.rows.sum(of_block, likelihood.threaded_gram))
 
 
+class GeneralisedMarginal(LaplaceMarginal):
+    """Under correlated errors the information does not depend on b, so with normal priors nothing is approximated."""
+
+    def _row_sums(self, theta: Array, b: Array, inverse: Symmetric, unknown: Array) -> RowSums:
+        likelihood, extras = self.objective.likelihood, self.objective.layout.extra_values(theta)
+        assert isinstance(likelihood, GeneralisedLeastSquares)
+        in_extras = likelihood.determinant_in_extras(extras, inverse)
+        return RowSums(np.zeros(likelihood.size), in_extras, likelihood.information(extras))
+
+
 def marginal_of(
     objective: PenalisedLikelihood, theta: Array, b: Array, unit: float, tolerance: float, barrier: float = 0.0
 ) -> Marginal:
     """The closed form where there is one, and otherwise Laplace's approximation. Both start from θ and b."""
+    if objective.layout.errors:
+        return GeneralisedMarginal(objective, b, unit, tolerance, barrier)
     if objective.conjugate:
         return ExactMarginal(objective, theta, b)
     return LaplaceMarginal(objective, b, unit, tolerance, barrier)

@@ -119,6 +119,8 @@ def _plain(value: Any) -> Any:
 
 
 def _marked(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_marked, value))
     return value.view(Symbols) if isinstance(value, np.ndarray) and value.dtype == object else value
 
 

@@ -26,11 +26,13 @@ from .formula import Formula
 from .frames import column_names, detached, missing_column, select, with_one_spelling
 from .groups import learn_groups
 from .lifetimes import for_these_times
+from .occasions import check_errors, learn_schedule
 from .parsing import parse_for
 from .recording import check_family, opened
 from .regression import Design, Functions, Regression, read_trials, used_columns
 from .response import check_order, learn_response, warn_of_ignored_order
 from .sample_design import learn_design
+from .series import learn_series
 from .sizes import checked_encoder
 from .smooths import learn_smooths
 from .unstated_weights import refuse_unless_counts
@@ -45,10 +47,15 @@ def wrapped(family: General, formula: Formula, weighting: Weighting) -> General:
 
 
 def read_formula(
-    text: Any, data: Any, functions: Functions, others: Sequence[str | None] = (), family: General | None = None
+    text: Any,
+    data: Any,
+    functions: Functions,
+    others: Sequence[str | None] = (),
+    family: General | None = None,
+    errors: Any = None,
 ) -> Formula:
     try:
-        return parse_for(family, text, column_names(schema(data)), functions, others)
+        return parse_for(family, text, column_names(schema(data)), functions, others, errors)
     except UnknownColumn as error:
         raise missing_column(error.name, schema(data)) from None
 
@@ -63,6 +70,8 @@ def build_design(
     functions: Functions | None = None,
     copies: int | None = None,
     subject: Any = None,
+    errors: Any = None,
+    structure: Any = None,
 ) -> Design:
     """`copies` is how many coefficients each column will have; by default, one for each linear predictor."""
     functions = checked_functions(functions)
@@ -71,7 +80,7 @@ def build_design(
         raise InputError("trials= names a column, as in trials='n'. Add the values to the data first.")
     cohort = Cohort(subject)
     roles = [trials, *weighting.columns, *cohort.columns]
-    formula = text if isinstance(text, Formula) else read_formula(text, data, functions, roles, family)
+    formula = text if isinstance(text, Formula) else read_formula(text, data, functions, roles, family, errors)
     formula = formula.apart_from([parameter.name for parameter in family.extra_parameters])
     _check_roles(formula, family, trials, weighting)
     trials, weights = trials or formula.trials, None if weighting.sets_precision else weighting.column
@@ -89,8 +98,9 @@ def build_design(
     )
     if selected.in_memory:
         selected = selected.derive(lambda frame: [detached(frame)])
-    if formula.bars or formula.smooths:  # A Dask frame is refused before any pass.
-        selected.gather("A group term" if formula.bars else "A smooth")
+    in_memory = {"A group term": formula.bars, "A smooth": formula.smooths, "A series": formula.series}
+    if needs := [purpose for purpose, present in (in_memory | {"errors=": formula.errors}).items() if present]:
+        selected.gather(needs[0])  # A Dask frame is refused before any pass.
     filtered = selected.derive(lambda frame: [_Filtered(frame, _usable(frame, formula, evaluator, trials, weighting))])
     frames = filtered.derive(lambda rows: [rows.used] if len(rows.used) else [])
     sizes, given = _count_rows(filtered)
@@ -108,9 +118,11 @@ def build_design(
     encoder = checked_encoder(formula.terms, codings, evaluator, max(sizes), copies or family.predictors)
     for _, terms in formula.others:
         checked_encoder(terms, codings, evaluator, max(sizes))
-    groups = learn_groups(formula, codings, evaluator, frames)
+    groups = learn_groups(formula, codings, evaluator, frames, structure)
     regression = Regression(formula, family, encoder, response, trials, weights, groups, weighting=weighting)
     regression = replace(regression, smooths=learn_smooths(formula, encoder, frames, weights))
+    regression = replace(regression, series=learn_series(formula, evaluator, frames))
+    regression = replace(regression, schedule=learn_schedule(formula, evaluator, frames))
     regression = for_these_times(replace(regression, cohort=cohort), frames)
     regression = replace(regression, family=wrapped(regression.family, formula, weighting))
     regression = _centred(regression, frames) if family.ordered else regression
@@ -169,14 +181,17 @@ def checked_functions(functions: Any) -> Functions:
 def _check_roles(formula: Formula, family: General, trials: str | None, weighting: Weighting) -> None:
     check_family(formula, family)
     weighting.check_family(family)
+    check_errors(formula, family, weighting)
     if weighting.sampling and formula.bars:
         raise InputError(
             "Sampling weights cannot be used with group terms, because the correction of the posterior's spread is "
             "unsound for their effects. Fit the groups without weights and post-stratify, with fit.means(cells, "
             "weights='population'); or replace the group term by cluster=."
         )
-    if weighting.sampling and formula.smooths:
-        raise InputError("Sampling weights cannot be used with s(). Use a spline of fixed size, such as bs(x, df=5).")
+    if weighting.sampling and (calls := formula.smooths or formula.series):
+        raise InputError(
+            f"Sampling weights cannot be used with {calls[0].kind}(). Use a spline of fixed size, such as bs(x, df=5)."
+        )
     if weighting.kind == "se" and formula.others:
         raise InputError("With se= each row's error is known, so there is no sigma to have a formula.")
     if trials and formula.trials:

@@ -14,7 +14,7 @@ from typing import Any
 from ..errors import InputError, suggestion
 from .contrasts import CONTRASTS
 from .transforms import TRANSFORMS
-from .vocabulary import CONSTANTS, FUNCTIONS, KNOWN_FUNCTIONS, OPERATORS, OUTERMOST, REPLACEMENTS
+from .vocabulary import CONSTANTS, FUNCTIONS, KNOWN_FUNCTIONS, OPERATORS, OUTERMOST, REPLACEMENTS, WHOLE_TERMS
 
 MOST_DEPTH = 100
 MOST_SHOWN = 200  # characters of the formula that a refusal quotes
@@ -158,12 +158,10 @@ class Reader:
                 return ast.Compare(left, node.ops, others)
             case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
                 return self.lookup(name).tree
-            case ast.Call(func=ast.Name(id="s")) if "s" not in self.functions:
+            case ast.Call(func=ast.Name(id=name)) if name in WHOLE_TERMS and name not in self.functions:
                 if depth:
                     raise InputError(f"{self._show(node)} cannot stand inside another function or sum.")
-                # `by` is a factor in its own right, and may be a C(...), so its depth starts afresh.
-                keywords = [ast.keyword(k.arg, self._check(k.value, 0)) if k.arg == "by" else k for k in node.keywords]
-                return ast.Call(node.func, list(map(check, node.args)), keywords)
+                return self.with_columns(node)
             case ast.Call():
                 self._check_call(node, depth)
                 if function_name(node) in self.functions:
@@ -175,6 +173,11 @@ class Reader:
             f"{self._show(node)} is not allowed: a formula holds only columns, numbers, text, operators and "
             "known functions. Put a name with dots or spaces in backticks, and join conditions with & or |."
         )
+
+    def with_columns(self, call: ast.Call) -> ast.Call:
+        """A smooth or a series. Its `by` is a factor in its own right, and may be a C(...), so it starts afresh."""
+        keywords = [ast.keyword(k.arg, self._check(k.value, 0)) if k.arg == "by" else k for k in call.keywords]
+        return ast.Call(call.func, [self._check(argument, 1) for argument in call.args], keywords)
 
     def _check_call(self, node: ast.Call, depth: int) -> None:
         name = ast.unparse(node.func)

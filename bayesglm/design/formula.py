@@ -1,4 +1,4 @@
-"""A formula once it has been read: its response, terms, group terms and smooths."""
+"""A formula once it has been read: its response, terms, group terms, smooths and series."""
 
 import ast
 from collections.abc import Collection, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from .expression import Expression, function_name
 from .observed import Observed
+from .series_call import SeriesCall
 from .smooth_call import SmoothCall
 
 MOST_COLUMNS = 20_000
@@ -43,6 +44,8 @@ class Formula:
     texts: tuple[str, ...] = ()  # of all the formulas, if there are several
     observed: Observed = field(default_factory=Observed)  # the other parts of a response such as Surv(time, event)
     smooths: tuple[SmoothCall, ...] = ()
+    series: tuple[SeriesCall, ...] = ()  # the latent ones
+    errors: SeriesCall | None = None
 
     @property
     def as_given(self) -> str | list[str]:
@@ -100,11 +103,23 @@ class Formula:
 
     @property
     def groupers(self) -> tuple[Expression, ...]:
-        return tuple(dict.fromkeys(factor for bar in self.bars for factor in bar.by))
+        """Those whose values are labels: of a group's levels, or of several series."""
+        of_series = (call.by for call in self.series if call.by)
+        return tuple(dict.fromkeys([*(factor for bar in self.bars for factor in bar.by), *of_series]))
+
+    @property
+    def _placing(self) -> list[Expression]:
+        """Those that say which effect is a row's, and have no coefficient."""
+        return [*self.groupers, *(call.time for call in self.series)]
+
+    @property
+    def of_errors(self) -> tuple[Expression, ...]:
+        return self.errors.factors if self.errors else ()
 
     @property
     def expressions(self) -> list[Expression]:
-        return [self.response, *self.observed.expressions, *self.factors, *self.offsets, *self.groupers]
+        on_the_right = [*self.factors, *self.offsets, *self._placing]
+        return [self.response, *self.observed.expressions, *on_the_right, *self.of_errors]
 
     @property
     def response_variables(self) -> tuple[str, ...]:
@@ -124,7 +139,7 @@ class Formula:
     @property
     def predictors(self) -> tuple[str, ...]:
         """The columns that a prediction reads."""
-        return variables_of([*self.factors, *self.offsets, *self.groupers])
+        return variables_of([*self.factors, *self.offsets, *self._placing])
 
 
 def variables_of(expressions: Sequence[Expression]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, combinations, pairwise
@@ -13,12 +13,13 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks, Membership
-from ..errors import InputError, listing
+from ..errors import InputError, listing, suggestion
 from .encoder import Coding, Encoder
 from .evaluation import Evaluator
 from .formula import Bar, Formula, Term, term_label
 from .labels import as_categorical, as_known, kept_apart, plain, quoted
 from .spelling import case_twins, in_one_spelling
+from .structures import Covariance, Structure
 from .text import check_odd_labels, refuse_case_twins
 from .transforms import Basis
 
@@ -34,6 +35,9 @@ class Group:
     bars: tuple[Bar, ...]
     levels: tuple[Level, ...]
     encoders: tuple[Encoder, ...]  # one for each bar
+    structure: Structure | None = (
+        None  # which relates the levels. They are then its own, whether or not they have rows.
+    )
 
     @property
     def name(self) -> str:
@@ -72,6 +76,11 @@ class Group:
     def pairs(self) -> list[tuple[int, int]]:
         return [pair for run in self.correlated for pair in combinations(run, 2)]
 
+    @property
+    def level_variance(self) -> float:
+        """That of a typical level's effect, where the sd is 1."""
+        return float(self.structure.variances.mean()) if isinstance(self.structure, Covariance) else 1.0
+
     @cached_property
     def _position(self) -> dict[Level, int]:
         return {level: j for j, level in enumerate(self.levels)}
@@ -102,6 +111,12 @@ class Group:
             if fresh := set(new) - set(known):
                 folded = {label.casefold() for label in fresh if isinstance(label, str)}
                 refuse_case_twins(factor, [twin for twin in case_twins([*known, *new]) if twin.casefold() in folded])
+        if self.structure:
+            raise InputError(
+                f"{self.bars[0].by[0].label} has {listing(level[0] for level in unseen)}, which its "
+                f"{type(self.structure).__name__} lacks. Every level with rows must be in it, even one with no "
+                "neighbour or relative."
+            )
 
 
 class AnyLevel(Group):
@@ -147,8 +162,14 @@ def _levels_in(columns: list[pd.Categorical]) -> tuple[Array, list[Level]]:
     return rows, list(zip(*(column[firsts].tolist() for column in columns), strict=True))
 
 
-def group_of(bars: list[Bar], levels: list[Level], codings: dict[str, Coding], evaluator: Evaluator) -> Group:
-    group = Group(tuple(bars), tuple(levels), tuple(Encoder(bar.terms, codings, evaluator) for bar in bars))
+def group_of(
+    bars: list[Bar],
+    levels: list[Level],
+    codings: dict[str, Coding],
+    evaluator: Evaluator,
+    structure: Structure | None = None,
+) -> Group:
+    group = Group(tuple(bars), tuple(levels), tuple(Encoder(bar.terms, codings, evaluator) for bar in bars), structure)
     width = sum(encoder.least_width(term) for encoder in group.encoders for term in encoder.terms)
     if width > MOST_TERMS:
         raise InputError(
@@ -170,10 +191,25 @@ def bars_by_group(formula: Formula) -> list[list[Bar]]:
     return list(grouped.values())
 
 
+def _checked_structures(given: Any, formula: Formula) -> Mapping[str, Structure]:
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(own, Structure) for own in given.values()):
+        raise InputError(
+            "structure= is a dict from a group's name to a Neighbours, a Pedigree or a Covariance, as in "
+            "structure={'area': bg.Neighbours(pairs)}."
+        )
+    names = list(dict.fromkeys(bar.name for bar in formula.bars if len(bar.by) == 1))
+    for name in given:
+        if name not in names:
+            hint = suggestion(name, names) if names else f"Add + (1 | {name}) to the formula."
+            raise InputError(f"structure= names {name!r}, which is not a group of the model with one column. {hint}")
+    return given
+
+
 def learn_groups(
-    formula: Formula, codings: dict[str, Coding], evaluator: Evaluator, frames: Blocks[pd.DataFrame]
+    formula: Formula, codings: dict[str, Coding], evaluator: Evaluator, frames: Blocks[pd.DataFrame], structure: Any
 ) -> tuple[Group, ...]:
-    groups = []
+    groups, structures = [], _checked_structures(structure, formula)
     for bars in bars_by_group(formula):
         (frame,) = frames.gather("A group term")
         _, levels = _levels_in([in_one_spelling(column) for column in _labels(bars[0].by, evaluator, frame)])
@@ -182,5 +218,7 @@ def learn_groups(
         for factor, labels in zip(bars[0].by, zip(*levels, strict=True), strict=True):
             refuse_case_twins(factor, dict.fromkeys(labels))
             check_odd_labels(factor.variables[0], dict.fromkeys(labels))
-        groups.append(group_of(bars, [tuple(map(plain, level)) for level in levels], codings, evaluator))
+        related = structures.get(bars[0].name)
+        levels = [(label,) for label in related.labels] if related else [tuple(map(plain, own)) for own in levels]
+        groups.append(group_of(bars, levels, codings, evaluator, related))
     return tuple(groups)

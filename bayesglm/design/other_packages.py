@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 LACKING = "bayesglm does not have that model."
-_STRUCTURED = f"It is a structured covariance, and {LACKING} (1 + time | id) relates a subject's rows by a line."
+_SERIAL = "Give errors='ar1(time, by=id)', or in any family write ar1(time, by=id) in the formula."
 
 # By the name of a function in a formula.
 TERMS = {
@@ -17,13 +17,15 @@ TERMS = {
         "write cs(x, df=4)."
     ),
     "cosy": "It is compound symmetry: write (1 | id).",
-    "unstr": f"It is an unstructured covariance of the errors, and {LACKING} (1 + time | id) is the nearest.",
+    "unstr": "Give errors='unstructured(visit, by=id)'.",
     "us": "Leave it out, since the effects of (1 + x | g) have an unstructured covariance already.",
     "diag": "Write (1 + x || g).",
-    "gr": "Write the group itself, as in (1 | g).",
+    "gr": "Write the group itself, as in (1 | g), and give any covariance as structure={'g': bg.Covariance(matrix)}.",
     "mm": f"It is multiple membership, and {LACKING}",
-    "gp": f"It is a Gaussian process, and {LACKING} s(x) is the nearest.",
-    **dict.fromkeys(["ar", "ar1", "arma", "ma", "ou", "toep", "car", "sar"], _STRUCTURED),
+    **dict.fromkeys(["ar", "ou"], _SERIAL),
+    **dict.fromkeys(["arma", "ma", "toep"], f"Only a first-order autoregression is offered. {_SERIAL}"),
+    **dict.fromkeys(["car", "sar"], "Write (1 | area), and give structure={'area': bg.Neighbours(pairs)} for BYM2."),
+    "mat": "Write gp(x, y).",
 }
 
 # The same, where it follows a bar on the left of the ~.
@@ -39,6 +41,8 @@ OF_THE_RESPONSE = {
 def advice_on_terms(code: str, functions: Collection[str]) -> str:
     """For a formula that was refused, from which quoted text has been removed. The user's own functions are exempt."""
     code = re.sub(r"\bcs\s*\((?=[^()]*,)", "(", code)  # With more arguments it is our cubic spline.
+    if re.search(r"\bar1\s*\([^()]*\|", code) and "ar1" not in functions:
+        return "ar1(time + 0 | id) is from another package. Write ar1(time, by=id), with time as a number."
     response = code.partition("~")[0].partition("|")[2]
     found = [(TERMS, code), (OF_THE_RESPONSE, response)]
     calls = [(name, table) for table, text in found for name in re.findall(r"(?<![\w.])(\w+)\s*\(", text)]

@@ -16,6 +16,7 @@ from .formula import Bar, Formula, Term, term_label, variables_of
 from .labels import kept_apart
 from .observed import Observed, is_observed, read_observed
 from .other_packages import advice_on_terms
+from .series_call import SeriesCall, is_series
 from .smooth_call import SmoothCall, is_smooth
 from .splitting import BarText, sides, without_bars
 from .term_algebra import expand, read_factor
@@ -30,6 +31,7 @@ def parse_for(
     columns: Sequence[str],
     functions: Collection[str],
     spoken_for: Collection[Any],
+    errors: Any = None,
 ) -> Formula:
     """Read a formula. A `.` stands for every column that is not the response, a group or `spoken_for`.
 
@@ -38,8 +40,11 @@ def parse_for(
     texts = _checked_texts(text)
     _check_parameters(texts[1:], family)
     reader = Reader(dict.fromkeys(columns), functions)
+    of_errors = None if errors is None else SeriesCall.of_errors(errors, reader)
+    if of_errors and of_errors.by:
+        spoken_for = [*spoken_for, *of_errors.by.variables]
     try:
-        formula = Parser(reader).formula(texts, spoken_for)
+        formula = replace(Parser(reader).formula(texts, spoken_for), errors=of_errors)
     except InputError as error:
         unquoted = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "_", " ".join(texts))
         if advice := advice_on_terms(unquoted, functions):
@@ -91,6 +96,7 @@ class RightSide:
     offsets: tuple[Expression, ...]
     bars: tuple[Bar, ...]
     smooths: tuple[SmoothCall, ...]
+    series: tuple[SeriesCall, ...]
 
 
 @dataclass(frozen=True)
@@ -129,6 +135,7 @@ class Parser:
             texts=tuple(texts) if parameters else (),
             observed=observed,
             smooths=tuple(call for right in rights for call in right.smooths),
+            series=tuple(call for right in rights for call in right.series),
         )
 
     def terms(self, text: str, dot: Sequence[str] = ()) -> list[Term]:
@@ -156,12 +163,16 @@ class Parser:
         alone = [term[0] for term in terms if len(term) == 1]
 
         for factor in [response, *in_products, *in_bars]:
-            if is_smooth(factor, self.reader.functions):
+            if is_smooth(factor, self.reader.functions) or is_series(factor, self.reader.functions):
                 raise InputError(
-                    f"{factor.label} must stand alone on the right. For a curve that varies, use s(x, by=g)."
+                    f"{factor.label} must stand alone on the right. For a curve that varies, use "
+                    f"{factor.function}(x, by=g)."
                 )
         curves = [factor for factor in alone if is_smooth(factor, self.reader.functions)]
-        smooths = _smooths(curves, parameter, response)
+        latent = [factor for factor in alone if is_series(factor, self.reader.functions)]
+        smooths = tuple(SmoothCall.read(factor, parameter) for factor in curves)
+        series = tuple(SeriesCall.read(factor.tree, parameter) for factor in latent)
+        _check_calls([*smooths, *series], response)
 
         if response in [*alone, *in_products, *in_bars]:
             raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
@@ -171,12 +182,12 @@ class Parser:
         if offsets and parameter:
             raise InputError(f"The formula for {parameter} has an offset, which only the response's can have.")
 
-        set_aside = {(factor,) for factor in [*curves, *offsets]}
+        set_aside = {(factor,) for factor in [*curves, *latent, *offsets]}
         common = tuple(term for term in terms if term not in set_aside)
         if not common:
             where = " outside its groups" if bars else ""
             raise InputError(f"The formula {text!r} has no coefficient to estimate{where}. Keep its intercept.")
-        return RightSide(common, offsets, bars, smooths)
+        return RightSide(common, offsets, bars, smooths, series)
 
     def _bars(self, typed: BarText, parameter: str) -> list[Bar]:
         """As in lme4, the left has an intercept unless it says 0, and `a/b` on the right is `a` and `a:b`."""
@@ -191,15 +202,13 @@ class Parser:
         return [Bar(tuple(terms), group, typed.correlated, parameter=parameter) for group in groups]
 
 
-def _smooths(factors: Sequence[Expression], parameter: str, response: Expression) -> tuple[SmoothCall, ...]:
-    calls = tuple(SmoothCall.read(factor, parameter) for factor in factors)
+def _check_calls(calls: Sequence[SmoothCall | SeriesCall], response: Expression) -> None:
     names = [call.name for call in calls]
     for call in calls:
         if response in call.factors:
             raise InputError(f"{call.name} has the response in it. Remove it.")
         if names.count(call.name) > 1:
             raise InputError(f"{call.name} is in the formula twice. Remove it.")
-    return calls
 
 
 def _named(bars: list[Bar]) -> tuple[Bar, ...]:

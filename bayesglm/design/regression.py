@@ -22,13 +22,15 @@ from .axis import Axis, CategoryAxis
 from .cohort import Cohort
 from .encoder import Encoder
 from .evaluation import Evaluator
-from .formula import Formula
+from .formula import Formula, variables_of
 from .groups import Group
 from .labels import kept_apart
 from .linear_predictor import LinearPredictor
+from .occasions import Schedule
 from .outcome import OfLifetimes, Outcome, Probability, Survival, kind_of_outcome
 from .recording import Recording
 from .response import Response
+from .series import Series
 from .smooths import Smooth
 from .weighting import Weighting, counts
 
@@ -51,6 +53,8 @@ class Regression:
     weighting: Weighting = field(default_factory=Weighting)
     smooths: tuple[Smooth, ...] = ()
     cohort: Cohort = field(default_factory=Cohort)
+    series: tuple[Series, ...] = ()
+    schedule: Schedule | None = None  # of correlated errors
 
     @cached_property
     def linear_predictors(self) -> list[LinearPredictor]:
@@ -66,6 +70,12 @@ class Regression:
     def is_intercept(self) -> Array:
         """For each common column."""
         return np.array([not column.term for own in self.linear_predictors for column in own.columns], bool)
+
+    @property
+    def has_dependence(self) -> bool:
+        """Whether rows are related in time, space or kinship."""
+        in_space = any(smooth.call.kind == "gp" for smooth in self.smooths)
+        return bool(self.series or self.schedule or in_space or any(group.structure for group in self.groups))
 
     @property
     def evaluator(self) -> Evaluator:
@@ -153,7 +163,7 @@ class Regression:
         trials, weights = self.trials_in(frame), self.weights_in(frame)
         y, record = self.recorded(frame, response, trials)
         offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
-        groups = tuple(term.membership(frame) for term in self.groups + self.smooths)
+        groups = tuple(term.membership(frame) for term in self.groups + self.series + self.smooths)
         each = [own.matrix(frame) for own in self.linear_predictors]
         X = np.hstack(each) if len(each) > 1 else each[0]  # One formula's matrix is not copied.
         splits = tuple(accumulate(own.shape[1] for own in each[:-1]))
@@ -181,7 +191,7 @@ class Design(PickledWithoutCaches):
 
 
 def used_columns(formula: Formula, *others: str | None) -> list[str]:
-    names = [*formula.response_variables, *formula.predictors, *filter(None, others)]
+    names = [*formula.response_variables, *formula.predictors, *variables_of(formula.of_errors), *filter(None, others)]
     return list(dict.fromkeys(names))
 
 

@@ -1,4 +1,4 @@
-"""A smooth as a formula writes it: `s(x)`, `s(a, b, k=50)`, `s(x, by=g)` or `s(month, period=12)`."""
+"""A smooth as a formula writes it: `s(x)`, `s(a, b, k=50)`, `s(month, period=12)`, `te(a, b)` or `gp(x, by=g)`."""
 
 import ast
 from collections.abc import Collection
@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from numbers import Real
 
 from ..errors import InputError
-from .expression import Expression, function_name, literal, with_tree
+from .expression import Expression, literal, with_tree
 
-DEFAULT_K = {1: 10, 2: 30}  # by the number of variables, as in mgcv
-MOST_K = 500
+# By kind and number of variables. For s() and te() they are mgcv's. For gp() it is the most that the fit may choose.
+DEFAULT_K = {"s": {1: 10, 2: 30}, "te": {2: 5}, "gp": {1: 300, 2: 300}}
+MOST_K = {"s": 500, "te": 25, "gp": 1000}
+USAGE = {
+    "s": "s(x), or s(a, b) for a surface, with any of k=20, by=g and period=12. There is no bs=",
+    "te": "te(a, b), with either of by=g and k=8, which is for each variable",
+    "gp": "gp(x), or gp(x, y) for a surface, with either of by=g and k=500, which is the most columns it may have",
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,7 @@ class SmoothCall:
     k: int
     period: float | None
     parameter: str = ""  # whose formula it is in; empty for the mean's
+    kind: str = "s"
 
     @classmethod
     def read(cls, factor: Expression, parameter: str) -> "SmoothCall":
@@ -27,22 +34,18 @@ class SmoothCall:
         arguments = tuple(map(with_tree, nodes))
         by = with_tree(options["by"]) if "by" in options else None
         named = [*arguments, by] if by else arguments
-        if (
-            len(nodes) not in DEFAULT_K
-            or options.keys() - {"by", "k", "period"}
-            or not all(each.variables for each in named)
-        ):
-            raise InputError(
-                f"{factor.label} cannot be read. Write s(x), or s(a, b) for a surface, with any of k=20, by=g and "
-                "period=12. There is one kind of basis, so there is no bs=."
-            )
-        k = literal(options["k"]) if "k" in options else DEFAULT_K[len(nodes)]
+        kind = ast.unparse(factor.tree.func)
+        allowed = {"by", "k", "period"} if kind == "s" else {"by", "k"}
+        if len(nodes) not in DEFAULT_K[kind] or options.keys() - allowed or not all(own.variables for own in named):
+            raise InputError(f"{factor.label} cannot be read. Write {USAGE[kind]}.")
+        k = literal(options["k"]) if "k" in options else DEFAULT_K[kind][len(nodes)]
         period = literal(options["period"]) if "period" in options else None
-        if not isinstance(k, int) or not len(nodes) + 2 <= k <= MOST_K:
-            raise InputError(f"In {factor.label}, k must be a whole number from {len(nodes) + 2} to {MOST_K}.")
+        least = len(nodes) + 2 if kind == "s" else 3
+        if not isinstance(k, int) or not least <= k <= MOST_K[kind]:
+            raise InputError(f"In {factor.label}, k must be a whole number from {least} to {MOST_K[kind]}.")
         if "period" in options and not (isinstance(period, Real) and float(period) > 0 and len(nodes) == 1):
             raise InputError(f"In {factor.label}, period must be a number above zero, and is for one variable.")
-        return cls(arguments, by, k, period and float(period), parameter)
+        return cls(arguments, by, k, period and float(period), parameter, kind)
 
     @property
     def name(self) -> str:
@@ -50,7 +53,7 @@ class SmoothCall:
         inside = ", ".join(
             [*(argument.as_typed for argument in self.arguments), *([f"by={self.by.as_typed}"] if self.by else [])]
         )
-        return f"{self.parameter}_s({inside})" if self.parameter else f"s({inside})"
+        return f"{self.parameter}_{self.kind}({inside})" if self.parameter else f"{self.kind}({inside})"
 
     @property
     def factors(self) -> tuple[Expression, ...]:
@@ -59,4 +62,4 @@ class SmoothCall:
 
 def is_smooth(factor: Expression, functions: Collection[str]) -> bool:
     """A user's own function of the same name wins."""
-    return function_name(factor.tree) == "s" and "s" not in functions
+    return factor.function in DEFAULT_K and factor.function not in functions

@@ -14,12 +14,16 @@ from ..errors import InputError, warn
 from .encoder import Encoder
 from .expression import Expression
 from .formula import Formula, variables_of
+from .matern import Matern
 from .smooth_call import SmoothCall
+from .tensor import Tensor
 from .thin_plate import ThinPlate
 
 MOST_COLUMNS = 2000  # of all the smooths; their coefficients are factored as one dense matrix
 MOST_POINTS = 20_000  # over which a basis is standardised. That fixes only the origin and unit of its coefficients.
 MOST_SPREAD_RATIO = 10  # between a surface's two variables. Beyond it, the basis can hardly bend along the narrower.
+FIRST_COMPONENTS = 60  # of a Gaussian process, before its length is known
+BASES: dict[str, Any] = {"s": ThinPlate, "te": Tensor, "gp": Matern}
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Smooth:
     call: SmoothCall
     encoder: Encoder  # for the values of its variables
     level: int | None  # among those of its `by` factor
-    basis: ThinPlate
+    basis: ThinPlate | Tensor | Matern
     extent: Array  # the least and greatest value of each variable
     by_size: float  # the root mean square of a numeric `by`
     could_grow: bool  # whether the rows have enough distinct values for a greater k
@@ -41,7 +45,7 @@ class Smooth:
 
     @property
     def width(self) -> int:
-        return self.basis.transform.shape[1]
+        return self.basis.width
 
     def points(self, frame: pd.DataFrame) -> Array:
         return _points(self.call, self.encoder, frame)
@@ -53,6 +57,9 @@ class Smooth:
         values = self.encoder.value(self.call.by, frame)
         return values[0] / self.by_size if self.level is None else (values == self.level).astype(float)
 
+    def distinct_points(self, frame: pd.DataFrame) -> Array:
+        return np.unique(self.points(frame)[self.multipliers(frame) != 0], axis=0)
+
     def membership(self, frame: pd.DataFrame) -> Membership:
         """To the engine, a smooth is a group with one level."""
         multipliers, values = self.multipliers(frame), np.zeros((len(frame), self.width))
@@ -61,26 +68,24 @@ class Smooth:
         return Membership(np.zeros(len(frame), np.int64), values)
 
     def outside(self, frame: pd.DataFrame) -> Array:
-        """The rows beyond those that it was fitted to. A cycle has none."""
+        """The rows beyond those that it was fitted to. A cycle has none, and a Gaussian process goes on for ever."""
         points, (least, greatest) = self.points(frame), self.extent
         beyond = ((points < least) | (points > greatest)).any(axis=1)
-        return beyond & (self.multipliers(frame) != 0) & (self.call.period is None)
+        return beyond & (self.multipliers(frame) != 0) & (self.call.period is None and self.call.kind != "gp")
 
     def saved(self, formula: Formula) -> dict[str, Any]:
-        basis = {name: np.asarray(value).tolist() for name, value in vars(self.basis).items()}
+        basis = self.basis.saved()
         own = {"level": self.level, "by_size": self.by_size, "could_grow": self.could_grow}
         return own | {"call": formula.smooths.index(self.call), "basis": basis, "extent": self.extent.tolist()}
 
     @classmethod
     def restored(cls, formula: Formula, encoder: Encoder, saved: dict[str, Any]) -> "Smooth":
-        basis: Any = {
-            name: np.array(value, float) if isinstance(value, list) else value for name, value in saved["basis"].items()
-        }
+        call = formula.smooths[saved["call"]]
         return cls(
-            call=formula.smooths[saved["call"]],
+            call=call,
             encoder=encoder,
             level=saved["level"],
-            basis=ThinPlate(**basis),
+            basis=BASES[call.kind].restored(saved["basis"]),
             extent=np.array(saved["extent"]),
             by_size=saved["by_size"],
             could_grow=saved["could_grow"],
@@ -100,7 +105,7 @@ def learn_smooths(
     for call in formula.smooths:
         _check_variables(call, formula, encoder)
     levels = [_levels_with_curves(call, encoder) for call in formula.smooths]
-    columns = sum(call.k * len(own) for call, own in zip(formula.smooths, levels, strict=True))
+    columns = sum(_first_width(call) * len(own) for call, own in zip(formula.smooths, levels, strict=True))
     if columns > MOST_COLUMNS:
         raise InputError(
             f"The smooths have {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Lower k, or drop a by=."
@@ -111,6 +116,10 @@ def learn_smooths(
         _check_spreads(call, _points(call, encoder, frame), counts)
     pairs = zip(formula.smooths, levels, strict=True)
     return tuple(_learnt(call, level, formula, encoder, frame, counts) for call, own in pairs for level in own)
+
+
+def _first_width(call: SmoothCall) -> int:
+    return {"s": call.k, "te": call.k**2, "gp": min(call.k, FIRST_COMPONENTS)}[call.kind]
 
 
 def _levels_with_curves(call: SmoothCall, encoder: Encoder) -> Sequence[int | None]:
@@ -125,11 +134,11 @@ def _check_spreads(call: SmoothCall, points: Array, counts: Array) -> None:
     """A surface is as smooth in one direction as in another, so its two variables must be in like units."""
     centred = points - np.average(points, axis=0, weights=counts)
     sds = np.sqrt(np.average(centred**2, axis=0, weights=counts))
-    if np.ptp(points, axis=0).all() and sds.max() > MOST_SPREAD_RATIO * sds.min():
+    if call.kind != "te" and np.ptp(points, axis=0).all() and sds.max() > MOST_SPREAD_RATIO * sds.min():
         scaled = ", ".join(f"scale({argument.as_typed})" for argument in call.arguments)
         raise InputError(
             f"{call.name} takes a step in one variable to be like the same step in the other, but their sds are "
-            f"{sds[0]:.3g} and {sds[1]:.3g}. Write s({scaled})."
+            f"{sds[0]:.3g} and {sds[1]:.3g}. Write {call.kind}({scaled}), or use te()."
         )
 
 
@@ -142,14 +151,14 @@ def _check_variables(call: SmoothCall, formula: Formula, encoder: Encoder) -> No
                 f"In {call.name}, {factor.label} must be one column of numbers. For labels, write {factor.as_typed} or "
                 f"(1 | {factor.as_typed}); for a curve in each level, s(x, by={factor.as_typed})."
             )
-    for argument in call.arguments if call.period is None and call.by is None else ():
+    for argument in call.arguments if call.period is None and call.by is None and call.kind != "gp" else ():
         if (argument,) in terms:
             raise InputError(
                 f"{call.name} already has a straight line in {argument.label}. Remove the term {argument.as_typed}."
             )
     if call.by and encoder.codings[call.by.label].ordered:
         _check_first_level(call, call.by, formula)
-    if call.by and encoder.codings[call.by.label].levels:
+    if call.by and encoder.codings[call.by.label].levels and call.kind != "gp":
         has_own_level = (call.by,) in terms or any(bar.by == (call.by,) for bar in formula.bars)
         if not has_own_level and not any(call.by.variables == f.variables for term in terms for f in term):
             warn(f"The curves of {call.name} are centred, so they all have the same mean. Add + {call.by.as_typed}.")
@@ -187,10 +196,21 @@ def _learnt(
     if len(distinct) < points.shape[1] + 2 or flat:
         cause = "its points lie on one line" if flat else f"it has only {len(distinct)} distinct values"
         raise InputError(f"{call.name} cannot bend, since {cause}{where}. Use a plain term instead.")
-    basis = ThinPlate.on(distinct, min(call.k, len(distinct)), call.period)
-    basis = basis.standardised(*_representative(distinct, counts), centred)
     extent = np.array([points.min(axis=0), points.max(axis=0)])
+    basis = _basis(call, distinct, counts, centred)
     return Smooth(call, encoder, level, basis, extent, by_size, len(distinct) > call.k)
+
+
+def _basis(call: SmoothCall, distinct: Array, counts: Array, centred: bool) -> ThinPlate | Tensor | Matern:
+    if call.kind == "gp":
+        return Matern.on(distinct, _first_width(call))
+    if call.kind == "s":
+        basis = ThinPlate.on(distinct, min(call.k, len(distinct)), call.period)
+        return basis.standardised(*_representative(distinct, counts), centred)
+    for argument, values in zip(call.arguments, distinct.T, strict=True):
+        if len(np.unique(values)) < 3:
+            raise InputError(f"{call.name} cannot bend along {argument.label}, which has only two values. Use by=.")
+    return Tensor.on(*_representative(distinct, counts), call.k, centred)
 
 
 def _distinct(points: Array, counts: Array) -> tuple[Array, Array]:

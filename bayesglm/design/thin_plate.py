@@ -9,6 +9,7 @@ curve whose root mean square is 1. So the sd of the coefficients is the typical 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class ThinPlate:
             return cls(np.zeros(1), period, np.zeros((0, 1)), np.diag(np.append(1, harmonics**-2.0)), 1)
         origin, n_plane = distinct.mean(axis=0), distinct.shape[1] + 1
         unit = float(np.sqrt(np.mean((distinct - origin) ** 2)))
-        knots = _spread_out((distinct - origin) / unit, max(MOST_KNOTS[distinct.shape[1]], KNOTS_PER_COLUMN * k))
+        knots = spread_out((distinct - origin) / unit, max(MOST_KNOTS[distinct.shape[1]], KNOTS_PER_COLUMN * k))
         values, vectors = np.linalg.eigh(_radial(knots, knots))
         leading = np.argsort(-np.abs(values))[:k]
         values, vectors = values[leading], vectors[:, leading]
@@ -47,6 +48,18 @@ class ThinPlate:
         transform[:n_plane, :n_plane] = np.eye(n_plane)
         transform[n_plane:, n_plane:] = vectors @ allowed @ axes[:, kept] / np.sqrt(penalties[kept])
         return cls(origin, unit, knots, transform, n_plane)
+
+    @property
+    def width(self) -> int:
+        return self.transform.shape[1]
+
+    def saved(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> "ThinPlate":
+        fields: Any = {name: np.array(own, float) if isinstance(own, list) else own for name, own in saved.items()}
+        return cls(**fields)
 
     def columns(self, points: Array) -> Array:
         scaled = (points - self.origin) / self.unit
@@ -82,7 +95,7 @@ def _radial(points: Array, knots: Array) -> Array:
     return squares * (np.sqrt(squares) if points.shape[1] == 1 else np.log(np.maximum(squares, np.finfo(float).tiny)))
 
 
-def _spread_out(points: Array, count: int) -> Array:
+def spread_out(points: Array, count: int) -> Array:
     """Knots that are dense where the distinct points are. Along a line they are evenly spaced by rank."""
     if len(points) <= count:
         return points

@@ -1,5 +1,6 @@
 """Sparse symmetric matrices, as lists of their entries on one side of the diagonal."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,15 @@ class Penalties(NamedTuple):
         """Those under which coefficient j has the precision of weight `which[j]`."""
         places = np.arange(len(which))
         return cls(places, places, np.ones(len(which)), which)
+
+    @classmethod
+    def of(cls, matrices: Sequence[Sparse]) -> "Penalties":
+        from scipy import sparse
+
+        each = [sparse.triu(matrix, format="coo") for matrix in matrices]
+        left, right = (np.concatenate([own.coords[side] for own in each]).astype(np.int64) for side in (0, 1))
+        which = np.repeat(np.arange(len(each)), [own.nnz for own in each])
+        return cls(left, right, np.concatenate([own.data for own in each]), which)
 
     def weighted(self, weights: Array) -> Array:
         """The entries' values in Σ cₖ Qₖ."""

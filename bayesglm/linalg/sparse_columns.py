@@ -107,6 +107,13 @@ class SparseColumns(Columns):
             Z[:, own.effects] = own.values[rows]
         return Z
 
+    def as_sparse(self) -> Sparse:
+        """The same for all the rows, without the zeros."""
+        from scipy import sparse
+
+        identity = sparse.eye_array(self.Z.shape[1], format="csr")
+        return sum((sparse.csr_array(own.values) @ identity[own.effects] for own in self.dense), self.Z)
+
     # Products.
 
     def _times(self, effects: Array) -> Array:

@@ -89,8 +89,9 @@ def _default_priors(spec: Specification, mode: Mode) -> Iterator[str]:
         return common.labels_where(comparable & (np.abs(beta - reference) > NOTABLE_SHIFT * se))
 
     # The maximum likelihood estimate is that reference already, unless effects or other priors move it too.
-    terms = [] if spec.layout.penalised else moved_from(found.beta, found.se)
-    needs_a_refit = spec.layout.penalised or (terms and (spec.layout.n_theta or not common.default.all()))
+    is_another_model = spec.layout.penalised or spec.layout.errors
+    terms = [] if is_another_model else moved_from(found.beta, found.se)
+    needs_a_refit = is_another_model or (terms and (spec.layout.n_theta or not common.default.all()))
     if needs_a_refit and not found.unbounded.size and not len(spec.basis.aliased):
         without_defaults = density.with_prior(density.prior.made_normal(common.has_default_prior, np.inf))
         alone = without_defaults.conditional_mode(mode.theta, mode.b, ROUGH)

@@ -49,7 +49,7 @@ class Posterior(PenalisedLikelihood):
 
     @cached_property
     def compiled_likelihood(self) -> CompiledLikelihood | None:
-        return CompiledLikelihood.of(self.likelihood, self.layout.penalised)
+        return None if self.layout.errors else CompiledLikelihood.of(self.likelihood, self.layout.penalised)
 
     def with_prior(self, prior: StudentPriors) -> "Posterior":
         """The same model under other priors for the common coefficients."""

@@ -7,6 +7,7 @@ import numpy as np
 from ..classical.conditional import Conditional
 from ..classical.working import WorkingModel
 from ..compute.arrays import Array, finite_or_impossible
+from ..priors.distributions import Bounded
 from ..priors.student import StudentPriors
 from .mode import climb, starting_point
 from .region import NEGLIGIBLE, PINNED, Region, region_uphill
@@ -25,7 +26,8 @@ MOST_SCAN_WORK = 1e6  # operations in a factor; larger models have too many leve
 
 def noisy_rows(spec: Specification) -> float:
     """The number of rows, if their variance is unknown, and so could grow to explain a misfit. Otherwise infinity."""
-    return spec.basis.total_weight if spec.layout.constants or spec.regression.family.modelled else np.inf
+    is_unknown = spec.layout.constants or spec.regression.family.modelled or spec.layout.errors
+    return spec.basis.total_weight if is_unknown else np.inf
 
 
 def fewest_units(spec: Specification) -> float:
@@ -113,10 +115,17 @@ def under_other_variances(spec: Specification, region: Region, thorough: bool) -
             top, here = prior.log_density(np.array([prior.log_mode, theta[j]]))
             if top - here > SURPRISING:
                 starts.append((j, prior.log_mode))
+    starts += [(j, -theta[j]) for j in _correlations_of_doubtful_sign(spec)]
     for j, value in starts:
         if j not in held:
             moved = climb(spec, spec.density, np.where(np.arange(len(theta)) == j, value, theta), b, [*held, j])
             yield region_uphill(spec, moved.theta, moved.b, region.plateaus)
+
+
+def _correlations_of_doubtful_sign(spec: Specification) -> list[int]:
+    """Over an even gap ρ and −ρ are the same, and a latent series with a small sd tells little of either."""
+    priors = enumerate(spec.layout.theta_priors)
+    return [j for j, prior in priors if isinstance(prior, Bounded) and prior.limits[0] < 0]
 
 
 def _peaks_of_scans(spec: Specification, region: Region, thorough: bool) -> Iterator[tuple[int, float]]:

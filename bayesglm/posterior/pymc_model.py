@@ -26,6 +26,10 @@ def build(spec: Specification, block: Block | None = None) -> Any:
 
         aux = extras if len(extras) > 1 else next(iter(extras), None)
         aux = layout.cutpoints.pymc(block) if layout.cutpoints else aux
+        if layout.errors:  # Each row's distribution is that given the earlier rows of its series.
+            values, residuals = layout.errors.pymc(block), family.working(block.y) - eta[0]
+            shift, spread = layout.errors.pymc_given_earlier(values, residuals, spec.occasions)
+            eta[0], aux = eta[0] + shift, aux * spread
         given = block.trials.astype(np.int64) if block.record is None else block.given
         distribution, arguments = family.pymc(eta if eta[1:] else eta[0], aux, given)
         y = block.y.astype(np.int64) if family.discrete else block.y

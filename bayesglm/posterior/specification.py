@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..classical.estimate import Estimate, estimate
+from ..classical.generalised import GeneralisedLeastSquares
 from ..classical.joint import joint_estimate
 from ..classical.laplace_estimate import laplace_estimate
 from ..classical.likelihood import Likelihood, likelihood_of
@@ -18,11 +19,13 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.caches import PickledWithoutCaches
 from ..compute.moments import Moments
+from ..design.occasions import Occasions
 from ..design.regression import Design, Regression
 from ..linalg.qr import Factored, factor_each, side_by_side
 from ..priors import Fixed, LogNormal, Prior, Ridge
 from ..terms.base import Scales
 from ..terms.build import layout_of
+from ..terms.build_errors import errors_in_force
 from ..terms.constant import with_known_parameter
 from ..terms.description import Description
 from ..terms.layout import Layout
@@ -67,7 +70,16 @@ class Specification(PickledWithoutCaches):
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return likelihood_of(self.regression.family, self.basis, self.design.n_rows, self.layout.penalised)
+        arguments = self.regression.family, self.basis, self.design.n_rows, self.layout.penalised
+        if self.layout.errors:
+            return GeneralisedLeastSquares(*arguments, self.layout.errors.precision(self.occasions))
+        return likelihood_of(*arguments)
+
+    @property
+    def occasions(self) -> Occasions:
+        """Of the rows, under correlated errors."""
+        assert self.regression.schedule is not None
+        return self.regression.schedule.occasions(self.design.frames.gather("")[0])
 
     @cached_property
     def density(self) -> Posterior:
@@ -89,10 +101,11 @@ class Specification(PickledWithoutCaches):
 
     @cached_property
     def estimate(self) -> Estimate:
-        """The maximum likelihood estimate with every effect at zero, which also finds any separation."""
+        """The maximum likelihood estimate with every effect at zero and independent errors. It finds any separation."""
         if not self.regression.family.exponential:
             return joint_estimate(self.likelihood.without_effects, self.layout, self.null, self._null_gamma)
-        return estimate(self.likelihood.without_effects, self.layout, self.design.rows, self.null, self._null_gamma)
+        layout = replace(self.layout, errors=None) if self.layout.errors else self.layout
+        return estimate(self.likelihood.without_effects, layout, self.design.rows, self.null, self._null_gamma)
 
     @cached_property
     def _widened(self) -> "Specification | None":
@@ -126,10 +139,10 @@ class Specification(PickledWithoutCaches):
             return with_sandwich_errors(self.design, self.estimate)
         if self.layout.shrinkage:
             return self._ridge_regression(self.layout.shrinkage)
-        if not self.layout.penalised:
+        if not self.layout.penalised and not self.layout.errors:
             return self.estimate
         found = self.estimate
-        if self.regression.groups and not self.regression.family.least_squares:
+        if (self.regression.groups or self.regression.series) and not self.regression.family.least_squares:
             return laplace_estimate(self.classical_objective, found, *self.start, self.null.link_scale)
         if found.unbounded.size or not (found.gamma.size or self.layout.cutpoints):
             return no_estimate(found)
@@ -171,7 +184,7 @@ def specify(design: Design, priors: Request | Layout) -> Specification:
         censored = _censored_weight(design) / basis.total_weight
         of_response = null.mean, null.sd, null.precision, censored
         scales = Scales(basis, null.intercept, null.link_scale, *of_response, information)
-        priors = layout_of(regression, priors, scales)
+        priors = replace(layout_of(regression, priors, scales), errors=errors_in_force(design, priors, null.sd))
     if priors.shrinkage:
         design.rows.gather("A Ridge or Horseshoe prior")
     return Specification(design, basis, null, priors)

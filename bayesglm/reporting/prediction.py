@@ -50,7 +50,8 @@ def _grid(regression: Regression, frame: pd.DataFrame, name: str) -> Array:
     """Values along a number. If it enters by steps they are values that occur, since others may be unseen levels."""
     values = np.unique(frame[name].to_numpy(float))
     even = np.linspace(values[0], values[-1], GRID_POINTS)
-    return values[np.unique(np.searchsorted(values, even))] if has_steps(regression, name) else even
+    is_a_time = name in variables_of([call.time for call in regression.formula.series])
+    return values[np.unique(np.searchsorted(values, even))] if is_a_time or has_steps(regression, name) else even
 
 
 def plot_prediction(
@@ -66,7 +67,7 @@ def plot_prediction(
             hint = suggestion(name, whole.predictors)
             raise InputError(f"{option}= names {name!r}, which is not a predictor of the model. {hint}")
     by = None if by == x else by  # The axis already sets its values apart.
-    fitted = fitted.with_groups(lambda group: set(variables_of(group.bars[0].by)) <= {x, by})
+    fitted = fitted.in_new_series.with_groups(lambda group: set(variables_of(group.bars[0].by)) <= {x, by})
     regression, outcome = fitted.regression, fitted.regression.outcome
     ticks = _few_values(regression, frame, x, 2)
     grid = np.arange(len(ticks)) if ticks else _grid(regression, frame, x)
@@ -99,6 +100,7 @@ def plot_prediction(
 
     entries: dict[Any, Any] = {"censored": crosses} if censored.any() else {}
     highest_band, has_gaps = -np.inf, False
+    has_own_spread = regression.weighting.sets_precision or (regression.schedule and regression.schedule.visits)
     for number, value in enumerate(curves):
         new = NewRows.of(rows if by is None else with_value(rows, by, value), regression.predictors)
         place = grid + (0.4 * (number + 0.5) / len(curves) - 0.2 if ticks else 0)
@@ -113,7 +115,7 @@ def plot_prediction(
         for j, axes in enumerate(grid_axes):
             line = _band(axes, place, mean[:, j], lower[:, j], upper[:, j], f"C{number}", separate=bool(ticks))
         entries[f"mean, {prob:.0%}" if by is None else _curve_label(value, curves)] = line
-        if by is None and not ticks and not outcome.is_probability and not regression.weighting.sets_precision:
+        if by is None and not ticks and not outcome.is_probability and not has_own_spread:
             table = predict(fitted, new, "response", prob, rng)
             table.loc[unknown] = np.nan
             band = axes.fill_between(grid, table["lower"], table["upper"], color="C0", alpha=0.12, linewidth=0)

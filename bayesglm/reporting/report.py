@@ -4,6 +4,7 @@ import base64
 import io
 import textwrap
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -26,7 +27,8 @@ from ..results.sampled_rows import Source
 from ..results.summary import summarise
 from ..results.survival import horizon
 from ..samplers.sample import cautions_about
-from . import words
+from . import dependence, words
+from .correlation import panels_of, plot_correlation
 from .findings import Comparison, findings
 from .meta_analysis import has_a_forest, plot_forest
 from .misfits import misfits
@@ -34,7 +36,9 @@ from .prediction import plot_prediction
 from .predictive import form_of, plot_predictive_check
 from .remedies import suggestions, unlikely
 from .residuals import plot_against, plot_against_fitted, plot_qq
+from .series import plot_series, timeline
 from .shrinkage import plot_shrinkage
+from .smooths import plot_smooths
 from .style import intervals, label_rows, panels, ratio_axis, text
 
 MOST_BANDS, MOST_EFFECTS_DRAWN = 3, 40
@@ -45,7 +49,7 @@ def render(
     spec: Specification, frame: pd.DataFrame, idata: xr.DataTree, title: str | None, rng: np.random.Generator
 ) -> str:
     regression, posterior = spec.regression, idata["posterior"].to_dataset()
-    fitted = Fitted.read(spec.description, posterior)
+    fitted = Fitted.read(spec.description, posterior, frame)
     common, notes = spec.layout.common, cautions_about(spec, posterior)
     form, few = form_of(regression), fitted.affordable(len(frame), MOST_EVALUATIONS, FEWEST_DRAWS)
     explained = few
@@ -70,6 +74,7 @@ def render(
             "effects": _image(_plot_effects(comparisons, explained)) if comparisons else None,
             "bands": {name: _image(plot_prediction(fitted, frame, name, None, 0.95, rng)) for name in drawn},
             "groups": {g.name: _image(plot_shrinkage(spec, posterior, g.name, 0.95)) for g in regression.groups},
+            "dependence": {caption: _image(figure) for caption, figure in _of_dependence(spec, posterior, few, frame)},
             "fit": None if form == "residuals" else _image(plot_predictive_check(fitted, frame, rng)),
             "forest": _image(plot_forest(fitted, frame, False, 0.95, rng)) if has_a_forest(regression, frame) else None,
             "qq": _image(plot_qq(qq, 0.95)),
@@ -93,6 +98,7 @@ def render(
         sampling=regression.weighting.sampling,
         pictures=pictures,
         spreads={term.name: words.spread(term, common, posterior) for term in group_terms(spec.description)},
+        dependence=list(dependence.sentences(spec.layout, posterior)),
         form=form,
         r2=None if form == "survival" else _r_squared(few, frame),
         misfits=statistics[unlikely(statistics)],
@@ -103,6 +109,21 @@ def render(
         footnote=footnote,
         check=check(spec, idata),
     )
+
+
+def _of_dependence(
+    spec: Specification, posterior: xr.Dataset, fitted: Fitted, frame: pd.DataFrame
+) -> Iterator[tuple[str, Figure]]:
+    """Each figure, with its caption."""
+    regression = spec.regression
+    if timeline(regression) and form_of(regression) != "survival":
+        figure = plot_series(fitted, frame, None, 0, None, 0.95, np.random.default_rng(0))
+        yield "The mean through time, with its 95% range. Grey dots are the data.", figure
+    if any(smooth.call.kind != "s" for smooth in regression.smooths):
+        figure = plot_smooths(spec.description, posterior, frame, None, 0.95, None)
+        yield "Each curve or surface by itself, on the model's scale.", figure
+    if any(panels_of(spec.layout, posterior)):
+        yield "The correlation that the model finds.", plot_correlation(spec.layout, posterior, 0.95)
 
 
 def _r_squared(fitted: Fitted, frame: pd.DataFrame) -> pd.Series | None:

@@ -29,7 +29,7 @@ def unpooled(spec: Specification, posterior: xr.Dataset, term: GroupTerm) -> Arr
     every = max(posterior.sizes["chain"] * posterior.sizes["draw"] * layout.dim // MOST_NUMBERS, 1)
     points = layout.read(posterior.isel(draw=slice(None, None, min(every, MOST_THINNING))))
     theta, b = spec.density.theta_and_b(points.reshape(-1, layout.dim))
-    b, aux = b.mean(axis=0), family.as_aux(np.median(layout.extra_values(theta), axis=0))
+    b, aux = b.mean(axis=0), layout.aux(np.median(theta, axis=0))
     block = joined(likelihood.rows, "This plot")
     eta, columns = likelihood.columns.predictor(block, spec.density.gamma(b[None])), term.columns(block)
     pooled = term.by_level(b[layout.places(term)])

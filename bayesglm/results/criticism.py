@@ -11,6 +11,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..families.abilities import MassAtZero
 from ..posterior.specification import Specification
+from .correlated import Given, conditioned
 from .fitted import Fitted, parameters
 from .moments import with_existing_moments
 from .replicates import density, fills_in_copies, replicates, to_simulate, unsimulated_extreme
@@ -98,6 +99,7 @@ def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, poster
     refuse_sampling_weights(spec.regression, "sensitivity()")
     draws, index = parameters(spec.description, posterior)
     log_prior = spec.layout.stated_log_prior(posterior).ravel()
+    fitted = conditioned(fitted, Given.EARLIER)
     parts = fitted.map(frame, lambda piece, eta, _: fitted.log_likelihood(piece, eta) @ piece.weights, response=True)
     log_likelihood = sum(parts)
 

@@ -31,7 +31,7 @@ def to_arviz(
     rng: np.random.Generator,
 ) -> xr.DataTree:
     """A weighted row appears once for each copy, because ArviZ knows nothing of weights."""
-    tree, fitted = idata.copy(deep=True), Fitted.read(spec.description, idata["posterior"].to_dataset())
+    tree, fitted = idata.copy(deep=True), Fitted.read(spec.description, idata["posterior"].to_dataset(), frame)
     if not (log_likelihood or prior or predictive):
         return tree
     refuse_sampling_weights(spec.regression, "ArviZ's criticism")

@@ -21,11 +21,25 @@ from ..families.one_parameter import OneParameter
 from ..linalg.entries import Sparse
 from ..terms.description import Description
 from ..terms.effects import Effects, GroupEffects
+from ..terms.errors import Errors
 from .all_levels import AllLevels
 
 PIECE = 2**18  # rows × draws worked on at once
 LEAST_HEIGHT = 8  # Fewer rows are not worth a call, unless they are wide.
 WIDE = 200  # values for each row and draw
+
+
+@dataclass(frozen=True)
+class FittedErrors:
+    """The draws of correlated errors' parameters. `correlated.py` puts them to use."""
+
+    term: Errors
+    theta: Array
+    sigma: Array  # which multiplies the term's own sds
+    frame: pd.DataFrame | None  # the training rows, whose residuals tell of other rows' errors
+
+    def thinned(self, kept: Array) -> "FittedErrors":
+        return replace(self, theta=self.theta[kept], sigma=self.sigma[kept])
 
 
 @dataclass(frozen=True)
@@ -37,9 +51,11 @@ class Fitted:
     effects: tuple[Effects, ...] = ()  # of each penalised term
     prior_only: Array | None = None  # the `Description`'s directions, if there are any
     all_levels: AllLevels | None = None  # over which averages integrate, in place of the groups' own effects
+    errors: FittedErrors | None = None
 
     @classmethod
-    def read(cls, description: Description, posterior: xr.Dataset) -> "Fitted":
+    def read(cls, description: Description, posterior: xr.Dataset, frame: pd.DataFrame | None = None) -> "Fitted":
+        """Only correlated errors need the training rows."""
         layout = description.layout
         beta = layout.common.read_beta(posterior)
         chains, draws = beta.shape[:2]
@@ -47,7 +63,16 @@ class Fitted:
         beta = np.ascontiguousarray(beta.reshape(chains * draws, *beta.shape[2:]).transpose(1, 0, 2))
         effects = tuple(term.effects(posterior) for term in layout.penalised)
         prior_only = description.prior_only if description.prior_only.size else None
-        return cls(description.regression, beta, extras, chains, effects, prior_only)
+        errors = None
+        if term := layout.errors:
+            sigma = np.ones(len(extras)) if term.schedule.visits else extras[:, 0]
+            errors = FittedErrors(term, np.concatenate(term.read(posterior)[1]), sigma, frame)
+        return cls(description.regression, beta, extras, chains, effects, prior_only, errors=errors)
+
+    @property
+    def in_new_series(self) -> "Fitted":
+        """The fit for rows whose errors have nothing to do with those of the training rows."""
+        return replace(self, errors=self.errors and replace(self.errors, frame=None))
 
     @property
     def aux(self) -> Any:
@@ -75,7 +100,8 @@ class Fitted:
         """The fit with just the draws at these positions."""
         effects = tuple(term.thinned(kept) for term in self.effects)
         beta, extras, levels = self.beta[:, kept], self.extras[kept], self.all_levels and self.all_levels.thinned(kept)
-        return replace(self, beta=beta, extras=extras, chains=1, effects=effects, all_levels=levels)
+        errors = self.errors and self.errors.thinned(kept)
+        return replace(self, beta=beta, extras=extras, chains=1, effects=effects, all_levels=levels, errors=errors)
 
     def with_groups(self, keep: Callable[[Group], bool]) -> "Fitted":
         """The fit with the effects of the other groups set to zero."""
@@ -87,7 +113,10 @@ class Fitted:
                 effects.append(term)
             elif term.position in kept:
                 effects.append(replace(term, position=kept.index(term.position)))
-        return replace(self, regression=self.regression.with_groups([groups[j] for j in kept]), effects=tuple(effects))
+        fitted = self if len(kept) == len(groups) else self.in_new_series
+        return replace(
+            fitted, regression=self.regression.with_groups([groups[j] for j in kept]), effects=tuple(effects)
+        )
 
     def for_averages(self, groups: Any) -> "Fitted":
         """Over the sampled levels, over a level whose effects are zero, or over the "population" of levels."""

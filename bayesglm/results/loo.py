@@ -15,6 +15,7 @@ from ..errors import InputError, rows_named, warn
 from ..families.abilities import MassAtZero
 from ..families.proportional_hazards import ties_of
 from ..samplers.diagnostics import pareto_tail, tail_size
+from .correlated import Given, conditioned
 from .fitted import Fitted
 from .printing import preformatted
 from .subjects import Subjects, require_subjects
@@ -24,6 +25,10 @@ LEAST_RATIO = 1e-290  # beside the greatest; millions of its reciprocals still h
 LEAST_TAIL = 5  # draws, to which a Pareto distribution can be fitted. A fit with 25 draws has as many in its tail.
 NEARLY_EQUAL = 0.99  # Ratios within 1% of each other have no tail to speak of, whatever shape is fitted to it.
 MOST_PARETO_K = 0.7  # Beyond it, no practical number of draws gives a reliable estimate.
+INTERPOLATION = (
+    "Each row is predicted from its neighbours or relatives, so this measures only interpolation. For forecasts use "
+    "kfold(ahead=), and for new subjects or regions kfold(by=)."
+)
 
 
 def smoothed_loo(log_likelihood: Array) -> Array:
@@ -76,6 +81,7 @@ class Folds:
     count: int
     key: int  # seeds the deal
     levels: Array | None = None  # each row's, numbered from 0, if levels are held out whole
+    forecast: bool = False  # whether the folds are blocks of time, each predicted from those before it
 
 
 class Loo:
@@ -95,7 +101,9 @@ class Loo:
         draws: int | None = None,
         refits: int = 0,
         folds: Folds | None = None,
+        interpolates: bool = False,
     ) -> None:
+        self._interpolates = interpolates
         self._observed, self._refits, self._folds = observed, refits, folds
         self._predictors = observed[[]] if predictors is None else predictors  # by which `compare` knows the rows
         self.pointwise = pd.DataFrame(values, observed.index, ["elpd", "p", "pareto_k"])
@@ -122,6 +130,8 @@ class Loo:
 
     @property
     def _notice(self) -> str:
+        if self._folds is not None and self._folds.forecast:
+            return f"Each of {self._folds.count:,} blocks in the later half is forecast from the rows before it."
         if self._folds is not None:
             whole = "" if self._folds.levels is None else " of whole levels"
             return f"Each of {self._folds.count:,} folds{whole} is left out exactly."
@@ -135,7 +145,8 @@ class Loo:
         return f"Pareto k is over {self._limit:.2g} in influential {rows_named(self.influential)}."
 
     def __repr__(self) -> str:
-        return f"elpd {self.elpd:.1f} (se {self.se:.1f}); effective parameters {self.p:.1f}\n{self._notice}"
+        lines = [f"elpd {self.elpd:.1f} (se {self.se:.1f}); effective parameters {self.p:.1f}", self._notice]
+        return "\n".join(lines + [INTERPOLATION] * self._interpolates)
 
     def _repr_html_(self) -> str:
         return preformatted(repr(self))
@@ -193,7 +204,7 @@ def _histories(record: Record, codes: Array) -> list[str]:
 
 def of_subjects(fitted: Fitted, frame: pd.DataFrame, function: Callable[[Array], Array]) -> Iterator[Array]:
     """The function of the log likelihoods of some subjects at a time, which are shaped (draws, subjects)."""
-    regression = fitted.regression
+    regression, fitted = fitted.regression, conditioned(fitted, Given.OTHERS)
     if not regression.cohort.columns:
         return fitted.map(frame, lambda piece, eta, _: function(fitted.log_likelihood(piece, eta)), response=True)
     block = regression.block(frame)
@@ -212,4 +223,5 @@ def importance_sampled(fitted: Fitted, frame: pd.DataFrame) -> Array:
 
 
 def loo(fitted: Fitted, frame: pd.DataFrame) -> Loo:
-    return Loo(importance_sampled(fitted, frame), *observed_in(fitted, frame), draws=fitted.count)
+    values, interpolates = importance_sampled(fitted, frame), fitted.regression.has_dependence
+    return Loo(values, *observed_in(fitted, frame), draws=fitted.count, interpolates=interpolates)

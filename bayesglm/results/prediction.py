@@ -12,8 +12,11 @@ from scipy.special import logsumexp
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.limits import check_memory
+from ..compute.partitions import schema
 from ..compute.record import Record
 from ..design.axis import Axis
+from ..design.formula import variables_of
+from ..design.frames import column_names
 from ..design.outcome import Classes
 from ..design.regression import Regression
 from ..errors import InputError, check_choice, rows_named, warn
@@ -22,6 +25,7 @@ from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
 from ..families.proportional_hazards import last_time_of
 from . import moments
+from .correlated import Given, conditioned
 from .fitted import Fitted
 from .labels import NewRows
 from .smooths import warn_outside_smooths
@@ -39,6 +43,15 @@ def needed_columns(regression: Regression, kind: str) -> list[str]:
         return list(regression.predictors)
     precisions = regression.weighting.columns if regression.weighting.sets_precision else []
     return [*regression.predictors, *regression.trial_columns, *precisions]
+
+
+def columns_of_errors(fitted: Fitted, new: Any, holds_rows: bool) -> list[str]:
+    """Those that place new responses in their series. Rows that lack them start series of their own."""
+    names = variables_of(fitted.regression.formula.of_errors)
+    present = [name for name in names if new is None or name in column_names(schema(new))]
+    if names and len(present) == len(names) and not holds_rows:
+        warn("The fit was saved without its rows, so their residuals cannot inform these responses, as of new series.")
+    return present
 
 
 def warn_of_extrapolation(fitted: Fitted, frame: pd.DataFrame) -> None:
@@ -113,7 +126,8 @@ def predict(fitted: Fitted, rows: NewRows, kind: str, prob: float, rng: np.rando
             return by_row(regression.outcome.totals(values[0]), ends, discrete=regression.family.discrete)
         return by_row(values, ends, discrete=False)
 
-    table = np.concatenate(_predicted(fitted, rows.frame, kind, rng, describe))
+    of_each_row = conditioned(fitted, Given.TRAINING) if kind == "response" else fitted
+    table = np.concatenate(_predicted(of_each_row, rows.frame, kind, rng, describe))
     return rows.table(moments.of_predictions(fitted, rows.frame, kind, table), BY_ROW, _axis_of(regression, kind))
 
 
@@ -129,6 +143,7 @@ def check_fits_in_memory(rows: float, draws: int) -> None:
 
 def raw_draws(fitted: Fitted, frame: pd.DataFrame, kind: str, rng: np.random.Generator) -> Array:
     check_fits_in_memory(len(frame) * max(len(fitted.beta), fitted.regression.outcome.axis.size), fitted.count)
+    fitted = conditioned(fitted, Given.SIMULATED) if kind == "response" else fitted
     return np.concatenate(_predicted(fitted, frame, kind, rng, lambda values: values), axis=-1)
 
 
@@ -154,6 +169,7 @@ def predict_proba(fitted: Fitted, rows: NewRows) -> pd.DataFrame:
 
 def log_densities(fitted: Fitted, frame: pd.DataFrame) -> Array:
     """The log of each row's posterior predictive density."""
+    fitted = conditioned(fitted, Given.OTHERS)
     parts = fitted.map(frame, lambda piece, eta, _: logsumexp(fitted.log_likelihood(piece, eta), axis=0), response=True)
     return np.concatenate(list(parts)) - np.log(fitted.count)
 

@@ -5,6 +5,7 @@ import html
 import pandas as pd
 import xarray as xr
 
+from ..design.groups import Group
 from ..families.proportional_hazards import ties_of
 from ..terms.description import Description
 from ..terms.layout import Layout
@@ -27,7 +28,11 @@ def facts(description: Description) -> dict[str, str]:
     elif regression.trials:
         lines["Modelled"] = f"{response.expression.label} out of {regression.trials}"
     if regression.groups:
-        lines["Groups"] = ", ".join(f"{group.name} ({len(group.levels):,} levels)" for group in regression.groups)
+        lines["Groups"] = ", ".join(f"{group.name} ({_of_levels(group)})" for group in regression.groups)
+    if regression.series:
+        lines["Series"] = ", ".join(f"{series.name} ({len(series.codes):,} times)" for series in regression.series)
+    if regression.schedule:
+        lines["Errors"] = regression.schedule.call.name
     if regression.smooths:
         lines["Smooths"] = ", ".join(f"{smooth.name} ({smooth.width} columns)" for smooth in regression.smooths)
     lines["Rows"] = rows
@@ -46,6 +51,11 @@ def facts(description: Description) -> dict[str, str]:
     if regression.weighting.sampling:
         lines["Inference"] = "a pseudo-posterior, stretched to the design's variance; it is not an exact posterior"
     return lines
+
+
+def _of_levels(group: Group) -> str:
+    related = f", related by {type(group.structure).__name__}" if group.structure else ""
+    return f"{len(group.levels):,} levels{related}"
 
 
 def prior_lines(layout: Layout) -> dict[str, str]:

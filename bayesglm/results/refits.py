@@ -6,7 +6,7 @@ A subject with several rows stands for one row throughout.
 """
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -38,7 +38,8 @@ def refitted_loo(spec: Specification, fitted: Fitted, frame: pd.DataFrame, rng: 
         one_copy_each = (np.arange(len(values)) == row for row in rows)
         elpd = _held_out_densities(spec, frame, one_copy_each, len(rows), rng)[rows]
         values[rows] = _exact(elpd, fitted, frame[np.isin(Subjects.of(fitted.regression, frame).codes, rows)])
-    return Loo(values, *observed_in(fitted, frame), draws=fitted.count, refits=len(rows))
+    interpolates = fitted.regression.has_dependence
+    return Loo(values, *observed_in(fitted, frame), draws=fitted.count, refits=len(rows), interpolates=interpolates)
 
 
 def kfold(spec: Specification, fitted: Fitted, frame: pd.DataFrame, k: int, by: Any, rng: np.random.Generator) -> Loo:
@@ -56,7 +57,29 @@ def kfold(spec: Specification, fitted: Fitted, frame: pd.DataFrame, k: int, by: 
     else:
         folds = Folds(min(k, int(levels.max()) + 1), int(rng.integers(2**63)), levels)
     elpd = _held_out_densities(spec, frame, _dealt(folds, weights), folds.count, rng) / weights
-    return Loo(_exact(elpd, fitted, frame), *observed_in(fitted, frame), folds=folds)
+    interpolates = fitted.regression.has_dependence and by is None
+    return Loo(_exact(elpd, fitted, frame), *observed_in(fitted, frame), folds=folds, interpolates=interpolates)
+
+
+def forecasts(spec: Specification, fitted: Fitted, frame: pd.DataFrame, k: int, time: Any, rng: Any) -> Loo:
+    """The later half of the times is cut into `k` blocks, and each is predicted by a fit to all the rows before it."""
+    check_count("k", k, 2)
+    refuse_sampling_weights(fitted.regression, "kfold()")
+    if fitted.regression.cohort.columns:
+        raise InputError("ahead= would cut a subject's rows in two. Use by=, with each subject's period of entry.")
+    values = column_beside(frame, time, "ahead")
+    if not pd.api.types.is_numeric_dtype(values):
+        raise InputError("ahead= takes a column of numbers, which puts the rows in order of time.")
+    times, place = np.unique(values.to_numpy(float), return_inverse=True)
+    later = len(times) // 2
+    if later < 2:
+        raise InputError(f"ahead= needs at least four distinct times, and there are {len(times)}.")
+    count, weights = min(k, later), frequencies(fitted.regression, frame).astype(np.int64)
+    blocks = (place - (len(times) - later)) * count // later  # negative in the earlier half
+    held, scored = ([weights * compare(blocks, j) for j in range(count)] for compare in (np.greater_equal, np.equal))
+    elpd, rows = _held_out_densities(spec, frame, held, count, rng, scored) / weights, blocks >= 0
+    folds = Folds(count, 0, blocks[rows], forecast=True)
+    return Loo(_exact(elpd[rows], fitted, frame[rows]), *observed_in(fitted, frame[rows]), folds=folds)
 
 
 def _levels(values: pd.Series) -> Array:
@@ -95,15 +118,24 @@ def _exact(elpd: Array, fitted: Fitted, frame: pd.DataFrame) -> Array:
 
 
 def _held_out_densities(
-    spec: Specification, frame: pd.DataFrame, folds: Iterable[Array], count: int, rng: np.random.Generator
+    spec: Specification,
+    frame: pd.DataFrame,
+    folds: Iterable[Array],
+    count: int,
+    rng: np.random.Generator,
+    scored: Sequence[Array] = (),
 ) -> Array:
-    """Each row's log predictive density under the refit that held it out, summed over the copies that were."""
+    """Each row's log predictive density under the refit that held it out, summed over the copies that were.
+
+    If only some of the rows that each refit lacks are to count, those are `scored`.
+    """
     subjects = Subjects.of(spec.regression, frame)
     totals, from_priors, doubts = np.zeros(len(subjects)), np.zeros(len(frame), bool), []
-    for held in Bar(folds, total=count, **bar_options("refits")):
+    for number, lacking in enumerate(Bar(folds, total=count, **bar_options("refits"))):
+        held = scored[number] if scored else lacking
         rows = np.flatnonzero(held[subjects.codes])
         try:
-            smaller = _without(spec, frame, held[subjects.codes])
+            smaller = _without(spec, frame, lacking[subjects.codes])
             refit, doubt = _quietly_fitted(smaller, rng)
         except InputError as error:
             raise InputError(f"The model cannot be fitted without {rows_named(frame.index[rows])}. {error}") from None
@@ -139,4 +171,4 @@ def _quietly_fitted(spec: Specification, rng: np.random.Generator) -> tuple[Fitt
         warnings.simplefilter("always", SamplingWarning)
         posterior = sample(spec, None, None, rng, "auto")["posterior"].to_dataset()
     doubts = [str(warning.message) for warning in caught if warning.category is SamplingWarning]
-    return Fitted.read(spec.description, posterior), doubts
+    return Fitted.read(spec.description, posterior, spec.design.frames.gather("")[0]), doubts

@@ -14,6 +14,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..design.regression import Regression
 from ..errors import InputError
+from .correlated import Given, conditioned
 from .fitted import Fitted
 from .weighting import frequencies, reweighted
 
@@ -66,12 +67,13 @@ def replicates[R](
     rng: np.random.Generator,
 ) -> Iterator[R]:
     """`function(piece, eta, y, rng)` for each piece, where y[0] is observed and the other rows of y are simulated."""
+    source = conditioned(fitted.in_new_series, Given.SIMULATED)
 
     def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> R:
-        simulated = fitted.regression.family.random_as_recorded(rng, eta, fitted.aux, piece.given)[0]
-        return function(piece, eta, np.vstack([piece.y, simulated]), rng)
+        simulated = source.regression.family.random_as_recorded(rng, eta, source.aux, piece.given)[0]
+        return function(piece, fitted.predictor(piece) if fitted.errors else eta, np.vstack([piece.y, simulated]), rng)
 
-    return fitted.map(frame, of_piece, response=True, rng=rng)
+    return source.map(frame, of_piece, response=True, rng=rng)
 
 
 def density(fitted: Fitted, piece: Block, eta: Array, y: Array) -> Array:

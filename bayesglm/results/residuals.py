@@ -21,8 +21,10 @@ from scipy.special import softmax
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..design.formula import variables_of
 from ..design.regression import Regression
 from ..errors import InputError, check_choice
+from .correlated import Given, conditioned
 from .fitted import Fitted
 from .labels import NewRows
 from .moments import MOST_FOR_A_MEAN, may_lack_moments, refuse_infinite_variance, tail_weight
@@ -35,7 +37,8 @@ SIMULATIONS = 2000  # for each row, under a family that has no distribution func
 
 
 def columns_read(regression: Regression) -> list[str]:
-    return [*needed_columns(regression, "response"), *regression.formula.response_variables]
+    formula = regression.formula
+    return [*needed_columns(regression, "response"), *formula.response_variables, *variables_of(formula.of_errors)]
 
 
 def residuals_of(
@@ -48,11 +51,11 @@ def residuals_of(
     fitted = replace(fitted, regression=replace(fitted.regression, weights=None))  # A residual is of one copy.
     if kind == "quantile":
         return partial(_quantile_residuals, draws_for_quantiles(fitted, n_rows, rng))
-    return lambda rows, _: _distances(fitted, rows, kind)
+    return lambda rows, _: _distances(conditioned(fitted, Given.NOTHING), rows, kind)
 
 
 def draws_for_quantiles(fitted: Fitted, n_rows: int, rng: np.random.Generator) -> Fitted:
-    if fitted.regression.groups:
+    if fitted.regression.groups or fitted.regression.has_dependence:
         return fitted.only(rng.integers(fitted.count, size=1))
     return fitted.affordable(n_rows, MOST_EVALUATIONS, FEWEST_DRAWS)
 
@@ -63,7 +66,8 @@ def _quantile_residuals(fitted: Fitted, rows: NewRows, rng: np.random.Generator)
 
 
 def quantile_ranges(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator) -> Array:
-    """P(Y < y) and P(Y ≤ y) for each row, shaped (2, rows)."""
+    """P(Y < y) and P(Y ≤ y) for each row, shaped (2, rows). Correlated errors are taken given the earlier ones."""
+    fitted = conditioned(fitted, Given.EARLIER)
     family = fitted.regression.family
 
     def of_piece(piece: Block, eta: Array, rng: np.random.Generator) -> Array:

@@ -11,13 +11,14 @@ from ..posterior.smoothness import degrees_of_freedom
 from ..posterior.specification import Specification
 from ..terms.description import Description
 from ..terms.smooth import SmoothTerm
+from ..terms.surface import SurfaceTerm
 from .summary import tails
 
 MODAL_SHARE = 0.2  # A mode is the middle of the shortest range that holds this share of the draws.
 
 
-def smooth_terms(description: Description) -> list[SmoothTerm]:
-    if not (terms := [term for term in description.layout.penalised if isinstance(term, SmoothTerm)]):
+def smooth_terms(description: Description) -> list[SmoothTerm | SurfaceTerm]:
+    if not (terms := [term for term in description.layout.penalised if isinstance(term, SmoothTerm | SurfaceTerm)]):
         raise InputError("The model has no smooth such as s(x).")
     return terms
 
@@ -26,7 +27,7 @@ def smooths(spec: Specification, posterior: xr.Dataset, prob: float) -> pd.DataF
     """`edf` is at the most probable sd, as mgcv's is, and its interval follows from the sd's."""
     terms, density = smooth_terms(spec.description), spec.density
     theta, b = density.theta_and_b(np.concatenate(spec.layout.read(posterior)))
-    of_smooths = slice(spec.layout.theta_slice(terms[0]).start, spec.layout.theta_slice(terms[-1]).stop)
+    of_smooths = np.intersect1d(spec.layout.log_sds, np.r_[*map(spec.layout.theta_slice, terms)])
     modes = np.log([_mode(sds) for sds in np.exp(theta[:, of_smooths].T)])
     columns, at = {}, np.median(theta, axis=0)
     for name, values in zip(

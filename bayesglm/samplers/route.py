@@ -92,14 +92,14 @@ class Router:
     def _table(self) -> list[Route]:
         spec, layout, density = self._spec, self._layout, self._density
         plain, has_a_mode = not layout.learnt, not layout.has_local_scales
-        collapses = (
-            not plain and has_a_mode and density.conjugate and layout.n_theta > 0 and density.factor_cost < np.inf
-        )
+        has_variances = layout.n_theta > 0 and bool(layout.learnt or layout.errors)
+        collapses = has_variances and has_a_mode and density.conjugate and density.factor_cost < np.inf
+        by_row = layout.errors is None  # Otherwise the likelihood is no product over the rows.
         return [
-            Route("direct", plain and density.conjugate, lambda: 0, self._direct),
+            Route("direct", plain and by_row and density.conjugate, lambda: 0, self._direct),
             Route(
                 "subsampled",
-                has_a_mode and can_subsample(spec, self._centres),
+                has_a_mode and by_row and can_subsample(spec, self._centres),
                 self._cost_of_subsampling,
                 self._subsampled,
             ),
@@ -107,8 +107,13 @@ class Router:
             Route("independence", collapses, self._cost_of_collapsing, self._collapsed),
             # Effects that cannot be integrated out are too many to propose at once, so trajectories propose them.
             Route("independence", not plain and has_a_mode and not collapses, lambda: None, self._hmc),
-            Route("gibbs", plain and self._family.least_squares, self._cost_of_gibbs, self._student_gibbs),
-            Route("gibbs", bool(layout.shrinkage) and suits_gibbs(spec), self._cost_of_gibbs, self._shrunk_gibbs),
+            Route("gibbs", plain and by_row and self._family.least_squares, self._cost_of_gibbs, self._student_gibbs),
+            Route(
+                "gibbs",
+                bool(layout.shrinkage) and by_row and suits_gibbs(spec),
+                self._cost_of_gibbs,
+                self._shrunk_gibbs,
+            ),
             Route("hmc", has_a_mode or len(self._regions) <= 1, self._cost_of_hmc, self._hmc),
             Route("nuts", self._in_memory, lambda: LAST_RESORT, self._nuts),
         ]
@@ -139,6 +144,8 @@ class Router:
         return share * PROPOSALS * self._density.cost if share <= 1 else None
 
     def _cost_of_collapsing(self) -> float:
+        if self._layout.errors:  # Their chains are not compiled, so nothing else is as quick.
+            return 0
         return PROPOSALS * PROPOSALS_GROWTH ** max(self._layout.n_theta - 2, 0) * self._density.factor_cost
 
     def _cost_of_gibbs(self) -> float:

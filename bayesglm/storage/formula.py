@@ -14,6 +14,7 @@ from formulaic.parser.algos import tokenize
 from ..design.expression import Column, Expression, Reader
 from ..design.formula import Bar, Formula, Term
 from ..design.observed import Observed
+from ..design.series_call import SeriesCall
 from ..design.smooth_call import SmoothCall
 from ..design.splitting import sides
 from ..design.term_algebra import is_factor, read_factor
@@ -34,6 +35,9 @@ def describe_formula(formula: Formula) -> dict[str, Any]:
     def terms(several: Sequence[Term]) -> list[list[int]]:
         return [term(each) for each in several]
 
+    def series(call: SeriesCall) -> dict[str, Any]:
+        return vars(call) | {"time": factor(call.time), "by": factor(call.by) if call.by else None}
+
     parts = formula.observed.parts.items()
     parsed = {
         "response": factor(formula.response),
@@ -46,6 +50,8 @@ def describe_formula(formula: Formula) -> dict[str, Any]:
             vars(call) | {"arguments": term(call.arguments), "by": factor(call.by) if call.by else None}
             for call in formula.smooths
         ],
+        "series": [series(call) for call in formula.series],
+        "errors": formula.errors and series(formula.errors),
     }
     parsed["factors"] = [{"label": label, "source": source} for label, source in positions]
     return {"formula": formula.as_given, "columns": list(formula.columns), "parsed": parsed}
@@ -79,7 +85,11 @@ def read_formula(saved: Mapping[str, Any], functions: Collection[str]) -> Formul
 
     def smooth(call: dict[str, Any]) -> SmoothCall:
         by = None if call["by"] is None else factors[call["by"]]
-        return SmoothCall(term(call["arguments"]), by, call["k"], call["period"], call["parameter"])
+        return SmoothCall(term(call["arguments"]), by, call["k"], call["period"], call["parameter"], call["kind"])
+
+    def series(call: dict[str, Any]) -> SeriesCall:
+        by = None if call["by"] is None else factors[call["by"]]
+        return SeriesCall(call["kind"], factors[call["time"]], by, call["order"], call["parameter"])
 
     parts = parsed["observed"].items()
     return Formula(
@@ -93,6 +103,8 @@ def read_formula(saved: Mapping[str, Any], functions: Collection[str]) -> Formul
         texts=tuple(texts) if parsed["others"] else (),
         observed=Observed({role: factors[p["factor"]] if isinstance(p, dict) else p for role, p in parts}),
         smooths=tuple(map(smooth, parsed["smooths"])),
+        series=tuple(map(series, parsed["series"])),
+        errors=parsed["errors"] and series(parsed["errors"]),
     )
 
 

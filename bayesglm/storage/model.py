@@ -13,10 +13,13 @@ from ..design.cohort import Cohort
 from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
 from ..design.groups import bars_by_group, group_of
+from ..design.occasions import Schedule
 from ..design.regression import Regression
 from ..design.response import Response
+from ..design.series import Series
 from ..design.sizes import checked_encoder
 from ..design.smooths import Smooth
+from ..design.structures import STRUCTURES, Structure
 from ..design.weighting import Weighting
 from ..errors import InputError
 from ..families import FAMILIES, General, resolve_family
@@ -28,6 +31,7 @@ from ..families.ordinal import Ordinal
 from ..families.proportional_hazards import ProportionalHazards
 from ..priors import Prior
 from ..terms import PENALISED
+from ..terms.build_errors import restored_errors
 from ..terms.common import Common
 from ..terms.constant import extra_parameter, with_known_parameter
 from ..terms.cutpoints import Cutpoints
@@ -67,6 +71,9 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
         "tidies_labels": regression.evaluator.tidies_labels,
         "codings": {label: asdict(coding) for label, coding in regression.encoder.codings.items()},
         "levels": [group.levels for group in regression.groups],
+        "structures": {group.name: group.structure.saved() for group in regression.groups if group.structure},
+        "series": [series.saved() for series in regression.series],
+        "schedule": regression.schedule and regression.schedule.saved(),
     }
 
 
@@ -101,15 +108,26 @@ def read_regression(
     encoder = checked_encoder(formula.terms, codings, evaluator, held=0)
     response = Response(formula.response, tuple(saved["classes"]), saved["reference"])
     pairs = zip(bars_by_group(formula), saved["levels"], strict=True)
-    groups = tuple(group_of(bars, list(map(tuple, levels)), codings, evaluator) for bars, levels in pairs)
+    groups = tuple(
+        group_of(bars, list(map(tuple, levels)), codings, evaluator, _structure(saved, bars[0].name, levels))
+        for bars, levels in pairs
+    )
     smooths = tuple(Smooth.restored(formula, encoder, smooth) for smooth in saved["smooths"])
     regression = Regression(
         formula, family, encoder, response, *roles, groups, weighting=weighting, smooths=smooths, cohort=cohort
     )
+    series = (Series.restored(call, evaluator, own) for call, own in zip(formula.series, saved["series"], strict=True))
+    schedule = Schedule.restored(formula.errors, evaluator, saved["schedule"]) if formula.errors else None
+    regression = replace(regression, series=tuple(series), schedule=schedule)
     if ordinal := saved["ordinal"]:
         family, centre = changed(family, anchor=ordinal["anchor"]), np.array(ordinal["centre"], float)
         return replace(regression, family=family, centre=centre, offset_centre=ordinal["offset"])
     return regression
+
+
+def _structure(saved: Mapping[str, Any], name: str, levels: list[list[Any]]) -> Structure | None:
+    own = saved["structures"].get(name)
+    return own and STRUCTURES[own["kind"]].restored((label for (label,) in levels), own["values"])
 
 
 def _packed(value: Any, name: str, arrays: dict[str, Array]) -> Any:
@@ -148,6 +166,7 @@ def describe_model(description: Description) -> tuple[dict[str, Any], dict[str, 
         "extras": [packed(extra.saved(), f"extra{j}_") for j, extra in enumerate(layout.extras)],
         "cutpoints": layout.cutpoints and packed(layout.cutpoints.saved(), "cutpoints_"),
         "shrinkage": layout.shrinkage and packed(layout.shrinkage.saved(), "shrinkage_"),
+        "errors": layout.errors and packed(layout.errors.saved(), "errors_"),
         "shape_per_power": layout.shape_per_power,
         "penalised": [{"kind": t.kind} | packed(t.saved(), f"term{j}_") for j, t in enumerate(layout.penalised)],
         "n_rows": description.n_rows,
@@ -178,6 +197,7 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
         Cutpoints(common, **unpacked(cutpoints)) if cutpoints else None,
         Shrinkage(common, **unpacked(model["shrinkage"])) if model["shrinkage"] else None,
         model["shape_per_power"],
+        restored_errors(regression, unpacked(model["errors"])) if model["errors"] else None,
     )
     sds, prior_only = saved.arrays["sds"], saved.arrays["prior_only"]
     return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], sds, prior_only)

@@ -2,7 +2,12 @@
 
 from .base import Penalised
 from .group import GroupTerm
+from .related import RelatedGroup
+from .series import SeriesTerm
 from .smooth import SmoothTerm
+from .surface import SurfaceTerm
 
 # The kinds of penalised term, by the name under which they are saved. Those with one level come last.
-PENALISED: dict[str, type[Penalised]] = {kind.kind: kind for kind in (GroupTerm, SmoothTerm)}
+PENALISED: dict[str, type[Penalised]] = {
+    kind.kind: kind for kind in (GroupTerm, RelatedGroup, SeriesTerm, SmoothTerm, SurfaceTerm)
+}

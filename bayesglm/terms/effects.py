@@ -46,7 +46,7 @@ class GroupEffects:
         effects = self._of_levels(rows.codes)
         only_intercepts = rows.values.shape[1] == 1 and np.all(rows.values == 1)
         by_row = effects[:, 0] if only_intercepts else np.einsum("rckd,rc->rkd", effects, rows.values)
-        return _among_formulas(np.moveaxis(by_row, 0, -1), self.formula, self.n_formulas)
+        return among_formulas(np.moveaxis(by_row, 0, -1), self.formula, self.n_formulas)
 
     def reaches(self, block: Block) -> bool:
         return bool(block.groups[self.position].values.any())
@@ -74,7 +74,7 @@ class GroupEffects:
         """How a new level's standard normals move the rows' predictors, shaped (predictors, normals, draws, rows)."""
         root = self.root.reshape(len(self.root), -1, self.known.shape[1], self.root.shape[-1])
         loadings = np.einsum("dkcm,rc->kmdr", root, block.groups[self.position].values)
-        return _among_formulas(loadings, self.formula, self.n_formulas)
+        return among_formulas(loadings, self.formula, self.n_formulas)
 
     def thinned(self, kept: Array) -> Self:
         return replace(self, known=self.known.take(kept, axis=-1), root=self.root[kept])
@@ -94,7 +94,7 @@ class SmoothEffects:
 
     def predictor(self, block: Block) -> Array:
         eta = (block.groups[self.place].values @ self.known.mT).mT
-        return _among_formulas(eta, self.formula, self.n_formulas)
+        return among_formulas(eta, self.formula, self.n_formulas)
 
     def reaches(self, block: Block) -> bool:
         return bool(block.groups[self.place].values.any())
@@ -109,7 +109,7 @@ class SmoothEffects:
         return self
 
 
-def _among_formulas(eta: Array, formula: int, n_formulas: int) -> Array:
+def among_formulas(eta: Array, formula: int, n_formulas: int) -> Array:
     """Add zeros for the linear predictors of the model's other formulas."""
     if n_formulas == 1:
         return eta

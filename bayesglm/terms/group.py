@@ -54,24 +54,7 @@ class GroupTerm(Penalised):
 
     @classmethod
     def in_force(cls, regression: Regression, request: Request, scales: Scales) -> list[Self]:
-        """By default, one sd of a column moves the linear predictor by about the link's scale.
-
-        A prior of the user's is for the sds or correlations as they are reported.
-        """
-        terms = []
-        given = zip(group_sd_priors(request, regression), correlation_priors(request, regression), strict=True)
-        for position, (sd_priors, cor_prior) in enumerate(given):
-            group = regression.groups[position]
-            default = not any(sd_priors) and not (cor_prior and group.pairs)
-            as_written = GroupBasis(np.eye(len(group.terms)), ())
-            basis = GroupBasis.of(group, position, scales.basis.rows) if default else as_written
-            link_scale = 1.0 if group.parameter else scales.link_scale
-            means, sds = _column_moments(scales.basis, position, basis.to_effects)
-            unit = link_scale / np.select([sds > 0, means != 0], [sds, np.abs(means)], 1)
-            unit[[j for columns in basis.contrasts for j in columns]] = link_scale  # They are standardised together.
-            in_force = tuple(prior or Exponential(1 / size) for prior, size in zip(sd_priors, unit, strict=True))
-            terms.append(cls(regression, position, in_force, cor_prior or LKJ(2), tuple(unit.tolist()), default, basis))
-        return terms
+        return [term for term in group_terms(cls, regression, request, scales) if not term.group.structure]
 
     def saved(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in SAVED} | vars(self.basis)
@@ -238,15 +221,16 @@ class GroupTerm(Penalised):
         return {j: f"{column} by {self.name}" for j, (column, prior) in enumerate(pairs) if isinstance(prior, Flat)}
 
     def cautions(self, basis: Factored, noise: str | None) -> Iterator[str]:
-        if "Intercept" not in self.group.terms:
-            return
-        one_row_each = self.shape[0] == basis.total_weight
+        one_row_each = self.shape[0] == basis.total_weight and "Intercept" in self.group.terms
         if one_row_each and (noise or self.regression.response.classes):
             rival = f"from {noise}" if noise else "at all"
             yield f"Each level of {self.name} has one row, so the data can hardly tell its sd {rival}. Remove it."
+        yield from self._far_from_zero(basis)
+
+    def _far_from_zero(self, basis: Factored) -> Iterator[str]:
         moments = _column_moments(basis, self.position, self.basis.to_effects)
         for column, mean, sd in zip(self.group.terms, *moments, strict=True):
-            if abs(mean) > FAR_FROM_ZERO * sd > 0:
+            if abs(mean) > FAR_FROM_ZERO * sd > 0 and "Intercept" in self.group.terms:
                 yield (
                     f"The intercepts of {self.name} are at {column} = 0, far from the data, so their prior also holds "
                     f"the slopes together. Write center({column}) in its place."
@@ -267,6 +251,10 @@ class GroupTerm(Penalised):
     @property
     def standard_normal(self) -> str:
         return self._named("z")
+
+    @property
+    def _z_dims(self) -> tuple[str, ...]:
+        return self._dims("level", "term")
 
     @property
     def _pair_labels(self) -> list[str]:
@@ -294,13 +282,17 @@ class GroupTerm(Penalised):
         directions = roots / sds[..., None]
         return sds, (directions @ directions.mT)[..., *self.covariance.lower]
 
-    def reported(self, coefficients: Array, theta: Array) -> Variables:
+    def reported_spread(self, theta: Array) -> Variables:
         shown, (sds, correlations) = self.regression.axis.shown, self._sds_and_correlations(theta)
         variables = {self._named("sd"): (self._dims("term"), shown(sds, -2))}
         if self.covariance.pairs:
             variables[self._named("cor")] = self._dims("pair"), shown(correlations, -2)
+        return variables
+
+    def reported(self, coefficients: Array, theta: Array) -> Variables:
         effects = self.as_reported(self.by_level(self.normal.coefficients(theta, coefficients)))
-        return variables | {self._named("r"): (self._dims("level", "term"), shown(effects, -2))}
+        shown = self.regression.axis.shown(effects, -2)
+        return self.reported_spread(theta) | {self._named("r"): (self._dims("level", "term"), shown)}
 
     def unconstrained(self, coefficients: Array, theta: Array) -> dict[str, Array]:
         shown, each = self._sources.axis.shown, self._by_source(theta)
@@ -316,7 +308,7 @@ class GroupTerm(Penalised):
         variables: Variables = {name: (self._source_dims(), np.exp(values[name])) for name in sds}
         if self.covariance.pairs:
             variables[partial] = self._source_dims("pair"), expit(values[partial])
-        return variables | {self.standard_normal: (self._dims("level", "term"), values[self.standard_normal])}
+        return variables | {self.standard_normal: (self._z_dims, values[self.standard_normal])}
 
     def _pymc_roots(self) -> list[Any]:
         """Add the free variables behind each source's root."""
@@ -338,6 +330,10 @@ class GroupTerm(Penalised):
         shares = sources.pymc_each(pm.Beta(self._named("partial"), a, a, dims=self._source_dims("pair")))
         return [own[:, None] * covariance.pymc_root(2 * share - 1) for own, share in zip(sds, shares, strict=True)]
 
+    def _pymc_levels(self, z: Any) -> dict[str, Any]:
+        """The levels' effects before Λ, by the prefix under which they are reported."""
+        return {"r": z}
+
     def pymc(self, block: Block) -> Any:
         """The non-centred form. Lists hold a value for each linear predictor."""
         import pymc as pm
@@ -357,14 +353,15 @@ class GroupTerm(Penalised):
             directions = [own / sd[:, None] for own, sd in zip(reported, sds, strict=True)]
             deterministic("cor", [pm.math.dot(own, own.T)[self.covariance.lower] for own in directions], "pair")
 
-        z = pm.Normal(self.standard_normal, dims=self._dims("level", "term"))
+        z = pm.Normal(self.standard_normal, dims=self._z_dims)
         z = pm.math.concatenate([z[..., k] for k in range(self._predictors)], axis=1) if axis.dims else z
-        effects = [pm.math.dot(z, root[span].T) for span in spans]
-        deterministic("r", [pm.math.dot(own, to_effects.T) for own in effects], "level", "term")
+        parts = {name: [pm.math.dot(own, root[span].T) for span in spans] for name, own in self._pymc_levels(z).items()}
+        for name, effects in parts.items():
+            deterministic(name, [pm.math.dot(own, to_effects.T) for own in effects], "level", "term")
 
         codes = pm.Data(self._named("code"), block.groups[self.position].codes, dims="row")
         X = pm.Data(self._named("X"), self._values(block), dims=("row", self._named("term")))
-        eta = [sum(each[:, j][codes] * X[:, j] for j in range(size)) for each in effects]
+        eta = [sum(each[:, j][codes] * X[:, j] for j in range(size)) for each in parts["r"]]
         return pm.math.stack(eta, axis=-1) if axis.dims else eta[0]
 
     # Reading draws, each shaped (chain, draw, predictors, ...).
@@ -372,7 +369,7 @@ class GroupTerm(Penalised):
     def _read(self, posterior: xr.Dataset, prefix: str, *own: str) -> Array:
         values, dims, coords = posterior[self._named(prefix)], [self._named(dim) for dim in own], self.coords
         reordered = {dim: coords[dim] for dim in dims if values[dim].to_numpy().tolist() != coords[dim]}
-        axis = self.regression.axis if prefix in ("sd", "cor", "r") else self._sources.axis
+        axis = self.regression.axis if prefix in ("sd", "cor", "r", "spatial") else self._sources.axis
         return axis.read(values.sel(as_coords(reordered)), *dims)
 
     def read_sds(self, posterior: xr.Dataset) -> Array:
@@ -393,10 +390,15 @@ class GroupTerm(Penalised):
             parts.append(logit(self._read(posterior, "partial", "pair")))
         return np.concatenate(parts, axis=-1)
 
-    def read(self, posterior: xr.Dataset) -> tuple[Array, Array]:
-        effects = self.read_effects(posterior).swapaxes(2, 3)
+    def _read_levels(self, posterior: xr.Dataset, prefix: str) -> Array:
+        """Effects for the basis's columns, shaped (chain, draw, levels, predictors × columns)."""
+        effects = self._read(posterior, prefix, "level", "term").swapaxes(2, 3)
         if self._rebased:
             effects = effects @ np.linalg.inv(self.basis.to_effects).T
+        return effects.reshape(*effects.shape[:2], *self.shape)
+
+    def read(self, posterior: xr.Dataset) -> tuple[Array, Array]:
+        effects = self._read_levels(posterior, "r")
         draws = effects.shape[:2]
         theta = self._read_theta(posterior).reshape(*draws, self.n_theta)
         return self.normal.standardised(theta, effects.reshape(*draws, self.n_coefficients)), theta
@@ -436,6 +438,28 @@ class GroupTerm(Penalised):
         spacing = int(np.ceil(self.n_coefficients * len(self.regression.groups) / WATCHED_EFFECTS))
         effects = self.by_level(coefficients)[..., ::spacing, :] @ self._levels.root(theta).mT
         return np.concatenate([self.summarised(coefficients, theta), effects.reshape(*theta.shape[:-1], -1)], axis=-1)
+
+
+def group_terms[T: GroupTerm](kind: type[T], regression: Regression, request: Request, scales: Scales) -> list[T]:
+    """By default, one sd of a column moves the linear predictor by about the link's scale.
+
+    A prior of the user's is for the sds or correlations as they are reported.
+    """
+    terms = []
+    given = zip(group_sd_priors(request, regression), correlation_priors(request, regression), strict=True)
+    for position, (sd_priors, cor_prior) in enumerate(given):
+        group = regression.groups[position]
+        default = not any(sd_priors) and not (cor_prior and group.pairs)
+        as_written = GroupBasis(np.eye(len(group.terms)), ())
+        basis = GroupBasis.of(group, position, scales.basis.rows) if default else as_written
+        link_scale = 1.0 if group.parameter else scales.link_scale
+        means, sds = _column_moments(scales.basis, position, basis.to_effects)
+        link_scale /= np.sqrt(group.level_variance)
+        unit = link_scale / np.select([sds > 0, means != 0], [sds, np.abs(means)], 1)
+        unit[[j for columns in basis.contrasts for j in columns]] = link_scale  # They are standardised together.
+        in_force = tuple(prior or Exponential(1 / size) for prior, size in zip(sd_priors, unit, strict=True))
+        terms.append(kind(regression, position, in_force, cor_prior or LKJ(2), tuple(unit.tolist()), default, basis))
+    return terms
 
 
 def _column_moments(basis: Factored, position: int, to_effects: Array) -> tuple[Array, Array]:

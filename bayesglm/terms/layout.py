@@ -1,8 +1,9 @@
 """Which part of a vector belongs to which term.
 
 A point of the posterior holds the PyMC model's unconstrained variables: `scaled`, the common coefficients; θ, which
-is the logs of the unknown extra parameters, then each penalised term's part, and then any shrinkage's scales; and z,
-the penalised terms' standardised effects. A shrunk slope is standardised too, so in a point it is over its prior sd.
+is the logs of the unknown extra parameters, then the parts of any correlated errors, of each penalised term and of any
+shrinkage; and z, the penalised terms' standardised effects. A shrunk slope is standardised too, so in a point it is
+over its prior sd.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +24,7 @@ from .base import Learnt, Penalised, Term, Variables
 from .common import Common
 from .constant import Constant, Known, parameter_values
 from .cutpoints import Cutpoints
+from .errors import Errors
 from .penalty import Part, Penalty
 from .shrinkage import Shrinkage
 from .tweedie_units import ShapeGivenPower
@@ -36,6 +38,7 @@ class Layout:
     cutpoints: Cutpoints | None = None  # In an ordinal model these are the extra parameters, and `extras` is empty.
     shrinkage: Shrinkage | None = None
     shape_per_power: float = 0.0  # how a Tweedie's default for the log of its shape rises with its power
+    errors: Errors | None = None  # To the likelihood, the exponentials of their part of θ are more extra parameters.
 
     @cached_property
     def _shape_given_power(self) -> ShapeGivenPower | None:
@@ -57,7 +60,7 @@ class Layout:
 
     @cached_property
     def _of_extras(self) -> Sequence[Term]:
-        return [self.cutpoints] if self.cutpoints else self.constants
+        return [self.cutpoints] if self.cutpoints else [*self.constants, *filter(None, [self.errors])]
 
     def with_common(self, common: Common) -> "Layout":
         cutpoints = self.cutpoints and replace(self.cutpoints, common=common)
@@ -168,19 +171,29 @@ class Layout:
         """The positions of the constants among the extra parameters."""
         if self.cutpoints:
             return np.arange(self.cutpoints.n_theta)
-        return np.flatnonzero([isinstance(extra, Constant) for extra in self.extras])
+        of_errors = [True] * (self.errors.n_theta if self.errors else 0)
+        return np.flatnonzero([isinstance(extra, Constant) for extra in self.extras] + of_errors)
 
     def extra_values(self, theta: Array) -> Array:
         """The positive form of every extra parameter, known or not, along the last axis."""
-        return self.with_known(parameter_values(theta[..., : len(self.unknown_extras)]))
+        values = parameter_values(theta[..., : len(self.unknown_extras)])
+        if not self.errors:
+            return self.with_known(values)
+        of_family, of_errors = np.split(values, [len(self.constants)], axis=-1)
+        return np.concatenate([self.with_known(of_family), of_errors], axis=-1)
+
+    def aux(self, theta: Array) -> Any:
+        """What the family's own methods take."""
+        values = self.extra_values(theta)
+        return self.common.regression.family.as_aux(values[..., :1] if self.errors else values)
 
     def with_known(self, unknown: Array) -> Array:
-        """The same, from the values of the unknown ones."""
+        """Those of the family, from the values of the unknown ones."""
         if len(self.constants) == len(self.extras):
             return unknown
         values = np.zeros_like(unknown, shape=(*unknown.shape[:-1], len(self.extras)))
         values[:] = [e.parameter.positive(e.prior.value) if isinstance(e, Known) else np.nan for e in self.extras]
-        values[..., self.unknown_extras] = unknown
+        values[..., self.unknown_extras[: len(self.constants)]] = unknown
         return values
 
     def read_extras(self, posterior: xr.Dataset) -> Array:
@@ -188,7 +201,8 @@ class Layout:
         shape = posterior.sizes["chain"], posterior.sizes["draw"], 0
         unknown = [c.parameter.positive(c.read_summarised(posterior)) for c in self.constants]
         unknown += [np.exp(self.cutpoints.read(posterior)[1])] if self.cutpoints else []
-        return self.with_known(np.dstack([np.zeros(shape), *unknown]))
+        values = self.with_known(np.dstack([np.zeros(shape), *unknown]))
+        return values * self.errors.typical_sd(posterior) if self.errors else values
 
     def value_of(self, j: int, theta: float) -> float:
         """The parameter or sd whose positive form has this log, as element j of θ."""
@@ -196,7 +210,8 @@ class Layout:
 
     def theta_start(self, extras: Array) -> Array:
         """A θ with these values of the extra parameters."""
-        return np.concatenate([np.log(extras[self.unknown_extras]), *(term.start for term in self.learnt)])
+        of_family = np.log(extras[self.unknown_extras[self.unknown_extras < len(extras)]])
+        return np.concatenate([of_family, *(term.start for term in [self.errors, *self.learnt] if term)])
 
     @cached_property
     def dispersion_powers(self) -> Array:
@@ -273,9 +288,12 @@ class Layout:
         owners: list[Term | Known] = [
             self.common,
             *(self._of_extras if self.cutpoints else self.extras),
+            *filter(None, [self.errors]),
             *self.learnt,
         ]
-        if self.common.regression.weighting.kind == "se":  # Its sigma of 1 is a device, and no prior.
+        if self.common.regression.weighting.kind == "se" or (
+            self.errors and self.errors.schedule.visits
+        ):  # Its sigma of 1 is a device, and no prior.
             owners = [owner for owner in owners if not isinstance(owner, Known)]
         return {label: prior for owner in owners for label, prior in owner.priors.items()}
 

@@ -37,7 +37,7 @@ class NormalPrior(ABC):
     @property
     @abstractmethod
     def penalties(self) -> Penalties:
-        """The Qₖ, each of which has some entry."""
+        """The Qₖ, of which the last has some entry."""
 
     @abstractmethod
     def weights(self, theta: Array) -> Weights: ...

@@ -9,6 +9,7 @@ import numpy as np
 from ..design.encoder import DesignColumn
 from ..design.formula import term_label
 from ..design.regression import Regression
+from ..design.structures import Neighbours
 from ..errors import InputError, suggestion
 from ..families import Parameter
 from ..priors.distributions import LKJ, Bounded, Fixed, Flat, LocationScale, Positive
@@ -106,6 +107,9 @@ def extra_priors(request: Request, regression: Regression) -> list[Positive | Fi
         if given is not None:
             raise InputError("With se= there is no sigma. For the sd between studies, use prior_group=.")
         return [Fixed(1)]
+    if regression.schedule:  # Where each visit has its own sigma, the family's is 1.
+        sigma = error_priors(request, regression)[0]
+        return [Fixed(1) if regression.schedule.visits else positive_prior(sigma, "prior_aux")]
     names = [parameter.name for parameter in family.plain.extra_parameters]
     if given is None:
         return [None] * len(constants)
@@ -148,45 +152,86 @@ def _for_parameter(prior: Any, parameter: Parameter) -> Positive | Fixed | None:
 
 def group_sd_priors(request: Request, regression: Regression) -> list[list[Positive | Fixed | None]]:
     """The user's prior for the sd of each term of each group, or None."""
-    chosen = []
-    for group, prior in zip(regression.groups, _by_group(request.prior_group, "prior_group", regression), strict=False):
+    chosen, by_name = [], _by_name(request.prior_group, "prior_group", regression)
+    for group in regression.groups:
         columns = [_keys(column) for encoder in group.encoders for column in encoder.columns]
+        prior, others = by_name[group.name], [["share"]] * isinstance(group.structure, Neighbours)
         priors = [prior] * len(columns)
         if isinstance(prior, Mapping):
-            _check_keys(prior, columns, "prior_group", f"term of {group.name}")
+            _check_keys(prior, columns + others, "prior_group", f"term of {group.name}")
             priors = _by_key(prior, columns)
+        if group.structure and any(isinstance(prior, Flat) for prior in priors):
+            raise InputError(f"Flat() on the sd of {group.name}, whose levels are related, may be improper. Give none.")
         chosen.append([positive_prior(prior, "prior_group") for prior in priors])
     return chosen
 
 
-def smooth_sd_priors(request: Request, regression: Regression) -> list[Positive | Fixed | None]:
-    priors = _by_group(request.prior_group, "prior_group", regression)[len(regression.groups) :]
-    if any(isinstance(prior, Flat) for prior in priors):
-        raise InputError("Flat() on a smooth's sd may give an improper posterior. Give a proper prior, or none.")
-    return [positive_prior(prior, "prior_group") for prior in priors]
+def hyperpriors(request: Request, regression: Regression, name: str, roles: tuple[str, ...]) -> list[Any]:
+    """The user's priors for a smooth or a series, or None. One that is not in a dict by role is for the sd."""
+    given = _by_name(request.prior_group, "prior_group", regression)[name]
+    by_role = given if isinstance(given, Mapping) else {"sd": given}
+    _check_keys(by_role, [list(roles)], "prior_group", f"parameter of {name}")
+    return [by_role.get(role) for role in roles]
+
+
+def share_prior(request: Request, name: str) -> Any:
+    """The user's prior for the spatial share of a group, or None."""
+    given = request.prior_group.get(name) if isinstance(request.prior_group, Mapping) else None
+    return given.get("share") if isinstance(given, Mapping) else None
+
+
+def sd_prior(prior: Any, option: str = "prior_group") -> Positive | Fixed | None:
+    if isinstance(prior, Flat):
+        raise InputError(
+            f"In {option}, Flat() on the sd of a smooth, a series or a visit may give an improper posterior. Give a "
+            "proper prior, or none."
+        )
+    return positive_prior(prior, option)
+
+
+def error_priors(request: Request, regression: Regression) -> tuple[Any, Any]:
+    """The user's priors for the errors' sigma, and for their rho or their correlations; or None."""
+    assert regression.schedule is not None
+    given, is_serial = request.prior_aux, not regression.schedule.visits
+    by_name = given if isinstance(given, Mapping) else {"sigma": given}
+    _check_keys(by_name, [["sigma", "rho"] if is_serial else ["sigma"]], "prior_aux", "parameter of the errors")
+    if is_serial:
+        return by_name.get("sigma"), by_name.get("rho")
+    return by_name.get("sigma"), _by_name(request.prior_cor, "prior_cor", regression)["errors"]
 
 
 def correlation_priors(request: Request, regression: Regression) -> list[LKJ | None]:
-    priors = _by_group(request.prior_cor, "prior_cor", regression)[: len(regression.groups)]
+    by_name = _by_name(request.prior_cor, "prior_cor", regression)
+    priors = [by_name[group.name] for group in regression.groups]
     for prior in priors:
         if not isinstance(prior, LKJ | None):
             raise InputError(f"prior_cor must be an LKJ, such as LKJ(2), not {prior!r}.")
-    if request.prior_cor is not None and not any(group.pairs for group in regression.groups):
+    if (
+        request.prior_cor is not None
+        and not _has_visits(regression)
+        and not any(group.pairs for group in regression.groups)
+    ):
         raise InputError("prior_cor was given, but no group term has correlated effects, as (1 + x | g) would.")
     return priors
 
 
-def _by_group(given: Any, option: str, regression: Regression) -> list[Any]:
-    """For each group, and then each smooth. The curves of one `by` share a key."""
-    names = [*(group.name for group in regression.groups), *(smooth.call.name for smooth in regression.smooths)]
+def _has_visits(regression: Regression) -> bool:
+    return regression.schedule is not None and bool(regression.schedule.visits)
+
+
+def _by_name(given: Any, option: str, regression: Regression) -> dict[str, Any]:
+    """For each group, series and smooth. The curves of one `by` share a key."""
+    formula = regression.formula
+    names = [own.name for kind in (regression.groups, formula.series, formula.smooths) for own in kind]
+    names += ["errors"] * (option == "prior_cor" and _has_visits(regression))
     if given is not None and not names:
         raise InputError(f"{option} was given, but the formula has no group term such as (1 | g).")
     if not isinstance(given, Mapping):
-        return [given] * len(names)
+        return dict.fromkeys(names, given)
     for key in given:
         if key not in names:
             raise InputError(f"{option}= names {key!r}, which is not a group of the model. {suggestion(key, names)}")
-    return [given.get(name) for name in names]
+    return {name: given.get(name) for name in names}
 
 
 def positive_prior(prior: Any, option: str) -> Positive | Fixed | None:

@@ -28,7 +28,7 @@ from .effects import SmoothEffects
 from .exchangeable import Exchangeable
 from .normal import NormalPrior
 from .penalty import Part, Penalty
-from .requested import Request, smooth_sd_priors
+from .requested import Request, hyperpriors, sd_prior
 
 WATCHED_COLUMNS = 4  # the smoothest of each curve, which hold most of its shape
 
@@ -45,12 +45,13 @@ class SmoothTerm(Penalised):
 
     @classmethod
     def in_force(cls, regression: Regression, request: Request, scales: Scales) -> list[Self]:
-        units = [1.0 if smooth.call.parameter else scales.link_scale for smooth in regression.smooths]
-        given = zip(smooth_sd_priors(request, regression), units, strict=True)
-        return [
-            cls(regression, j, prior or Exponential(1 / unit), unit, symmetric=prior is None)
-            for j, (prior, unit) in enumerate(given)
-        ]
+        terms = []
+        for position, smooth in enumerate(regression.smooths):
+            if smooth.call.kind == "s":
+                unit = 1.0 if smooth.call.parameter else scales.link_scale
+                (prior,) = map(sd_prior, hyperpriors(request, regression, smooth.call.name, ("sd",)))
+                terms.append(cls(regression, position, prior or Exponential(1 / unit), unit, symmetric=prior is None))
+        return terms
 
     def saved(self) -> dict[str, Any]:
         return {"position": self.position, "prior": self.prior, "unit": self.unit, "symmetric": self.symmetric}
@@ -131,7 +132,7 @@ class SmoothTerm(Penalised):
 
     @cached_property
     def normal(self) -> NormalPrior:
-        by_column = self._by_predictor(np.arange(self.n_coefficients)).T
+        by_column = self.by_predictor(np.arange(self.n_coefficients)).T
         plane = Part(self._of_plane.simplest(), by_column[~self._wiggles].ravel(), slice(0))
         wiggles = Part(self._of_wiggles.simplest(), by_column[self._wiggles].ravel(), slice(self.n_theta))
         return Penalty(tuple(part for part in (plane, wiggles) if len(part.places)), self.n_coefficients, self.n_theta)
@@ -143,9 +144,9 @@ class SmoothTerm(Penalised):
 
     def _effects(self, coefficients: Array, theta: Array) -> Array:
         """Shaped (..., predictors, columns)."""
-        return self._by_predictor(self.normal.coefficients(theta, coefficients))
+        return self.by_predictor(self.normal.coefficients(theta, coefficients))
 
-    def _by_predictor(self, values: Array) -> Array:
+    def by_predictor(self, values: Array) -> Array:
         return values.reshape(*values.shape[:-1], self._predictors, self.smooth.width)
 
     # Priors.
@@ -207,7 +208,7 @@ class SmoothTerm(Penalised):
 
     def unconstrained(self, coefficients: Array, theta: Array) -> dict[str, Array]:
         values = {self._free_sd: self._sources.axis.shown(theta, -1)} if self.n_theta else {}
-        return values | {self.standard_normal: self.regression.axis.shown(self._by_predictor(coefficients), -2)}
+        return values | {self.standard_normal: self.regression.axis.shown(self.by_predictor(coefficients), -2)}
 
     def free(self, coefficients: Array, theta: Array) -> Variables:
         values = self.unconstrained(coefficients, theta)

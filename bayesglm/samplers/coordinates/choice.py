@@ -20,6 +20,7 @@ from ...posterior.specification import Specification
 from ..base import Draws, Sampler, Target, Tick, Warp
 from .approximation import Approximation, Partition, approximation
 from .collapsed import Collapsed
+from .collapsed_errors import CollapsedErrors
 from .compiled_plain import CompiledPlain
 from .fold import Folded, Location, Part
 from .saturated import Saturated, nearly_saturated
@@ -175,7 +176,8 @@ def _saturated(spec: Specification, region: Region) -> Coordinates:
 
 def collapsed(spec: Specification, region: Region, rng: np.random.Generator) -> Coordinates:
     """Coordinates for θ alone, where the coefficients can be integrated out, and then drawn directly given θ."""
-    target, location = Collapsed(spec.density, region.mode), Location(_unchanged, slice(None), slice(None), True)
+    target = (CollapsedErrors if spec.layout.errors else Collapsed)(spec.density, region.mode)
+    location = Location(_unchanged, slice(None), slice(None), True)
     return Coordinates(
         target, *for_theta(spec, region, target.dim), location, lambda theta: target.with_coefficients(theta, rng)
     )

@@ -21,6 +21,8 @@ NARROW = (
 
 
 def smoothed(posterior: Posterior, mode: Mode, link_scale: float) -> WorkingModel:
+    if posterior.layout.errors:
+        return WorkingModel.about(posterior, mode.theta, mode.b)
     likelihood, origin = posterior.likelihood, posterior.origin_for(mode.b)
     family, columns, block = likelihood.family, likelihood.columns, joined(likelihood.rows, "A group term")
     aux = family.as_aux(posterior.layout.extra_values(mode.theta))
