@@ -18,7 +18,7 @@ import bayesglm as bg
 from bayesglm.design.thin_plate import ThinPlate
 from bayesglm.samplers.subsampled import LEAST_ROWS
 
-from . import laws
+from . import dependence_plans, laws
 
 ROWS, KEPT, LEVEL = 25, 99, 0.01  # LEVEL is the chance of a false alarm in a whole run
 
@@ -54,6 +54,7 @@ PLANS += [("gaussian", "known errors")]
 PLANS += [(family, term) for family in ("gaussian", "bernoulli") for term in ("smooth", "ridge", "horseshoe")]
 PLANS += [("negative_binomial", "horseshoe")]
 PLANS += [(family, "horseshoe by gibbs") for family in ("gaussian", "bernoulli", "negative_binomial")]
+PLANS += dependence_plans.PLANS
 
 
 def predictors(family):
@@ -214,6 +215,9 @@ def partial_simulation(family, how, rng):
     }[how]
     whole = law.of(beta[0] + beta[1] * x, **{name: constant})
     y = np.maximum(whole.isf(rng.random(len(x)) * whole.sf(least - (how == "truncated"))), least)
+    if how == "delayed entry":  # The chance of surviving to a late entry can underflow, but its log cannot.
+        hazards = rng.exponential(size=len(x)) - whole.logsf(entry)
+        y = np.exp(beta[0] + beta[1] * x) * hazards ** (1 / constant)
     end = entry + rng.exponential(1.5, len(x))
     unseen = {"censored": np.all(y <= 0) or np.all(y >= 1.5), "delayed entry": np.any(y <= entry) or np.all(y >= end)}
     if unseen.get(how):  # These data are refused. A time can also round to its entry.
@@ -309,6 +313,8 @@ def tall_column(rng):
 
 def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
+    if (family, sampler) in dependence_plans.PLANS:
+        return dependence_plans.simulation(family, sampler, rng)
     if sampler in ("censored", "truncated", "delayed entry"):
         return partial_simulation(family, sampler, rng)
     if sampler == "smooth":

@@ -40,6 +40,8 @@ PLOTS = ["coefficients", "effects", "predictive_check", "residuals", "smooths", 
 def simulated(family, rows=ROWS):
     drawn = draw_model(np.random.default_rng(1), family, rows, ["C(f)", "s(x2)", "(1 | many)"])
     options = {name: value for name, value in drawn.options.items() if name != "prior"}
+    if family in ("gamma", "inverse_gaussian"):  # Their own links can take a mean out of range, and leave no effects.
+        options["link"] = "log"
     return Case(lambda: drawn.data, drawn.formula, options, {})
 
 

@@ -9,6 +9,8 @@ PROBS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 
 def draws_of(fit, label):
     posterior, (name, _, within) = fit.idata.posterior, label.removesuffix("]").partition("[")
+    if f"{name}_{within}" in posterior:
+        return posterior[f"{name}_{within}"]
     if name not in posterior:
         return posterior["beta"].sel(term=label)
     return posterior[name].sel({posterior[name].dims[-1]: within}) if within else posterior[name]

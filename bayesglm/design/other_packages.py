@@ -41,8 +41,6 @@ OF_THE_RESPONSE = {
 def advice_on_terms(code: str, functions: Collection[str]) -> str:
     """For a formula that was refused, from which quoted text has been removed. The user's own functions are exempt."""
     code = re.sub(r"\bcs\s*\((?=[^()]*,)", "(", code)  # With more arguments it is our cubic spline.
-    if re.search(r"\bar1\s*\([^()]*\|", code) and "ar1" not in functions:
-        return "ar1(time + 0 | id) is from another package. Write ar1(time, by=id), with time as a number."
     response = code.partition("~")[0].partition("|")[2]
     found = [(TERMS, code), (OF_THE_RESPONSE, response)]
     calls = [(name, table) for table, text in found for name in re.findall(r"(?<![\w.])(\w+)\s*\(", text)]

@@ -24,6 +24,8 @@ class SeriesCall:
     def read(cls, call: ast.expr, parameter: str = "") -> "SeriesCall":
         assert isinstance(call, ast.Call)
         kind, options = ast.unparse(call.func), {keyword.arg: keyword.value for keyword in call.keywords}
+        if any(isinstance(node, ast.BitOr) for argument in call.args for node in ast.walk(argument)):
+            raise InputError(f"{ast.unparse(call)} is from another package. Write {kind}(time, by=id), with a number.")
         named = [with_tree(node) for node in [*call.args, *([options["by"]] if "by" in options else [])]]
         if len(call.args) != 1 or options.keys() - OPTIONS[kind] or not all(each.variables for each in named):
             orders = ", and order=2 for a smoother walk" if kind == "rw" else ""

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..compute.arrays import Array
 from .cholesky import Pattern, filled
+from .entries import Sparse
 
 LEAST_CORNER = 200  # From this size LAPACK factors a dense corner faster than the sparse code does.
 NEARLY_FULL = 0.3  # of a column. The columns after it soon fill, as each one eliminated links all its rows.
@@ -37,7 +38,9 @@ class Plan:
         return cls(np.arange(size), Pattern(starts, np.triu_indices(size)[1]), head=0)
 
     @classmethod
-    def of(cls, left: Array, right: Array, order: Array, most_entries: float = np.inf) -> Self | None:
+    def of(
+        cls, left: Array, right: Array, order: Array, most_entries: float = np.inf, fills_corner: bool = True
+    ) -> Self | None:
         """For a matrix with entries between these places; or None if its factor would have too many."""
         from scipy import sparse
 
@@ -47,7 +50,7 @@ class Plan:
         pattern = filled(lower.indptr.astype(np.int64), lower.indices.astype(np.int64), int(min(most_entries, size**2)))
         if pattern is None:
             return None
-        pattern = _with_corner_filled(pattern)
+        pattern = _with_corner_filled(pattern) if fills_corner else pattern
         full = np.diff(pattern.starts) == np.arange(size, 0, -1)
         corner = int(full.sum())  # A full column fills all the later ones.
         return cls(order, pattern, size - corner if corner >= LEAST_CORNER else size)
@@ -108,7 +111,8 @@ def _in_lower_triangle(first: Array, second: Array) -> tuple[Array, Array]:
 def with_little_fill(left: Array, right: Array, places: Array) -> Array:
     """One term's places, which are a range, in an order that keeps the factor of its own block sparse.
 
-    Where its levels are not linked with one another, any order will do. Otherwise it is by minimum degree.
+    Where its levels are not linked with one another, any order will do. Otherwise it is by minimum degree, unless
+    the term has chosen a better one.
     """
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
@@ -122,4 +126,30 @@ def with_little_fill(left: Array, right: Array, places: Array) -> Array:
     if np.bincount(connected_components(links, directed=False)[1]).max() < LEAST_CORNER:
         return places
     dominant = links + links.T + (1 + own.sum()) * sparse.eye_array(size, format="csc")
-    return places[np.argsort(splu(dominant, "MMD_AT_PLUS_A", options={"SymmetricMode": True}).perm_c)]
+    by_degree = np.argsort(splu(dominant, "MMD_AT_PLUS_A", options={"SymmetricMode": True}).perm_c)
+    return places[_the_cheaper(links.tocoo(), by_degree, np.arange(size))]
+
+
+def _the_cheaper(links: Sparse, order: Array, other: Array) -> Array:
+    plan = Plan.of(links.row, links.col, order)
+    assert plan is not None
+    rival = Plan.of(links.row, links.col, other, most_entries=2 * plan.n_entries)
+    return other if rival and rival.cost_in_a_pack < plan.cost_in_a_pack else order
+
+
+def elimination_tree(links: Sparse) -> tuple[Array, Array]:
+    """An order with little fill in which each subtree is one run, and the position of each one's parent, or −1.
+
+    A place's parent is the first later one that it is linked with, once the earlier ones have been eliminated.
+    """
+    from scipy import sparse
+    from scipy.sparse.csgraph import depth_first_order
+
+    (left, right), size = links.tocoo().coords, links.shape[0]
+    plan = Plan.of(left, right, with_little_fill(left, right, np.arange(size)), fills_corner=False)
+    assert plan is not None
+    starts, rows = plan.pattern
+    parents = np.where(np.diff(starts) > 1, rows[np.minimum(starts[:-1] + 1, len(rows) - 1)], size)
+    tree = sparse.csr_array((np.ones(size), (parents, np.arange(size))), (size + 1, size + 1))
+    order = depth_first_order(tree, size)[0][:0:-1]
+    return plan.order[order], np.append(_positions(order), -1)[parents[order]]

@@ -39,6 +39,16 @@ class TermColumns(Protocol):
 
 
 @dataclass(frozen=True)
+class SlotColumns:
+    """Any such columns, written out."""
+
+    places: Array
+    values: Array
+    predictors: Array
+    size: int
+
+
+@dataclass(frozen=True)
 class LevelColumns:
     """Those of a term whose rows each use the effects of one level. The effects are in order level by level."""
 

@@ -6,6 +6,7 @@ unconstrained parameters. Densities take many points at once, so that a likeliho
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -87,3 +88,19 @@ class Sampler(Protocol):
 
     def doubt(self) -> str | None:
         """Give a reason to distrust the draws so far that R-hat and ESS would not show, if there is one."""
+
+
+class Thinned:
+    """Another sampler's chains, of which one draw in so many is kept."""
+
+    def __init__(self, sampler: Sampler, every: int) -> None:
+        self._sampler, self._every = sampler, every
+        self.name, self.chains, self.doubt = sampler.name, sampler.chains, sampler.doubt
+
+    def draw(self, count: int, tick: Tick) -> Draws:
+        return reduce(Draws.then, (self._part(len(own), tick) for own in np.array_split(range(count), self._every)))
+
+    def _part(self, count: int, tick: Tick) -> Draws:
+        draws, kept = self._sampler.draw(count * self._every, lambda _: None), slice(None, None, self._every)
+        tick(count * self.chains)
+        return Draws(draws.points[:, kept].copy(), {name: own[:, kept] for name, own in draws.stats.items()})

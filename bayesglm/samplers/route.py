@@ -16,7 +16,7 @@ from ..errors import InputError, SamplingWarning, warn
 from ..posterior.pymc_density import PymcDensity
 from ..posterior.region import Region, region_of_local_scales
 from ..posterior.specification import Specification
-from .base import Sampler
+from .base import Sampler, Thinned
 from .compiled_hmc import CompiledHMC
 from .coordinates import choice as coordinates
 from .coordinates.choice import Coordinates
@@ -62,6 +62,7 @@ MOST_FOLDED, UNFOLDED_SHARE = 32, 2e-4
 UNFOLDED_SHARE_OF_TAILS = 3e-3  # Transported chains pass into a tail that joins the mode, with no help.
 NUTS_ACCEPTANCE, CAUTIOUS_NUTS_ACCEPTANCE = 0.85, 0.99
 NUTS_ACCEPTANCE_IF_SHRUNK = 0.95  # Non-centred slopes that the data pin down make a narrow ridge with their scales.
+LATE_THINNING = 4
 LONG_NUTS_PATH = 64  # steps; if paths are this long already, smaller steps cost too much
 
 UNSUITED = "The posterior is too far from normal for the sampler that needs few passes."
@@ -211,11 +212,13 @@ class Router:
         """With no rows to spare, sigma's posterior bends sharply against the other variance's, which a grid follows."""
         found = self._folded([coordinates.collapsed(self._spec, region, self._rng) for region in self._regions])
         no_rows_to_spare = self._density.size >= self._spec.basis.total_weight / LEAST_ROWS_PER_COLUMN
-        if no_rows_to_spare and self._layout.n_theta <= MOST_GRID_DIM and len(self._regions) == 1:
+        is_softened = coordinates.sigma_may_vanish(self._spec)
+        if no_rows_to_spare and not is_softened and self._layout.n_theta <= MOST_GRID_DIM and len(self._regions) == 1:
             on_a_grid = found.without_warp()
             pilot = grid_pilot(on_a_grid.target, self._regions[0].mode.theta, self._rng)
-            sampler = Independence(on_a_grid.target, pilot, self._chains or CHAINS, self._rng, BATCH)
-            yield on_a_grid.of_the_posterior(sampler, "collapsed independence")
+            if promising(pilot, on_a_grid.target):
+                sampler = Independence(on_a_grid.target, pilot, self._chains or CHAINS, self._rng, BATCH)
+                yield on_a_grid.of_the_posterior(sampler, "collapsed independence")
         yield from self._independence(found, False, "collapsed independence")
 
     def _independence(self, found: Coordinates, skewed: bool, name: str) -> Iterator[Sampler]:
@@ -256,6 +259,8 @@ class Router:
         yield of_the_posterior
         while hmc.doubt() and hmc.slow_down():
             yield of_the_posterior
+        if isinstance(hmc, CompiledHMC) and not hmc.doubt():  # They are only slow to mix, and far quicker than NUTS.
+            yield Thinned(of_the_posterior, LATE_THINNING)
 
     def _warmed_up_hmc(self) -> tuple[SplitHMC, Sampler]:
         """The chains, and the same with their draws as points of the posterior."""

@@ -48,7 +48,7 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
         warn(caution)
 
     samplers = Router(spec, found, method, chains, rng).samplers()
-    result = run(samplers, spec.layout.watched, partial(doubt_of_reach, spec, found), draws)
+    result = run(samplers, partial(_watched, spec), partial(doubt_of_reach, spec, found), draws)
     points, stats = result.draws.points, result.draws.stats
     for caution in _cautions_after_the_draws(spec, found, lambda: points):
         warn(caution)
@@ -68,9 +68,21 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
     return xr.DataTree.from_dict(groups)
 
 
-def _variables(spec: Specification, points: Array) -> Variables:
-    """They are filled in a few draws at a time, so that no step holds a copy of them all."""
+def _in_parts(points: Array) -> list[slice]:
+    """Of the draws, so that no step holds a copy of them all."""
     chains, draws, dim = points.shape
+    size = 1 + CACHED_NUMBERS // (chains * dim)
+    return [slice(first, first + size) for first in range(0, draws, size)]
+
+
+def _watched(spec: Specification, points: Array) -> Array:
+    if not spec.regression.has_dependence:  # Only related effects need all the others to be worked out.
+        return spec.layout.watched(points)
+    return np.hstack(list(parallel_map(lambda part: spec.layout.watched(points[:, part]), _in_parts(points))))
+
+
+def _variables(spec: Specification, points: Array) -> Variables:
+    chains, draws, _ = points.shape
     if points.size <= CACHED_NUMBERS:
         return spec.layout.variables(points)
     variables: Variables = {
@@ -82,8 +94,7 @@ def _variables(spec: Specification, points: Array) -> Variables:
         for name, (_, values) in spec.layout.variables(points[:, part]).items():
             variables[name][1][:, part] = values
 
-    size = 1 + CACHED_NUMBERS // (chains * dim)
-    list(parallel_map(fill, [slice(first, first + size) for first in range(0, draws, size)]))
+    list(parallel_map(fill, _in_parts(points)))
     return variables
 
 

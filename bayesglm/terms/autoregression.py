@@ -63,7 +63,7 @@ class Autoregression(Process):
         """For each time: φ, and the sd given the time before, as a share of the whole sd."""
         (phi, rest), first = self._by_gap(xp, correlation), self.spacing.is_first
         kinds = np.where(first, 0, self.spacing.distinct[1])
-        return phi[..., kinds] * ~first, xp.sqrt(rest)[..., kinds] * ~first + first
+        return xp.take(phi, kinds, axis=-1) * ~first, xp.take(xp.sqrt(rest), kinds, axis=-1) * ~first + first
 
     @cached_property
     def penalties(self) -> Penalties:

@@ -70,7 +70,9 @@ class RelatedGroup(GroupTerm):
                 )
             elif term.group.structure:
                 terms.append(term)
-        return terms
+        return [
+            term for term in terms if term.relation.size
+        ]  # Factoring each now refuses at once any that is too large.
 
     def saved(self) -> dict[str, Any]:
         return super().saved() | self.share.saved()

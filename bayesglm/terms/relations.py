@@ -1,6 +1,5 @@
 """The processes that relate a group's levels. Each has a typical variance of 1, which the group's sds then multiply."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,27 +8,24 @@ import numpy as np
 from ..compute.arrays import Array
 from ..design.structures import Neighbours
 from ..linalg.entries import Penalties, Sparse, symmetric
+from ..linalg.plan import elimination_tree
 from ..linalg.root import Root
 from .process import Process
 
 
-@dataclass(frozen=True)
 class Kinship(Process):
     """A precision that is known. Its one hyperparameter, the variance, is always 1."""
 
-    precision: Sparse
-
-    @cached_property
-    def _root(self) -> Root:
-        return Root(self.precision)
+    def __init__(self, precision: Sparse) -> None:
+        self._root = Root(precision)
 
     @property
     def size(self) -> int:
-        return self.precision.shape[0]
+        return self._root.size
 
     @cached_property
     def penalties(self) -> Penalties:
-        return Penalties.of([self.precision])
+        return Penalties.of([self._root.precision])
 
     def weights(self, *values: Array) -> tuple[Array, Array]:
         return values[0], 0 * values[0]
@@ -59,13 +55,14 @@ class Spatial(Process):
         adjoins = symmetric(neighbours.values[:, 0], neighbours.values[:, 1], np.ones(len(neighbours.values)), count)
         self.is_island = adjoins.sum(axis=1) == 0
         components = csgraph.connected_components(adjoins)[1]
-        starts = np.unique(components, return_index=True)[1]
-        paths = [csgraph.depth_first_order(adjoins, start)[0] for start in starts[~self.is_island[starts]]]
-        self._path = np.concatenate(paths)
-        self._is_last = np.diff(components[self._path], append=-1) != 0
+        self._path, parents = elimination_tree(adjoins)
+
+        # Along this path a total is wanted only until its area's parent, so taking them in that order adds little fill.
+        steps = np.flatnonzero(parents >= 0)
+        self._steps = steps[np.argsort(parents[steps], kind="stable")]
 
         # An area's spatial part is its running total less the one before.
-        own, following = self._path[~self._is_last], self._path[1:][~self._is_last[:-1]]
+        own, following = self._path[self._steps], self._path[self._steps + 1]
         places = np.append(own, following), np.tile(np.arange(len(own)), 2)
         self._to_areas = C = sparse.csr_array((np.repeat([1.0, -1.0], len(own)), places), (count, len(own)))
         rough = C.T @ csgraph.laplacian(adjoins) @ C
@@ -87,7 +84,7 @@ class Spatial(Process):
 
     def totals(self, spatial_part: Array) -> Array:
         """The inverse of that."""
-        return np.cumsum(spatial_part[..., self._path], axis=-1)[..., ~self._is_last]
+        return np.cumsum(spatial_part[..., self._path], axis=-1)[..., self._steps]
 
     @cached_property
     def penalties(self) -> Penalties:

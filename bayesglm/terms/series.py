@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
+from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..design.regression import Regression
 from ..design.series import Series
 from ..linalg.qr import Factored
-from ..linalg.sparse_columns import LevelColumns
+from ..linalg.sparse_columns import SlotColumns
 from ..priors import Exponential
 from .autoregression import Autoregression, rho, rho_prior
 from .base import Scales
@@ -73,23 +74,32 @@ class SeriesTerm(Latent):
         """Of its rows in a block, counted from the end, as a smooth's is."""
         return self.position - len(self.regression.series) - len(self.regression.smooths)
 
-    def columns(self, block: Block) -> LevelColumns:
+    def _slots(self, block: Block) -> tuple[Array, Array]:
+        """The coefficients of the process that each row uses, and what multiplies them."""
         states, values = state_columns(self.series, block.groups[self._place])
-        predictors = np.tile(self.formula + np.arange(self.axis.size), values.shape[1])
-        return LevelColumns(states, np.repeat(values, self.axis.size, axis=1), predictors, len(self.series.codes))
+        if not isinstance(self.process, Walk) or not self.process.n_lines:
+            return states[:, None], values
+        lines = self.process.size - self.process.n_lines + self.series.owners[states]
+        along_lines = values[:, 0] * self.process.elapsed[states] + values[:, 1]
+        return np.column_stack([2 * states, 2 * states + 1, lines]), np.column_stack([values, along_lines])
+
+    def columns(self, block: Block) -> SlotColumns:
+        (places, values), count = self._slots(block), self.axis.size
+        classes = np.tile(np.arange(count), values.shape[1])
+        places, values = (np.repeat(own, count, axis=1) for own in (places, values))
+        return SlotColumns(count * places + classes, values, self.formula + classes, self.n_coefficients)
 
     def pymc_predictor(self, block: Block, effects: Any) -> Any:
-        states, values = state_columns(self.series, block.groups[self._place])
-        order = values.shape[1]
-        total: Any = sum(effects[order * states + j].T * values[:, j] for j in range(order))
+        places, values = self._slots(block)
+        total: Any = sum(effects[own].T * value for own, value in zip(places.T, values.T, strict=True))
         return total.T
 
     def effects(self, posterior: xr.Dataset) -> SeriesEffects:
         known = np.concatenate(self.read_effects(posterior))
-        known = known.reshape(len(known), self.axis.size, len(self.series.codes), -1).transpose(2, 0, 3, 1)
-        values = self.values(np.concatenate(self.read_theta(posterior)))
+        known = self.process.with_lines(known) if isinstance(self.process, Walk) else known[..., None]
+        values, key = self.values(np.concatenate(self.read_theta(posterior))), (self.position, len(self.series.codes))
         places = self._place, self.formula, len(self.regression.linear_predictors)
-        return SeriesEffects(self.series, self.process, known, values, (self.position, len(known)), *places)
+        return SeriesEffects(self.series, self.process, known.transpose(2, 0, 3, 1), values, key, *places)
 
     def cautions(self, basis: Factored, noise: str | None) -> Iterator[str]:
         has_one_row_each = len(self.series.codes) == basis.total_weight

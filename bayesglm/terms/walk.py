@@ -4,7 +4,8 @@ Time is measured in spans of a series. Over one span, the mean square of a walk 
 and that of the integral about its own line is 1/420 of it. The rate is set so that this is sd².
 
 A walk starts from zero one step before its first time, so the intercept is its level there. Of order 2, a state is a
-level and a slope, and the first slope has the wide prior of any other.
+level and a slope. Each series then also has a straight line, under the wide prior of any slope. The lines' coefficients
+come after the states, and are kept apart from them so that a tiny sd does not leave the precision ill conditioned.
 """
 
 from dataclasses import dataclass
@@ -30,8 +31,17 @@ class Walk(Process):
     slope_sd: float  # per span
 
     @property
-    def size(self) -> int:
+    def n_lines(self) -> int:
+        return int(self.spacing.is_first.sum()) * (self.order - 1)
+
+    @property
+    def _n_values(self) -> int:
+        """Of all the states."""
         return self.order * len(self.spacing.is_first)
+
+    @property
+    def size(self) -> int:
+        return self._n_values + self.n_lines
 
     @cached_property
     def _gaps(self) -> Array:
@@ -52,34 +62,29 @@ class Walk(Process):
         return sparse.csr_array(sparse.kron(same - before, np.eye(2)) - sparse.kron(by_the_slopes, [[0, 1], [0, 0]]))
 
     @cached_property
-    def _is_first_slope(self) -> Array:
-        return np.outer(self.spacing.is_first, np.arange(self.order) == 1).ravel()
+    def _spreads(self) -> Array:
+        """The innovations' sds where the walk's is 1. A first slope has had a whole span in which to wander."""
+        of_slopes = np.where(self.spacing.is_first, 1, self._gaps)
+        variances = self._gaps if self.order == 1 else np.column_stack([self._gaps**3 / 12, of_slopes]).ravel()
+        return np.sqrt(RATES[self.order] * variances)
 
     @cached_property
-    def _spreads(self) -> Array:
-        """The innovations' sds where the walk's is 1. A first slope's is left to `_sds`."""
-        variances = self._gaps if self.order == 1 else np.column_stack([self._gaps**3 / 12, self._gaps]).ravel()
-        return np.where(self._is_first_slope, 1, np.sqrt(RATES[self.order] * variances))
-
-    def _first_slope_variance(self, sd: Any) -> Any:
-        return self.slope_sd**2 + RATES[2] * sd * sd
-
-    def _sds(self, xp: Any, sd: Any) -> Any:
-        return self._spreads * xp.where(self._is_first_slope, xp.sqrt(self._first_slope_variance(sd)), sd)
+    def elapsed(self) -> Array:
+        """For each state, since the first of its series."""
+        return self._summed(np, self._gaps * ~self.spacing.is_first)
 
     @cached_property
     def penalties(self) -> Penalties:
         from scipy import sparse
 
-        scaled = sparse.csr_array(sparse.diags_array(1 / self._spreads) @ self._innovations)
-        kinds = [scaled[np.flatnonzero(self._is_first_slope == k)] for k in range(self.order)]
-        return Penalties.of([rows.T @ rows for rows in kinds])
+        scaled = sparse.diags_array(1 / self._spreads) @ self._innovations
+        of_lines = sparse.diags_array(1.0 * (np.arange(self.size) >= self._n_values), format="csr")
+        return Penalties.of([scaled.T @ scaled, of_lines][: self.order])
 
     def weights(self, *values: Array) -> tuple[Array, Array]:
-        (sd,), firsts = values, self._is_first_slope.sum()
-        variances = np.concatenate([sd * sd, self._first_slope_variance(sd)][: self.order], axis=-1)
-        counts = np.array([[self.size - firsts], [firsts]], float)[: self.order]
-        return 1 / variances, -np.log(variances) @ counts / 2
+        (sd,) = values
+        weights = [1 / (sd * sd), np.full(sd.shape, self.slope_sd**-2)]
+        return np.concatenate(weights[: self.order], axis=-1), -self._n_values * np.log(sd)
 
     def _summed(self, xp: Any, changes: Any) -> Any:
         """From the start of each series."""
@@ -89,23 +94,33 @@ class Walk(Process):
         return total - (total - changes)[..., np.flatnonzero(is_first)[np.cumsum(is_first) - 1]]
 
     def coefficients(self, xp: Any, z: Any, *values: Any) -> Any:
-        innovations = z * self._sds(xp, *values)
+        innovations = z[..., : self._n_values] * self._spreads * values[0]
         if self.order == 1:
             return self._summed(xp, innovations)
         of_levels, of_slopes = innovations[..., ::2], innovations[..., 1::2]
         slopes = self._summed(xp, of_slopes)
         levels = self._summed(xp, of_levels + self._gaps * ~self.spacing.is_first * (slopes - of_slopes / 2))
-        by_state = np.arange(self.size).reshape(2, -1).T.ravel()
-        return xp.concatenate([levels, slopes], axis=-1)[..., by_state]
+        states = xp.concatenate([levels, slopes], axis=-1)[..., np.arange(self._n_values).reshape(2, -1).T.ravel()]
+        return xp.concatenate([states, self.slope_sd * z[..., self._n_values :]], axis=-1)
 
     def standardised(self, coefficients: Array, *values: Array) -> Array:
-        innovations = coefficients.reshape(-1, self.size) @ self._innovations.T
-        return innovations.reshape(coefficients.shape) / self._sds(np, *values)
+        states, lines = np.split(coefficients, [self._n_values], axis=-1)
+        innovations = (states.reshape(-1, self._n_values) @ self._innovations.T).reshape(states.shape)
+        return np.concatenate([innovations / (self._spreads * values[0]), lines / self.slope_sd], axis=-1)
+
+    def with_lines(self, coefficients: Array) -> Array:
+        """The states with their series' lines added, shaped (..., states, order)."""
+        states, lines = np.split(coefficients, [self._n_values], axis=-1)
+        states = states.reshape(*states.shape[:-1], -1, self.order)
+        if not self.n_lines:
+            return states
+        slopes = lines[..., np.cumsum(self.spacing.is_first) - 1]
+        return states + np.stack([slopes * self.elapsed, slopes], axis=-1)
 
     # For times that the model has not seen. A state is shaped (draws, order).
 
     def first_root(self, sd: Array) -> Array:
-        sds = np.hstack([self._spreads[0] * sd, np.sqrt(self._first_slope_variance(sd))])[:, : self.order]
+        sds = np.hstack([self._spreads[0] * sd, np.sqrt(self.slope_sd**2 + RATES[2] * sd**2)])[:, : self.order]
         return sds[..., None] * np.eye(self.order)
 
     def transition(self, start: float, end: float, sd: Array) -> tuple[Array, Array]:

@@ -185,7 +185,15 @@ def collapsed(spec: Specification, region: Region, rng: np.random.Generator) -> 
 
 def for_theta(spec: Specification, region: Region, dim: int) -> tuple[Warp, Whitening]:
     """A warp of points that begin with θ, and the whitening of that part. A log sd is stretched or else softened."""
-    return softened(approximation(spec, region, theta_only=True), spec.layout.log_sds, dim)
+    log_sds = spec.layout.log_sds
+    if sigma_may_vanish(spec):
+        log_sds = np.union1d(log_sds, np.flatnonzero(spec.layout.dispersion_powers > 0))
+    return softened(approximation(spec, region, theta_only=True), log_sds, dim)
+
+
+def sigma_may_vanish(spec: Specification) -> bool:
+    """Related effects that can fit most rows may leave sigma next to nothing. Its log then has any other sd's tail."""
+    return spec.regression.has_dependence and spec.density.size >= spec.basis.total_weight / 2
 
 
 def softened(found: Approximation, log_sds: Array, dim: int) -> tuple[Warp, Whitening]:

@@ -9,6 +9,10 @@ from ...compute.arrays import Array, finite_or_impossible
 from ...compute.threads import in_batches
 from ...posterior.density import Posterior
 
+# Where the effects can fit every row, sigma may be tiny, and the density is then the difference of two vast terms.
+# Beyond this size, and far beyond theirs at the mode, rounding is all that is left. Next to no mass lies there.
+MOST_GAIN, MOST_GROWTH = 1e11, 1e3
+
 
 class Collapsed:
     bounded = False
@@ -20,9 +24,11 @@ class Collapsed:
         )
         self._conditional = Conditional(self._model)
         self.dim, self.cost = posterior.layout.n_theta, self._conditional.cost
+        self._most_gain = max(MOST_GAIN, MOST_GROWTH * self._conditional.gain(mode.theta[None])[0])
 
     def log_density(self, points: Array) -> Array:
-        return finite_or_impossible(self._model.at_origin(points)[0] + self._conditional.gain(points))
+        gain = self._conditional.gain(points)
+        return finite_or_impossible(np.where(gain < self._most_gain, self._model.at_origin(points)[0] + gain, np.nan))
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
         raise TypeError("It is for the independence sampler, which needs no gradient.")
