@@ -35,6 +35,7 @@ bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.neighbours
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.shrinkage
+	$(BIN)/python -m benchmarks.dependence
 	$(BIN)/python -m benchmarks.follow_ups
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.memory

@@ -9,6 +9,7 @@ data <- read.csv(args[2], stringsAsFactors = TRUE)
 invisible(switch(package, # a small model, to load the package's code
   glmmTMB = glmmTMB(incidence ~ period + (1 | herd), lme4::cbpp, poisson),
   lme4 = glmer(incidence ~ period + (1 | herd), cbpp, poisson),
+  nlme = gls(dist ~ speed, cars, corAR1()),
   ordinal = clm(rating ~ temp, data = wine),
   mgcv = gam(dist ~ s(speed), data = cars, method = "REML"),
   survival = coxph(Surv(time, status) ~ age, lung)

@@ -33,14 +33,14 @@ from .estimate_cases import CASES, ORDINARY
 from .memory import peak_mb
 from .timing import print_header, print_row, wants_more, warm_fits
 
+HEADER = ["case", "rows", "bayesglm (s)", "worst ESS", "sampler", "peak MB", "R (s)", "ratio"]
 MOST_FITS = 5
 LEAST_R_SECONDS = 0.1
 SHORTEST_LIMIT, LONGEST_LIMIT = 1, 3600  # seconds for one of R's fits
 
 
-def our_fits(name, data):
-    case = CASES[name]
-    return warm_fits(case.formula, data, case.options, MOST_FITS), peak_mb()
+def our_fits(formula, data, options):
+    return warm_fits(formula, data, options, MOST_FITS), peak_mb()
 
 
 @cache
@@ -89,10 +89,10 @@ def r_times(case, data):
     return best, ", ".join(shown)
 
 
-def measure(name):
-    case, data = CASES[name], CASES[name].data()
+def measure(name, case):
+    data = case.data()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        ours, peak = pool.submit(our_fits, name, data).result()
+        ours, peak = pool.submit(our_fits, case.formula, data, case.options).result()
     best, shown = r_times(case, data)
     ratio = f"{ours.seconds / max(best, LEAST_R_SECONDS):.2f}" if np.isfinite(best) else ""
     of_ours = [f"{ours.seconds:.2f}", f"{ours.ess:,.0f}", ours.sampler + ours.warning, f"{peak:,}"]
@@ -102,10 +102,10 @@ def measure(name):
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(CASES):
         sys.exit(f"There is no case {', '.join(sorted(unknown))}. Choose from {', '.join(CASES)}.")
-    print_header(["case", "rows", "bayesglm (s)", "worst ESS", "sampler", "peak MB", "R (s)", "ratio"])
+    print_header(HEADER)
     rows = {}
     for name in sys.argv[1:] or CASES:
-        print_row(rows.setdefault(name, measure(name)))
+        print_row(rows.setdefault(name, measure(name, CASES[name])))
     for kind, names in (("ordinary", ORDINARY), ("all", CASES)):
         if ratios := [float(row[-1]) for name, row in rows.items() if name in names and row[-1]]:
             print(f"{len(ratios)} cases ({kind}): median ratio {np.median(ratios):.1f}, worst {max(ratios):.1f}")

@@ -8,6 +8,7 @@ The thresholds are rules of thumb. They trade time spent on pilots against time 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -119,7 +120,7 @@ def with_best_tails(pilot: Pilot) -> Pilot:
     return replace(pilot, proposal=pilot.proposal.with_best_tails(pilot.points, pilot.log_densities, pilot.log_ratios))
 
 
-def promising(pilot: Pilot, target: Target) -> bool:
+def promising(pilot: Sample[Any], target: Target) -> bool:
     """Tell whether the independence sampler, with this pilot's proposal, should beat Hamiltonian Monte Carlo."""
     least = LEAST_ACCEPTANCE_IF_HMC_IS_SLOW if _hmc_is_slow(target) else LEAST_ACCEPTANCE
     return pilot.acceptance > least and not heavy_tailed(pilot.log_ratios)
