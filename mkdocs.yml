@@ -41,6 +41,10 @@ nav:
       - Smooths and shrinkage: smooths.md
       - A smooth: notebooks/smooths.md
       - More columns than rows: notebooks/shrinkage.md
+      - Time, space and kinship: dependence.md
+      - Repeated visits: notebooks/repeated_measures.md
+      - An interrupted series: notebooks/interrupted_series.md
+      - A disease map: notebooks/disease_map.md
       - Priors: priors.md
       - Classifiers: classifiers.md
       - Larger than memory: dask.md

@@ -156,7 +156,9 @@ CASES = {
 MCMCGLMM = """
 suppressMessages(library(MCMCglmm)); set.seed(1); data <- read.csv('{}')
 prior <- list(R = list(V = 1, nu = 0.002), G = list(G1 = list(V = 1, nu = 0.002)))
-seconds <- system.time(fit <- MCMCglmm(y ~ 1, ~animal, pedigree = data[1:3], data = data, prior = prior, verbose = FALSE))
+seconds <- system.time(
+  fit <- MCMCglmm(y ~ 1, ~animal, pedigree = data[1:3], data = data, prior = prior, verbose = FALSE)
+)
 cat(min(coda::effectiveSize(cbind(fit$Sol, sqrt(fit$VCV)))), seconds[['elapsed']])
 """
 

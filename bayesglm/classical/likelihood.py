@@ -55,9 +55,9 @@ class Likelihood(PickledWithoutCaches):
         if terms:
             block = joined(basis.rows, "A group term")
             self.rows = Blocks([block])
-            self.columns = SparseColumns(
-                family.predictors, basis.rank, basis.splits, [term.columns(block) for term in terms]
-            )
+            of_terms, weights = [term.columns(block) for term in terms], block.precise_weights
+            known_weights = weights if family.least_squares else None
+            self.columns = SparseColumns(family.predictors, basis.rank, basis.splits, of_terms, known_weights)
         self.size, self.has_effects = self.columns.size, bool(terms)
 
     @cached_property

@@ -81,7 +81,7 @@ def build_design(
     cohort = Cohort(subject)
     roles = [trials, *weighting.columns, *cohort.columns]
     formula = text if isinstance(text, Formula) else read_formula(text, data, functions, roles, family, errors)
-    formula = formula.apart_from([parameter.name for parameter in family.extra_parameters])
+    formula = formula.apart_from([parameter.name for parameter in family.extra_parameters] + ["rho"] * bool(errors))
     _check_roles(formula, family, trials, weighting)
     trials, weights = trials or formula.trials, None if weighting.sets_precision else weighting.column
     if family.ordered:

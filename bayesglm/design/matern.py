@@ -1,14 +1,15 @@
-"""The basis of `gp()`: the principal components of a Matérn 3/2 process at some knots, for one length.
+"""The basis of `gp()`: the principal components of a Matérn 3/2 process over the rows, for one length.
 
-With a knot at each distinct point and every component kept, it is the process itself at that length. At another length
-the components stay as they are, and their variances change as the process's spectrum does. Each is given the frequency
-at which that change is exact to first order. `posterior/sizing.py` makes the basis again at the length that fits.
+They are found from its values at some knots, and are orthogonal over the rows, which least squares gains by. With a
+knot at each distinct point and every component kept, it is the process itself at that length. At another length the
+components stay as they are, and their variances change as the process's spectrum does. Each is given the frequency at
+which that change is exact to first order. `posterior/sizing.py` makes the basis again at the length that fits.
 
 Away from the knots the components fade, and the process's variance would fade with them. A last column makes that up.
 It is zero in every training row, so its coefficient keeps its prior.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from ..compute.arrays import Array
 from .thin_plate import ROWS_AT_ONCE, spread_out
 
-MOST_KNOTS = 1000
+MOST_KNOTS, KNOTS_PER_COMPONENT = 1500, 2
 LEAST_COMPONENTS = 15  # however weak the process seems, since the posterior also holds stronger ones
 LEAST_VARIANCE = 1e-11  # of a component, beside the first's. Less is rounding.
 MARGIN = 1e-4  # of variance, beyond the most that any training row lacks, before the last column starts
@@ -47,31 +48,31 @@ class Matern:
     n_plane = 0
 
     @classmethod
-    def on(cls, distinct: Array, most: int, length: float | None = None, least_share: float = 0.0) -> "Matern":
+    def on(
+        cls, distinct: Array, counts: Array, most: int, length: float | None = None, least_share: float = 0.0
+    ) -> "Matern":
         """With the `most` components, less any that hold under the `least_share` of the variance."""
         plausible = _plausible_lengths(distinct)
         length = length or float(np.sqrt(plausible.prod()))
-        knots = spread_out(distinct, min(MOST_KNOTS, 3 * most))
-        distances = _distances(knots, knots)
-        variances, vectors = (part[..., ::-1][..., :most] for part in np.linalg.eigh(correlation(distances, length)))
-        kept = (variances > LEAST_VARIANCE * variances[0]) & (variances >= least_share * len(knots))
-        kept[:LEAST_COMPONENTS] = variances[:LEAST_COMPONENTS] > LEAST_VARIANCE * variances[0]
-        variances, vectors = variances[kept], vectors[:, kept]
+        knots = spread_out(distinct, min(MOST_KNOTS, KNOTS_PER_COMPONENT * most))
+        scaled = np.sqrt(3) * _distances(knots, knots) / length
+        variances, vectors = _leading((1 + scaled) * np.exp(-scaled), most, least_share * len(knots))
+        X = _columns(distinct, knots, length, vectors / np.sqrt(variances))
+        shares, turn = _leading(X.T * (counts / counts.sum()) @ X, most, 0)
+        transform = vectors / np.sqrt(variances) @ turn
 
         # In d dimensions, the log of the spectrum rises with that of the length at the rate d − (3 + d) × pitch.
-        scaled, d = np.sqrt(3) * distances / length, distinct.shape[1]
-        rates = np.sum(vectors * (scaled**2 * np.exp(-scaled) @ vectors), axis=0) / variances
+        rates, d = np.sum(transform * (scaled**2 * np.exp(-scaled) @ transform), axis=0), distinct.shape[1]
         pitches = np.clip((d - rates) / (3 + d), 0, 1)
-        basis = cls(length, plausible, knots, vectors / np.sqrt(variances), variances / len(knots), pitches, lacking=0)
-        return replace(basis, lacking=float(np.max(basis.columns(distinct)[:, -1] ** 2) + MARGIN))
+        lacking = float(1 - np.sum((X @ turn) ** 2, axis=1).min()) + MARGIN
+        return cls(length, plausible, knots, transform, shares, pitches, lacking)
 
     @property
     def width(self) -> int:
         return len(self.shares) + 1
 
     def columns(self, points: Array) -> Array:
-        pieces = np.array_split(points, 1 + len(points) // ROWS_AT_ONCE)
-        X = np.vstack([correlation(_distances(piece, self.knots), self.length) @ self.transform for piece in pieces])
+        X = _columns(points, self.knots, self.length, self.transform)
         return np.column_stack([X, np.sqrt(np.maximum(1 - np.vecdot(X, X) - self.lacking, 0))])
 
     def saved(self) -> dict[str, Any]:
@@ -81,6 +82,19 @@ class Matern:
     def restored(cls, saved: dict[str, Any]) -> "Matern":
         fields: Any = {name: np.array(value) if isinstance(value, list) else value for name, value in saved.items()}
         return cls(**fields)
+
+
+def _leading(covariance: Array, most: int, least: float) -> tuple[Array, Array]:
+    """The greatest eigenvalues, down to the `least`, and their vectors."""
+    variances, vectors = (part[..., ::-1][..., :most] for part in np.linalg.eigh(covariance))
+    is_wanted = (variances >= least) | (np.arange(len(variances)) < LEAST_COMPONENTS)
+    kept = is_wanted & (variances > LEAST_VARIANCE * variances[0])
+    return variances[kept], vectors[:, kept]
+
+
+def _columns(points: Array, knots: Array, length: float, transform: Array) -> Array:
+    pieces = np.array_split(points, 1 + len(points) // ROWS_AT_ONCE)
+    return np.vstack([correlation(_distances(piece, knots), length) @ transform for piece in pieces])
 
 
 def _distances(points: Array, knots: Array) -> Array:

@@ -57,8 +57,10 @@ class Smooth:
         values = self.encoder.value(self.call.by, frame)
         return values[0] / self.by_size if self.level is None else (values == self.level).astype(float)
 
-    def distinct_points(self, frame: pd.DataFrame) -> Array:
-        return np.unique(self.points(frame)[self.multipliers(frame) != 0], axis=0)
+    def distinct_points(self, frame: pd.DataFrame, weights: Array) -> tuple[Array, Array]:
+        """Those of the rows that it reaches, and the weight at each."""
+        weights = weights * self.multipliers(frame) ** 2
+        return _distinct(self.points(frame)[weights > 0], weights[weights > 0])
 
     def membership(self, frame: pd.DataFrame) -> Membership:
         """To the engine, a smooth is a group with one level."""
@@ -203,7 +205,7 @@ def _learnt(
 
 def _basis(call: SmoothCall, distinct: Array, counts: Array, centred: bool) -> ThinPlate | Tensor | Matern:
     if call.kind == "gp":
-        return Matern.on(distinct, _first_width(call))
+        return Matern.on(distinct, counts, _first_width(call))
     if call.kind == "s":
         basis = ThinPlate.on(distinct, min(call.k, len(distinct)), call.period)
         return basis.standardised(*_representative(distinct, counts), centred)

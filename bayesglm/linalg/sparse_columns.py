@@ -19,6 +19,7 @@ from .entries import Sparse
 
 SPARSE_ENTRY_COST = 30  # in the floating-point operations of a dense product that would take as long
 DENSE_SHARE = 0.3  # of a term's entries. With fewer than this in use, a sparse product is quicker.
+ORTHOGONAL = 1e-10  # A correlation between two columns that is below this is what rounding has left of a zero.
 
 
 class TermColumns(Protocol):
@@ -80,10 +81,19 @@ class DenseColumns:
 
 
 class SparseColumns(Columns):
-    def __init__(self, predictors: int, rank: int, splits: tuple[int, ...], terms: Sequence[TermColumns]) -> None:
+    def __init__(
+        self,
+        predictors: int,
+        rank: int,
+        splits: tuple[int, ...],
+        terms: Sequence[TermColumns],
+        known_weights: Array | None = None,
+    ) -> None:
+        """Under least squares the rows' weights are known up to a factor, so orthogonal columns are never linked."""
         from scipy import sparse
 
         super().__init__(predictors, rank, splits)
+        self._known_weights = known_weights
         edges = list(accumulate((term.size for term in terms), initial=0))
         self.size, self._n_rows = self.n_common + edges[-1], len(terms[0].values)
         rows_to_a_column = [np.count_nonzero(term.values) / term.size for term in terms]
@@ -181,10 +191,16 @@ class SparseColumns(Columns):
             shares_a_row = absolute @ np.tile(sizes, (self.predictors, 1)) > 0
             for earlier in self.dense[:j]:
                 shares_a_row[earlier.effects] = np.abs(earlier.values).T @ sizes > 0
-            shares_a_row[own.effects] = np.triu(sizes.T @ sizes > 0)
+            shares_a_row[own.effects] = np.triu(self._are_linked(own.values))
             effects, columns = np.nonzero(shares_a_row)
             pairs.append((effects, columns))
         return pairs
+
+    def _are_linked(self, values: Array) -> Array:
+        if self._known_weights is None:
+            return np.abs(values).T @ np.abs(values) > 0
+        gram = values.T * self._known_weights @ values
+        return np.abs(gram) > ORTHOGONAL * np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))
 
     @cached_property
     def effect_pairs(self) -> tuple[Array, Array]:

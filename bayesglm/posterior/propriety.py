@@ -130,7 +130,7 @@ def refuse_exact_fit_by_effects(spec: Specification, mode: Mode) -> None:
     log_dispersion_ratio = (mode.theta - without_effects) @ spec.layout.dispersion_powers
     if spec.layout.penalised and log_dispersion_ratio < np.log(LEAST_DISPERSION):
         raise InputError(
-            f"The groups fit {spec.regression.response.expression.label} exactly or nearly so, which leaves nothing "
+            f"The effects fit {spec.regression.response.expression.label} exactly or nearly so, which leaves nothing "
             f"to estimate {spec.layout.constants[0].name} from. If it is constant within levels, keep one row for "
             "each; or give prior_aux=Fixed(value)."
         )

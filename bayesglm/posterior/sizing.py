@@ -50,7 +50,8 @@ def _resized(spec: Specification, mode: Mode, term: SurfaceTerm) -> Smooth:
     eta = likelihood.columns.predictor(block, spec.density.gamma(mode.b[None]))
     weights = likelihood.irls_weights(block, eta, spec.layout.aux(mode.theta))[term.formula, term.formula, 0]
     information = (block.weights * weights) @ smooth.multipliers(frame) ** 2
-    basis = Matern.on(smooth.distinct_points(frame), smooth.call.k, length, LEAST_SIGNAL / (sd**2 * information))
+    points = smooth.distinct_points(frame, block.precise_weights)
+    basis = Matern.on(*points, smooth.call.k, length, LEAST_SIGNAL / (sd**2 * information))
     return replace(smooth, basis=basis)
 
 

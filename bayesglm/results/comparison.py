@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..errors import DataWarning, InputError, listing, rows_named, warn
-from .loo import Loo
+from .loo import INTERPOLATION, Loo
 
 SAME_ELPD = 1e-9  # Identical rows differ by no more than this, which is rounding.
 REMEDIES = {
@@ -44,6 +44,8 @@ def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
                 "some of their difference. Use loo() for both, or kfold() with the same k, by and seed."
             )
         rows.append((len(rows), result.elpd, result.se, result.p, *difference, len(result.influential)))
+    if interpolating := [name for name, result in results.items() if result._interpolates]:
+        warn(f"For {listing(interpolating)}: {INTERPOLATION}")
     columns = ["rank", "elpd", "se", "p", "elpd_diff", "dse", "influential"]
     return pd.DataFrame(rows, pd.Index(list(results), name="model", tupleize_cols=False), columns)
 

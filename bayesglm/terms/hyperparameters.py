@@ -19,6 +19,7 @@ from .base import Term, Variables, no_values
 from .normal import MOST_LOG
 
 MOST_LOGIT = 30.0  # Beyond it a correlation or a share would round to its limit.
+ALL_BUT_ZERO = 1e-150  # It keeps draws in their order, and so keeps their diagnostics, where a high power underflows.
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,13 @@ class Hyperparameter:
         return self.form.value(np.exp(np.minimum(np.maximum(theta, -most), most)))
 
     def shown(self, value: Any, xp: Any = np) -> Any:
-        return value if self.step == 1 else xp.sign(value) * xp.abs(value) ** (1 / self.step)
+        return value if self.step == 1 else xp.sign(value) * xp.abs(value) ** (1 / self.step) + ALL_BUT_ZERO * value
+
+    @property
+    def rows(self) -> dict[str, str]:
+        """Those of a summary, with their variables. Over a gap of 1 a correlation may be all but 0 or 1."""
+        typical = {} if self.step == 1 else {f"{self.label}**{self.step:.4g}": self.free_variable}
+        return {self.label: self.variable} | typical
 
     def pymc(self) -> Any:
         import pymc as pm
@@ -168,15 +175,22 @@ class WithHyperparameters(Term):
     # The rows of a summary.
 
     @property
+    def _rows(self) -> dict[str, str]:
+        return {label: variable for own, _ in self._unknown for label, variable in own.rows.items()}
+
+    @property
     def index(self) -> pd.Index:
-        return self.axis.padded(pd.Index(self.labels, name="term", dtype="str"))
+        return self.axis.padded(pd.Index(list(self._rows), name="term", dtype="str"))
 
     def summarised(self, coefficients: Array, theta: Array) -> Array:
-        each = (own.shown(own.value(theta[..., j : j + 1])) for j, (own, _) in enumerate(self._unknown))
-        return np.concatenate([no_values(theta), *each], axis=-1)
+        columns = [no_values(theta)]
+        for j, (own, _) in enumerate(self._unknown):
+            value = own.value(theta[..., j : j + 1])
+            columns += [own.shown(value), value][: len(own.rows)]
+        return np.concatenate(columns, axis=-1)
 
     def read_summarised(self, posterior: xr.Dataset) -> Array:
-        return _draws_of(posterior, [own.variable for own, _ in self._unknown])
+        return _draws_of(posterior, list(self._rows.values()))
 
 
 def _draws_of(posterior: xr.Dataset, names: list[str]) -> Array:

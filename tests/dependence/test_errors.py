@@ -142,6 +142,8 @@ def test_loo_takes_each_row_given_all_the_others_and_says_so():
     exact = stats.norm(0, np.diag(precision) ** -0.5).logpdf(precision @ data.y / np.diag(precision))
     np.testing.assert_allclose(loo.pointwise["elpd"], exact, atol=0.03)
     assert "only interpolation" in repr(loo)
+    with pytest.warns(bg.DataWarning, match="For 'serial': .* only interpolation"):
+        bg.compare({"serial": loo, "plain": bg.Model("y ~ 1", data).fit(seed=1)})
 
 
 def test_forecasts_are_scored_from_the_rows_before_them():
@@ -168,7 +170,14 @@ def test_neither_the_units_of_time_nor_the_order_of_rows_moves_the_posterior():
         for own in (data, data.assign(t=1990 + data.t / 7).sort_values("x"))
     )
     second["rho"] **= 1 / 7
-    np.testing.assert_allclose(first, second, atol=1e-3)
+    np.testing.assert_allclose(first.to_numpy(), second.to_numpy(), atol=1e-3)
+
+
+def test_a_gap_of_a_tiny_share_of_the_unit_has_a_row_of_its_own():
+    data = panel().assign(t=lambda rows: rows.t / 8192, rho=lambda rows: rows.x)
+    fit = bg.Model("y ~ rho", data, errors=SERIAL).fit(seed=1)
+    assert list(fit.summary().index) == ["Intercept", "`rho`", "sigma", "rho", "rho**0.0001221"]
+    assert fit.check().passed
 
 
 @pytest.mark.parametrize(
