@@ -56,7 +56,8 @@ class Likelihood(PickledWithoutCaches):
             block = joined(basis.rows, "A group term")
             self.rows = Blocks([block])
             of_terms, weights = [term.columns(block) for term in terms], block.precise_weights
-            known_weights = weights if family.least_squares else None
+            gains = family.least_squares and any(term.has_orthogonal_columns for term in terms)
+            known_weights = weights if gains else None
             self.columns = SparseColumns(family.predictors, basis.rank, basis.splits, of_terms, known_weights)
         self.size, self.has_effects = self.columns.size, bool(terms)
 

@@ -89,7 +89,7 @@ class Marginal(ABC):
         rough = self.rough_mode(start, NEAR)
         if not self.dim:
             return rough
-        found = maximise(expand, rough.theta, tolerance)
+        found = maximise(expand, rough.theta, tolerance, noisy=True)
         return Mode(found, self.conditional_mode(found.point))
 
     def rough_mode(self, start: Array, tolerance: float, held: Sequence[int] = ()) -> Mode:

@@ -89,7 +89,10 @@ class SparseColumns(Columns):
         terms: Sequence[TermColumns],
         known_weights: Array | None = None,
     ) -> None:
-        """Under least squares the rows' weights are known up to a factor, so orthogonal columns are never linked."""
+        """Under least squares the rows' weights are known up to a factor, so orthogonal columns need no link.
+
+        `predictor_covariances` is then right only in its sum under those weights, which is all that least squares asks.
+        """
         from scipy import sparse
 
         super().__init__(predictors, rank, splits)

@@ -81,7 +81,6 @@ def _with_priors_as_reported(model: dict[str, Any], arrays: dict[str, Array]) ->
 def _with_every_key(model: dict[str, Any]) -> dict[str, Any]:
     """A file has no key for a feature that is later than itself."""
     absent: dict[str, Any] = dict.fromkeys(["ordinal", "baseline", "cutpoints", "shrinkage"])
-    absent |= {"structures": {}, "series": [], "schedule": None, "errors": None}
     return absent | {"in_as_r": False, "weighting": {"column": model["weights"]}, "cohort": {}, "smooths": []} | model
 
 

@@ -85,7 +85,9 @@ def read_formula(saved: Mapping[str, Any], functions: Collection[str]) -> Formul
 
     def smooth(call: dict[str, Any]) -> SmoothCall:
         by = None if call["by"] is None else factors[call["by"]]
-        return SmoothCall(term(call["arguments"]), by, call["k"], call["period"], call["parameter"], call["kind"])
+        return SmoothCall(
+            term(call["arguments"]), by, call["k"], call["period"], call["parameter"], call.get("kind", "s")
+        )
 
     def series(call: dict[str, Any]) -> SeriesCall:
         by = None if call["by"] is None else factors[call["by"]]
@@ -103,8 +105,8 @@ def read_formula(saved: Mapping[str, Any], functions: Collection[str]) -> Formul
         texts=tuple(texts) if parsed["others"] else (),
         observed=Observed({role: factors[p["factor"]] if isinstance(p, dict) else p for role, p in parts}),
         smooths=tuple(map(smooth, parsed["smooths"])),
-        series=tuple(map(series, parsed["series"])),
-        errors=parsed["errors"] and series(parsed["errors"]),
+        series=tuple(map(series, parsed.get("series", ()))),
+        errors=series(parsed["errors"]) if parsed.get("errors") else None,
     )
 
 

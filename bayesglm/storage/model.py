@@ -1,4 +1,7 @@
-"""A model as plain data for a saved file, and back. Reading runs no code from the file."""
+"""A model as plain data for a saved file, and back. Reading runs no code from the file.
+
+A file has no key for a feature that is later than itself.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, replace
@@ -116,7 +119,9 @@ def read_regression(
     regression = Regression(
         formula, family, encoder, response, *roles, groups, weighting=weighting, smooths=smooths, cohort=cohort
     )
-    series = (Series.restored(call, evaluator, own) for call, own in zip(formula.series, saved["series"], strict=True))
+    series = (
+        Series.restored(call, evaluator, own) for call, own in zip(formula.series, saved.get("series", ()), strict=True)
+    )
     schedule = Schedule.restored(formula.errors, evaluator, saved["schedule"]) if formula.errors else None
     regression = replace(regression, series=tuple(series), schedule=schedule)
     if ordinal := saved["ordinal"]:
@@ -126,7 +131,7 @@ def read_regression(
 
 
 def _structure(saved: Mapping[str, Any], name: str, levels: list[list[Any]]) -> Structure | None:
-    own = saved["structures"].get(name)
+    own = saved.get("structures", {}).get(name)
     return own and STRUCTURES[own["kind"]].restored((label for (label,) in levels), own["values"])
 
 
@@ -197,7 +202,7 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
         Cutpoints(common, **unpacked(cutpoints)) if cutpoints else None,
         Shrinkage(common, **unpacked(model["shrinkage"])) if model["shrinkage"] else None,
         model["shape_per_power"],
-        restored_errors(regression, unpacked(model["errors"])) if model["errors"] else None,
+        restored_errors(regression, unpacked(model["errors"])) if model.get("errors") else None,
     )
     sds, prior_only = saved.arrays["sds"], saved.arrays["prior_only"]
     return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], sds, prior_only)

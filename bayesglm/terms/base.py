@@ -184,6 +184,11 @@ class Penalised(Learnt):
         """The position of the formula that has it."""
         return 0
 
+    @property
+    def has_orthogonal_columns(self) -> bool:
+        """Over the training rows."""
+        return False
+
     @abstractmethod
     def columns(self, block: Block) -> TermColumns: ...
 

@@ -111,6 +111,10 @@ class SurfaceTerm(Latent):
     def _place(self) -> int:
         return self.position - len(self.regression.smooths)
 
+    @property
+    def has_orthogonal_columns(self) -> bool:
+        return isinstance(self.smooth.basis, Matern)
+
     def columns(self, block: Block) -> LevelColumns:
         rows, count = block.groups[self._place], self.axis.size
         predictors = np.tile(self.formula + np.arange(count), self.smooth.width)

@@ -125,3 +125,11 @@ def test_no_change_of_units_moves_a_series():
 def test_bad_formulas_are_refused_by_name(formula, message):
     with pytest.raises(bg.InputError, match=message):
         bg.Model(formula, series())
+
+
+def test_the_classical_fit_of_a_series_with_no_noise_is_that_of_correlated_errors():
+    data = {"t": np.arange(200), "y": drawn(np.random.default_rng(0), autoregression(0.95, np.arange(200)))}
+    data["y"] = data["y"] + 0.3 * np.roll(data["y"], 1)  # It is smoother than any noise would leave it.
+    latent, of_errors = bg.Model("y ~ ar1(t)", data).mle(), bg.Model("y ~ 1", data, errors="ar1(t)").mle()
+    assert latent.variation["sigma"] < 0.01
+    np.testing.assert_allclose(latent.variation.iloc[1:], of_errors.variation, rtol=0.02)

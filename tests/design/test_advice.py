@@ -25,7 +25,7 @@ def refusal(formula, data=DATA, **options):
         ("ordered(k)", "C(x, contr.poly)", "C(k, contr.poly)"),
         ("ns(x, 4)", "cr(x, df=4, constraints='center')", None),
         ("relevel(g, 'b')", "C(x, contr.treatment('level'))", "C(g, contr.treatment('b'))"),
-        ("te(x, z)", "s(scale(a), scale(b))", "s(scale(x), scale(z))"),
+        ("t2(x, z)", "te(a, b)", "te(x, z)"),
         ("ifelse(b, x, z)", "where(condition, a, b)", "where(b, x, z)"),
         ("pmin(x, z)", "minimum(a, b)", "minimum(x, z)"),
         ("plogis(x)", "expit(x)", None),

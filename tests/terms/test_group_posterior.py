@@ -140,7 +140,7 @@ def test_the_check_sees_spoilt_draws(sleep, name):
 def test_the_check_sees_a_wrong_group_design(sleep, monkeypatch):
     original = SparseColumns.__init__
 
-    def faulty(self, predictors, rank, splits, terms):
+    def faulty(self, predictors, rank, splits, terms, _=None):
         scales = np.where(np.arange(len(SLEEP)) < 20, 1.2, 1)[:, None]
         original(self, predictors, rank, splits, [replace(term, values=scales * term.values) for term in terms])
 
