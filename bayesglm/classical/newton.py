@@ -94,11 +94,12 @@ def maximise[F: Factor](
 
 
 def _is_lost_in_noise(values: list[float], decrements: list[float]) -> bool:
-    """Whether the last steps have gained next to nothing, with a decrement that jumps about and does not fall."""
+    """Whether the last steps have gained next to nothing, with a decrement that jumps about or sticks."""
     if len(values) <= PATIENCE or values[-1] - values[-PATIENCE - 1] > NEAR_THE_TOP:
         return False
     latest = np.array(decrements[-PATIENCE:])
-    return bool(np.sum(latest[1:] > 2 * latest[:-1]) > 1 and latest.min() > min(decrements[:-PATIENCE]) / 2)
+    jumps, is_stuck = np.sum(latest[1:] > 2 * latest[:-1]) > 1, max(values[-PATIENCE:]) <= max(values[:-PATIENCE])
+    return bool((jumps or is_stuck) and latest.min() > min(decrements[:-PATIENCE]) / 2)
 
 
 def _corrected_step[F: Factor](here: Quadratic[F], history: list[tuple[Array, Array]]) -> Array:
