@@ -80,8 +80,8 @@ def classifier_design(text: str, data: Any, naive: bool, weights: str | None, fu
     if naive and (products := [term for term in formula.terms if len(term) > 1]):
         raise InputError(f"Naive Bayes takes the features one by one, so it cannot use {term_label(products[0])}.")
     column_names(data)  # which refuses a Dask frame
-    if formula.observed.parts or formula.smooths:
-        raise InputError("A classifier has one column of labels as its response, and no smooths.")
+    if formula.observed.parts or formula.smooths or formula.series:
+        raise InputError("A classifier has one column of labels as its response, and no smooths or series.")
     family, weighting = resolve_family("categorical", None), Weighting.asked(weights)
     design = build_design(formula, data, family, None, replace(weighting, kind="frequency"), None, functions, copies=1)
     if not naive:

@@ -98,7 +98,8 @@ class Thinned:
         self.name, self.chains, self.doubt = sampler.name, sampler.chains, sampler.doubt
 
     def draw(self, count: int, tick: Tick) -> Draws:
-        return reduce(Draws.then, (self._part(len(own), tick) for own in np.array_split(range(count), self._every)))
+        parts = np.array_split(range(count), min(self._every, count))  # so that no more is held than is kept
+        return reduce(Draws.then, (self._part(len(part), tick) for part in parts))
 
     def _part(self, count: int, tick: Tick) -> Draws:
         draws, kept = self._sampler.draw(count * self._every, lambda _: None), slice(None, None, self._every)

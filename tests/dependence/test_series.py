@@ -133,3 +133,8 @@ def test_the_classical_fit_of_a_series_with_no_noise_is_that_of_correlated_error
     latent, of_errors = bg.Model("y ~ ar1(t)", data).mle(), bg.Model("y ~ 1", data, errors="ar1(t)").mle()
     assert latent.variation["sigma"] < 0.01
     np.testing.assert_allclose(latent.variation.iloc[1:], of_errors.variation, rtol=0.02)
+
+
+def test_a_generative_classifier_refuses_a_series():
+    with pytest.raises(bg.InputError, match="no smooths or series"):
+        bg.LDA("g ~ y + rw(t)", series().assign(g=list("ab") * 6))
