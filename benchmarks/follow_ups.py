@@ -32,14 +32,16 @@ from .point_estimates import has_r_package
 from .sweep import RESPONSES, draw_model
 from .timing import print_header, print_row
 
+FAMILIES = [*RESPONSES, "inverse_gaussian"]
 ROWS, FIRST_ROWS = 10_000, 1000
 AIMS = {"mle": 1, "means": 1, "effects": 1, "loo": 1, "plots": 1, "check": 2, "report": 5}  # seconds
 PLOTS = ["coefficients", "effects", "predictive_check", "residuals", "smooths", "shrinkage", "prior_posterior", "trace"]
 
 
 def simulated(family, rows=ROWS):
-    drawn = draw_model(np.random.default_rng(1), family, rows, ["C(f)", "s(x2)", "(1 | many)"])
-    options = {name: value for name, value in drawn.options.items() if name != "prior"}
+    source = "gamma" if family == "inverse_gaussian" else family  # The sweep has no responses of that family.
+    drawn = draw_model(np.random.default_rng(1), source, rows, ["C(f)", "s(x2)", "(1 | many)"])
+    options = {name: value for name, value in drawn.options.items() if name != "prior"} | {"family": family}
     if family in ("gamma", "inverse_gaussian"):  # Their own links can take a mean out of range, and leave no effects.
         options["link"] = "log"
     return Case(lambda: drawn.data, drawn.formula, options, {})
@@ -76,7 +78,7 @@ if not has_r_package("glmmTMB"):  # which has those data
 
 
 def case_named(name):
-    return simulated(name) if name in RESPONSES else (REAL | estimate_cases.CASES)[name]
+    return simulated(name) if name in FAMILIES else (REAL | estimate_cases.CASES)[name]
 
 
 def modelled(case, data):
@@ -167,8 +169,8 @@ def marginaleffects():
 PARTS = {part.__name__: part for part in (kfold, linear, marginaleffects)}
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or [*REAL, *RESPONSES, *PARTS]
-    if unknown := set(names) - {*REAL, *RESPONSES, *PARTS, *estimate_cases.CASES}:
+    names = sys.argv[1:] or [*REAL, *FAMILIES, *PARTS]
+    if unknown := set(names) - {*REAL, *FAMILIES, *PARTS, *estimate_cases.CASES}:
         sys.exit(f"There is no case {', '.join(sorted(unknown))}.")
     warnings.simplefilter("ignore", bg.DataWarning)
     print_header(["case", "rows", "fit", *AIMS, "slowest plot"])
