@@ -35,9 +35,7 @@ class Group:
     bars: tuple[Bar, ...]
     levels: tuple[Level, ...]
     encoders: tuple[Encoder, ...]  # one for each bar
-    structure: Structure | None = (
-        None  # which relates the levels. They are then its own, whether or not they have rows.
-    )
+    structure: Structure | None = None  # which relates the levels, and has them all, with rows or not
 
     @property
     def name(self) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..compute.arrays import Array
-from .thin_plate import ROWS_AT_ONCE, spread_out
+from .thin_plate import ROWS_AT_ONCE, SavedAsLists, spread_out, squared_distances
 
 MOST_KNOTS, KNOTS_PER_COMPONENT = 1500, 2
 LEAST_COMPONENTS = 15  # however weak the process seems, since the posterior also holds stronger ones
@@ -37,7 +37,7 @@ def _plausible_lengths(distinct: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Matern:
+class Matern(SavedAsLists):
     length: float
     plausible: Array  # the shortest and the longest that the points could tell
     knots: Array
@@ -75,14 +75,6 @@ class Matern:
         X = _columns(points, self.knots, self.length, self.transform)
         return np.column_stack([X, np.sqrt(np.maximum(1 - np.vecdot(X, X) - self.lacking, 0))])
 
-    def saved(self) -> dict[str, Any]:
-        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
-
-    @classmethod
-    def restored(cls, saved: dict[str, Any]) -> "Matern":
-        fields: Any = {name: np.array(value) if isinstance(value, list) else value for name, value in saved.items()}
-        return cls(**fields)
-
 
 def _leading(covariance: Array, most: int, least: float) -> tuple[Array, Array]:
     """The greatest eigenvalues, down to the `least`, and their vectors."""
@@ -98,4 +90,4 @@ def _columns(points: Array, knots: Array, length: float, transform: Array) -> Ar
 
 
 def _distances(points: Array, knots: Array) -> Array:
-    return np.sqrt(sum(np.subtract.outer(own, knot) ** 2 for own, knot in zip(points.T, knots.T, strict=True)))
+    return np.sqrt(squared_distances(points, knots))

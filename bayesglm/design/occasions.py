@@ -12,8 +12,8 @@ from ..errors import InputError, listing, rows_named
 from ..families import General
 from .evaluation import Evaluator
 from .formula import Formula, variables_of
-from .labels import as_categorical, as_known, plain
-from .series import UNSEEN, labels_of, numbered
+from .labels import as_known, plain
+from .series import UNSEEN, as_labels, labels_of, owners_in
 from .series_call import SeriesCall
 from .spacing import Spacing, repeats, times_in
 from .weighting import Weighting
@@ -51,12 +51,9 @@ class Schedule:
         call, alone = self.call, 2 * UNSEEN + np.arange(len(frame))
         has_times = set(call.time.variables) <= set(frame)
         times = self._times(frame) if has_times or self.visits else np.zeros(len(frame))
-        if not set(variables_of(call.factors)) <= set(frame) or not len(frame):
+        if not set(variables_of(call.factors)) <= set(frame):
             return Occasions(alone, times)
-        if call.by is None:
-            return Occasions(np.zeros(len(frame), np.int64), times)
-        values = as_categorical(self.evaluator.value(call.by, frame)).remove_unused_categories()
-        return Occasions(numbered(call, values.categories.tolist(), self.labels)[values.codes], times)
+        return Occasions(owners_in(call, self.evaluator, self.labels, frame), times)
 
     def _times(self, frame: pd.DataFrame) -> Array:
         if not self.visits:
@@ -64,7 +61,7 @@ class Schedule:
         visit = self.call.time
         if not set(visit.variables) <= set(frame):
             raise InputError(f"Each visit has its own sigma, so the rows need the column {visit.variables[0]!r}.")
-        values = as_categorical(self.evaluator.value(visit, frame)).remove_unused_categories()
+        values = as_labels(visit, self.evaluator, frame)
         found = as_known(visit.label, values.categories.tolist(), self.visits)
         if unseen := [label for label in found if label not in self.visits]:
             raise InputError(
@@ -115,7 +112,7 @@ def learn_schedule(formula: Formula, evaluator: Evaluator, frames: Blocks[pd.Dat
 def _visits(call: SeriesCall, evaluator: Evaluator, frame: pd.DataFrame) -> tuple[Any, ...]:
     if call.kind != "unstructured":
         return ()
-    visits = as_categorical(evaluator.value(call.time, frame)).remove_unused_categories().categories.tolist()
+    visits = as_labels(call.time, evaluator, frame).categories.tolist()
     if len(visits) > MOST_VISITS:
         raise InputError(
             f"{call.time.label} has {len(visits):,} values, and {call.name} takes up to {MOST_VISITS} visits. Round "

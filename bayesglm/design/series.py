@@ -16,6 +16,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks, Membership
 from ..errors import InputError, listing, rows_named, warn
 from .evaluation import Evaluator
+from .expression import Expression
 from .formula import Formula, variables_of
 from .labels import as_categorical, as_known, plain
 from .series_call import SeriesCall
@@ -63,13 +64,8 @@ class Series:
                 f"In {rows_named(frame.index[too_far])}, {self.call.time.label} is too far from the times to which "
                 f"{self.name} was fitted. Check its units."
             )
-        return Membership((self._owners_in(frame) << TICK_BITS) + ticks.astype(np.int64), np.ones((len(frame), 1)))
-
-    def _owners_in(self, frame: pd.DataFrame) -> Array:
-        if self.call.by is None or not len(frame):
-            return np.zeros(len(frame), np.int64)
-        values = as_categorical(self.evaluator.value(self.call.by, frame)).remove_unused_categories()
-        return numbered(self.call, values.categories.tolist(), self.labels)[values.codes]
+        owners = owners_in(self.call, self.evaluator, self.labels, frame)
+        return Membership((owners << TICK_BITS) + ticks.astype(np.int64), np.ones((len(frame), 1)))
 
     def located(self, codes: Array) -> tuple[Array, Array]:
         """The state that stands for each row, or −1 if there is none, and the time since that state."""
@@ -87,10 +83,17 @@ class Series:
         return cls(call, evaluator, labels, saved["origin"], saved["tick"], codes, saved["reach"])
 
 
-def numbered(call: SeriesCall, found: list[Any], known: tuple[Any, ...]) -> Array:
-    """The position of each label among those that are known. Any other has a number that depends on it alone."""
-    assert call.by is not None
-    found, position = as_known(call.by.label, found, set(known)), {label: j for j, label in enumerate(known)}
+def as_labels(factor: Expression, evaluator: Evaluator, frame: pd.DataFrame) -> pd.Categorical:
+    """With just the labels that occur."""
+    return as_categorical(evaluator.value(factor, frame)).remove_unused_categories()
+
+
+def owners_in(call: SeriesCall, evaluator: Evaluator, known: tuple[Any, ...], frame: pd.DataFrame) -> Array:
+    """The position of each row's series among those that are known. Any other's number depends on its label alone."""
+    if call.by is None or not len(frame):
+        return np.zeros(len(frame), np.int64)
+    values, position = as_labels(call.by, evaluator, frame), {label: j for j, label in enumerate(known)}
+    found = as_known(call.by.label, values.categories.tolist(), set(known))
     if any(isinstance(label, str) != isinstance(known[0], str) for label in found):
         raise InputError(
             f"{call.by.label} has {listing(found)}, and the model's levels are {listing(known)}. Convert the column, "
@@ -100,14 +103,16 @@ def numbered(call: SeriesCall, found: list[Any], known: tuple[Any, ...]) -> Arra
     def unseen(label: Any) -> int:
         return UNSEEN + zlib.crc32(repr(label if isinstance(label, str) else float(label)).encode()) % UNSEEN
 
-    return np.array([position[label] if label in position else unseen(label) for label in found], np.int64)
+    return np.array([position[label] if label in position else unseen(label) for label in found], np.int64)[
+        values.codes
+    ]
 
 
 def labels_of(call: SeriesCall, evaluator: Evaluator, frame: pd.DataFrame) -> tuple[tuple[Any, ...], Array]:
     """Those of the series in the training rows, and each row's position among them."""
     if call.by is None:
         return (), np.zeros(len(frame), np.int64)
-    values = as_categorical(evaluator.value(call.by, frame)).remove_unused_categories()
+    values = as_labels(call.by, evaluator, frame)
     return tuple(map(plain, values.categories.tolist())), values.codes.astype(np.int64)
 
 

@@ -9,7 +9,7 @@ curve whose root mean square is 1. So the sd of the coefficients is the typical 
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,8 +20,19 @@ KNOTS_PER_COLUMN = 3  # at least, where k is large
 ROWS_AT_ONCE = 2048  # Their radial functions stay in a core's cache.
 
 
+class SavedAsLists:
+    """A basis whose fields are numbers and arrays of them."""
+
+    def saved(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> Self:
+        return cls(**{name: np.array(own, float) if isinstance(own, list) else own for name, own in saved.items()})
+
+
 @dataclass(frozen=True)
-class ThinPlate:
+class ThinPlate(SavedAsLists):
     origin: Array
     unit: float  # of all the variables, so that a surface is isotropic; for a cycle, the period
     knots: Array  # in those units; none for a cycle
@@ -53,14 +64,6 @@ class ThinPlate:
     def width(self) -> int:
         return self.transform.shape[1]
 
-    def saved(self) -> dict[str, Any]:
-        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
-
-    @classmethod
-    def restored(cls, saved: dict[str, Any]) -> "ThinPlate":
-        fields: Any = {name: np.array(own, float) if isinstance(own, list) else own for name, own in saved.items()}
-        return cls(**fields)
-
     def columns(self, points: Array) -> Array:
         scaled = (points - self.origin) / self.unit
         if not len(self.knots):
@@ -89,9 +92,13 @@ def _plane(points: Array) -> Array:
     return np.column_stack([np.ones(len(points)), points])
 
 
+def squared_distances(points: Array, knots: Array) -> Any:
+    return sum(np.subtract.outer(own, knot) ** 2 for own, knot in zip(points.T, knots.T, strict=True))
+
+
 def _radial(points: Array, knots: Array) -> Array:
     """r³ for a curve, and r² log r for a surface, up to constants."""
-    squares = sum(np.subtract.outer(own, knot) ** 2 for own, knot in zip(points.T, knots.T, strict=True))
+    squares = squared_distances(points, knots)
     return squares * (np.sqrt(squares) if points.shape[1] == 1 else np.log(np.maximum(squares, np.finfo(float).tiny)))
 
 

@@ -24,6 +24,23 @@ def copies(left: Array, right: Array) -> Array:
     return np.where(left == right, 1.0, 2.0)
 
 
+class Products:
+    """With many symmetric matrices, whose entries are all in the same places."""
+
+    def __init__(self, left: Array, right: Array, size: int) -> None:
+        """One matrix adds a value for each entry to its row, and the other to its mirror image's."""
+        from scipy import sparse
+
+        self._left, self._right, entries, shape = left, right, np.arange(len(left)), (size, len(left))
+        self._to_row = sparse.csr_array((np.ones(len(left)), (left, entries)), shape)
+        self._to_mirror = sparse.csr_array((1.0 * (left != right), (right, entries)), shape)
+
+    def times(self, entries: Array, vectors: Array) -> Array:
+        """Each row of `entries` is a matrix, which multiplies the same row of `vectors`."""
+        of_rows, of_mirrors = entries * vectors[:, self._right], entries * vectors[:, self._left]
+        return (self._to_row @ of_rows.T + self._to_mirror @ of_mirrors.T).T
+
+
 class Penalties(NamedTuple):
     """The fixed matrices Qₖ of a precision Σ cₖ Qₖ. The cₖ are its weights."""
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ..compute.arrays import Array
-from .entries import Penalties, Sparse, copies
+from .entries import Penalties, Products, Sparse, copies
 
 DENSE_SHARE = 0.1  # of a matrix's entries. With more in use, a dense product is quicker.
 
@@ -33,12 +33,8 @@ class Grams:
         return for_products(self.by_weight)
 
     @cached_property
-    def _summing(self) -> tuple[Sparse, Sparse]:
-        from scipy import sparse
-
-        entries, shape = np.arange(len(self.left)), (self.size, len(self.left))
-        to_row = sparse.csr_array((np.ones(len(entries)), (self.left, entries)), shape)
-        return to_row, sparse.csr_array((1.0 * (self.left != self.right), (self.right, entries)), shape)
+    def _products(self) -> Products:
+        return Products(self.left, self.right, self.size)
 
     def squares(self, vectors: Array) -> Array:
         """vᵀAᵀRₖAv, shaped (vectors, weights)."""
@@ -46,8 +42,7 @@ class Grams:
 
     def times(self, weights: Array, vectors: Array) -> Array:
         """AᵀRAv, for a batch of weights and of vectors."""
-        entries, (to_row, to_mirror) = weights @ self.matrix, self._summing
-        return (to_row @ (entries * vectors[:, self.right]).T + to_mirror @ (entries * vectors[:, self.left]).T).T
+        return self._products.times(weights @ self.matrix, vectors)
 
 
 def for_products(matrix: Sparse) -> Array | Sparse:

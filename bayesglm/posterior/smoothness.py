@@ -11,21 +11,18 @@ import numpy as np
 from ..classical.marginal import Mode
 from ..compute.arrays import Array
 from ..linalg.factor import Factor
-from ..terms.smooth import SmoothTerm
-from ..terms.surface import SurfaceTerm
+from ..terms.of_smooth import OfSmooth
 from .specification import Specification
 
 NEARLY_ALL = 0.9  # of its columns. A smooth that uses more is held back by its basis, and not by its penalty.
 MOST_OF_A_PROCESS = 0.6  # A Gaussian process is rougher, so it misses the columns that it lacks sooner.
 
 
-def degrees_of_freedom(
-    spec: Specification, theta: Array, factor: Factor
-) -> Iterator[tuple[SmoothTerm | SurfaceTerm, Array]]:
+def degrees_of_freedom(spec: Specification, theta: Array, factor: Factor) -> Iterator[tuple[OfSmooth, Array]]:
     """For each smooth, a number for each of its linear predictors. `factor` is that of b's precision at θ."""
     layout, size = spec.layout, spec.density.size
     for term in layout.penalised:
-        if isinstance(term, SmoothTerm | SurfaceTerm):
+        if isinstance(term, OfSmooth):
             own = layout.places(term)
             covariances = factor.inverse_times((np.arange(size) == own[:, None]).astype(float))
             relative = layout.penalty.times(layout.penalty.weights(theta[None]).values, covariances)

@@ -10,15 +10,14 @@ from ..errors import InputError, rows_named, warn
 from ..posterior.smoothness import degrees_of_freedom
 from ..posterior.specification import Specification
 from ..terms.description import Description
-from ..terms.smooth import SmoothTerm
-from ..terms.surface import SurfaceTerm
+from ..terms.of_smooth import OfSmooth
 from .summary import tails
 
 MODAL_SHARE = 0.2  # A mode is the middle of the shortest range that holds this share of the draws.
 
 
-def smooth_terms(description: Description) -> list[SmoothTerm | SurfaceTerm]:
-    if not (terms := [term for term in description.layout.penalised if isinstance(term, SmoothTerm | SurfaceTerm)]):
+def smooth_terms(description: Description) -> list[OfSmooth]:
+    if not (terms := [term for term in description.layout.penalised if isinstance(term, OfSmooth)]):
         raise InputError("The model has no smooth such as s(x).")
     return terms
 

@@ -208,3 +208,9 @@ class Penalised(Learnt):
 def no_values(like: Array) -> Array:
     """An empty last axis, for a term that has no coefficients or no θ."""
     return like[..., :0]
+
+
+def variable_name(prefix: str, name: str, position: int) -> str:
+    """For a smooth or a series. A DataTree cannot hold a slash in a name, nor PyMC a double colon."""
+    tidied = name.replace("/", "_").replace("::", "_")
+    return f"{prefix}_{tidied}" if tidied == name else f"{prefix}_{tidied}_{position}"

@@ -54,7 +54,7 @@ class GroupTerm(Penalised):
 
     @classmethod
     def in_force(cls, regression: Regression, request: Request, scales: Scales) -> list[Self]:
-        return [term for term in group_terms(cls, regression, request, scales) if not term.group.structure]
+        return group_terms(cls, regression, request, scales, related=False)
 
     def saved(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in SAVED} | vars(self.basis)
@@ -440,15 +440,20 @@ class GroupTerm(Penalised):
         return np.concatenate([self.summarised(coefficients, theta), effects.reshape(*theta.shape[:-1], -1)], axis=-1)
 
 
-def group_terms[T: GroupTerm](kind: type[T], regression: Regression, request: Request, scales: Scales) -> list[T]:
-    """By default, one sd of a column moves the linear predictor by about the link's scale.
+def group_terms[T: GroupTerm](
+    kind: type[T], regression: Regression, request: Request, scales: Scales, related: bool
+) -> list[T]:
+    """Those of the groups whose levels are `related`, or of the others.
 
-    A prior of the user's is for the sds or correlations as they are reported.
+    By default, one sd of a column moves the linear predictor by about the link's scale. A prior of the user's is for
+    the sds or correlations as they are reported.
     """
     terms = []
     given = zip(group_sd_priors(request, regression), correlation_priors(request, regression), strict=True)
     for position, (sd_priors, cor_prior) in enumerate(given):
         group = regression.groups[position]
+        if related != (group.structure is not None):
+            continue
         default = not any(sd_priors) and not (cor_prior and group.pairs)
         as_written = GroupBasis(np.eye(len(group.terms)), ())
         basis = GroupBasis.of(group, position, scales.basis.rows) if default else as_written

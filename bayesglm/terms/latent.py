@@ -18,7 +18,7 @@ from ..compute.blocks import Block
 from ..design.axis import Axis
 from ..design.regression import Regression
 from ..priors import LKJ, Fixed
-from .base import Penalised, Variables
+from .base import Penalised, Variables, variable_name
 from .classes import Sources, difference_root
 from .covariance import Covariance
 from .exchangeable import Exchangeable
@@ -79,9 +79,7 @@ class Latent(WithHyperparameters, Penalised):
     # Names.
 
     def named(self, prefix: str) -> str:
-        """A DataTree cannot hold a slash in a name, nor PyMC a double colon."""
-        tidied = self.name.replace("/", "_").replace("::", "_")
-        return f"{prefix}_{tidied}" if tidied == self.name else f"{prefix}_{tidied}_{self.position}"
+        return variable_name(prefix, self.name, self.position)
 
     def sd(self, prior: Any, role: str = "sd") -> Hyperparameter:
         return Hyperparameter(f"{role}[{self.name}]", self.named(role), prior, np.log(self.unit) - 1, is_sd=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute.arrays import Array
-from ..linalg.entries import Penalties, Sparse
+from ..linalg.entries import Penalties, Products
 from .normal import Independent, NormalPrior, Weights
 
 
@@ -105,19 +105,11 @@ class Penalty(NormalPrior):
         return np.isin(np.arange(self.size), np.concatenate([[], *(part.places for part in self.parts)]))
 
     @cached_property
-    def _summing(self) -> tuple[Sparse, Sparse]:
-        """The matrices that add a value for each entry to its row, and to its mirror image's."""
-        from scipy import sparse
-
-        left, right = self.penalties.left, self.penalties.right
-        entries, shape = np.arange(len(left)), (self.size, len(left))
-        to_row = sparse.csr_array((np.ones(len(left)), (left, entries)), shape)
-        return to_row, sparse.csr_array((1.0 * (left != right), (right, entries)), shape)
+    def _products(self) -> Products:
+        return Products(self.penalties.left, self.penalties.right, self.size)
 
     def times(self, weights: Array, b: Array) -> Array:
         """Q b, for a batch of weights and of coefficients."""
         if not self.parts:
             return np.zeros(b.shape)
-        penalties, (to_row, to_mirror) = self.penalties, self._summing
-        entries = penalties.weighted(weights)
-        return (to_row @ (entries * b[:, penalties.right]).T + to_mirror @ (entries * b[:, penalties.left]).T).T
+        return self._products.times(self.penalties.weighted(weights), b)

@@ -62,17 +62,14 @@ class RelatedGroup(GroupTerm):
     @classmethod
     def in_force(cls, regression: Regression, request: Request, scales: Scales) -> list[Self]:
         terms = []
-        for term in group_terms(cls, regression, request, scales):
-            if isinstance(term.group.structure, Neighbours):
+        for term in group_terms(cls, regression, request, scales, related=True):
+            prior: Any = ALL_RELATED
+            if term._is_a_map:
                 given = share_prior(request, term.name)
-                terms.append(
-                    replace(term, share_prior=Beta(1, 1) if given is None else bounded_prior(given, "share", 0))
-                )
-            elif term.group.structure:
-                terms.append(term)
-        return [
-            term for term in terms if term.relation.size
-        ]  # Factoring each now refuses at once any that is too large.
+                prior = Beta(1, 1) if given is None else bounded_prior(given, "share", 0)
+            terms.append(replace(term, share_prior=prior))
+            _ = terms[-1].relation  # It is factored now, so that one that is too large is refused at once.
+        return terms
 
     def saved(self) -> dict[str, Any]:
         return super().saved() | self.share.saved()

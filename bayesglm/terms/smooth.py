@@ -16,17 +16,16 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..design.regression import Regression
-from ..design.smooths import Smooth
 from ..linalg.sparse_columns import LevelColumns
 from ..priors import LKJ, Exponential, Fixed, Prior
 from ..priors.distributions import Positive
-from .base import Penalised, Scales, Variables
+from .base import Scales, Variables, variable_name
 from .classes import Sources
 from .covariance import Covariance
 from .default_priors import WIDTH
-from .effects import SmoothEffects
 from .exchangeable import Exchangeable
 from .normal import NormalPrior
+from .of_smooth import OfSmooth
 from .penalty import Part, Penalty
 from .requested import Request, hyperpriors, sd_prior
 
@@ -34,7 +33,7 @@ WATCHED_COLUMNS = 4  # the smoothest of each curve, which hold most of its shape
 
 
 @dataclass(frozen=True)
-class SmoothTerm(Penalised):
+class SmoothTerm(OfSmooth):
     kind = "smooth"
 
     regression: Regression
@@ -60,18 +59,6 @@ class SmoothTerm(Penalised):
     def restored(cls, regression: Regression, saved: Mapping[str, Any]) -> Self:
         return cls(regression, **saved)
 
-    @property
-    def smooth(self) -> Smooth:
-        return self.regression.smooths[self.position]
-
-    @property
-    def name(self) -> str:
-        return self.smooth.name
-
-    @property
-    def formula(self) -> int:
-        return self.regression.predictor_of(self.smooth.call.parameter)
-
     @cached_property
     def _predictors(self) -> int:
         return self.regression.axis.size
@@ -91,11 +78,6 @@ class SmoothTerm(Penalised):
     @cached_property
     def n_theta(self) -> int:
         return 0 if isinstance(self.prior, Fixed) else self._sources.axis.size
-
-    @property
-    def _place(self) -> int:
-        """Of its rows in a block, counted from the end, since some results leave out the groups that come first."""
-        return self.position - len(self.regression.smooths)
 
     def columns(self, block: Block) -> LevelColumns:
         rows, predictors = (
@@ -176,9 +158,7 @@ class SmoothTerm(Penalised):
     # Names.
 
     def _named(self, prefix: str) -> str:
-        """A DataTree cannot hold a slash in a name, nor PyMC a double colon."""
-        tidied = self.name.replace("/", "_").replace("::", "_")
-        return f"{prefix}_{tidied}" if tidied == self.name else f"{prefix}_{tidied}_{self.position}"
+        return variable_name(prefix, self.name, self.position)
 
     @property
     def standard_normal(self) -> str:
@@ -241,10 +221,6 @@ class SmoothTerm(Penalised):
         effects = self.read_effects(posterior)
         theta = np.log(self._sources.axis.read(posterior[self._free_sd])) if self.n_theta else effects[:, :, 0, :0]
         return self.normal.standardised(theta, effects.reshape(*theta.shape[:2], -1)), theta
-
-    def effects(self, posterior: xr.Dataset) -> SmoothEffects:
-        known = np.moveaxis(np.concatenate(self.read_effects(posterior)), 1, 0)
-        return SmoothEffects(self._place, known, self.formula, len(self.regression.linear_predictors))
 
     # The rows of a summary.
 

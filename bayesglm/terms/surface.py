@@ -5,20 +5,18 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import xarray as xr
 
 from ..compute.blocks import Block
 from ..design.matern import Matern
 from ..design.regression import Regression
-from ..design.smooths import Smooth
 from ..design.tensor import Tensor
 from ..linalg.sparse_columns import LevelColumns
 from ..priors import Exponential, LogNormal
 from .base import Scales
 from .default_priors import WIDTH
-from .effects import SmoothEffects
 from .hyperparameters import Hyperparameter
 from .latent import Latent
+from .of_smooth import OfSmooth
 from .process import Diagonal
 from .requested import Request, hyperpriors, sd_prior
 
@@ -61,7 +59,7 @@ class Components(Diagonal):
 
 
 @dataclass(frozen=True)
-class SurfaceTerm(Latent):
+class SurfaceTerm(Latent, OfSmooth):
     kind = "surface"
 
     @classmethod
@@ -77,18 +75,6 @@ class SurfaceTerm(Latent):
             second = (length[0] or _length_prior(basis)) if isinstance(basis, Matern) else first
             terms.append(cls(regression, position, (first, second), unit))
         return terms
-
-    @property
-    def smooth(self) -> Smooth:
-        return self.regression.smooths[self.position]
-
-    @property
-    def name(self) -> str:
-        return self.smooth.name
-
-    @property
-    def formula(self) -> int:
-        return self.regression.predictor_of(self.smooth.call.parameter)
 
     @cached_property
     def hyperparameters(self) -> tuple[Hyperparameter, ...]:
@@ -108,10 +94,6 @@ class SurfaceTerm(Latent):
         return Products(basis, WIDTH * self.unit)
 
     @property
-    def _place(self) -> int:
-        return self.position - len(self.regression.smooths)
-
-    @property
     def has_orthogonal_columns(self) -> bool:
         return isinstance(self.smooth.basis, Matern)
 
@@ -125,10 +107,6 @@ class SurfaceTerm(Latent):
 
         X = pm.Data(self.named("X"), block.groups[self._place].values, dims=("row", self.named("basis")))
         return pm.math.dot(X, effects)
-
-    def effects(self, posterior: xr.Dataset) -> SmoothEffects:
-        known = np.moveaxis(np.concatenate(self.read_effects(posterior)), 1, 0)
-        return SmoothEffects(self._place, known, self.formula, len(self.regression.linear_predictors))
 
 
 def _length_prior(basis: Matern) -> LogNormal:
