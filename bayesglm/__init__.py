@@ -6,6 +6,7 @@ from .errors import DataWarning, InputError, SamplingWarning
 from .fit import Fit
 from .generative.models import LDA, QDA, NaiveBayes
 from .loading import load
+from .many_fits import Fits, fit_each
 from .model import Model
 from .model_table import table
 from .priors import (
@@ -44,6 +45,7 @@ __all__ = [
     "Exponential",
     "ExponentialCV",
     "Fit",
+    "Fits",
     "Fixed",
     "Flat",
     "Gamma",
@@ -65,6 +67,7 @@ __all__ = [
     "Uniform",
     "compare",
     "families",
+    "fit_each",
     "least_squares",
     "load",
     "summarize",

@@ -4,8 +4,9 @@ import contextlib
 import difflib
 import os
 import warnings
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,32 @@ class SamplingWarning(UserWarning):
     """The draws may not represent the posterior."""
 
 
+class Note(NamedTuple):
+    """A warning that has not been given yet."""
+
+    message: str
+    category: type[Warning]
+
+
+_notes: ContextVar[list[Note] | None] = ContextVar("notes", default=None)
+
+
+@contextlib.contextmanager
+def collected() -> Iterator[list[Note]]:
+    """Keep our warnings in a list, for work that fits many models. Unlike Python's filters, it is safe in threads."""
+    notes: list[Note] = []
+    token = _notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)
+
+
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warn, pointing at the user's own line."""
+    if (notes := _notes.get()) is not None:
+        notes.append(Note(message, category))
+        return
     inside = (os.path.dirname(__file__) + os.sep, os.path.splitext(contextlib.__file__)[0])
     warnings.warn(message, category, skip_file_prefixes=inside)
 

@@ -17,6 +17,7 @@ from .generative.fit import fit_of
 from .posterior.specification import specify
 from .results.labels import column_beside
 from .storage import file
+from .storage.completions import read_completions
 from .storage.model import read_model
 
 
@@ -44,6 +45,9 @@ def load(
     spec = None
     if saved.frame is not None:
         design = Design(description.regression, Blocks([saved.frame]), description.n_rows, description.n_dropped)
+        if description.imputation:
+            completions = read_completions(saved.model["completions"], saved.arrays, saved.frame)
+            design = replace(design, imputation=description.imputation, completions=completions)
         spec = specify(design, description.layout)
         description = replace(description, prior_only=spec.description.prior_only)  # which an older file lacks
     return Fit(description, spec, saved.idata)

@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Literal
 
+import pandas as pd
 import xarray as xr
 
 from .classical.general_mle import GeneralMLE
@@ -14,13 +15,17 @@ from .classical.mle import MLE
 from .classical.survey_mle import SurveyMLE
 from .compute.progress import showing
 from .compute.threads import numerics
-from .design.build import build_design
 from .design.from_arrays import as_table
+from .design.recipe import Recipe
 from .design.structures import Structure
 from .design.weighting import Weighting
-from .errors import warn
+from .errors import InputError, warn
 from .families import FamilyLike, General, LinkLike, resolve_family
 from .fit import Fit
+from .imputation.chain import posterior_of
+from .planning.power import Power, power_table
+from .planning.simulator import Simulator
+from .planning.study import Study
 from .posterior import pymc_model
 from .posterior.cautions import design_cautions
 from .posterior.sizing import with_sized_bases
@@ -28,7 +33,7 @@ from .posterior.specification import Specification, specify
 from .priors import Prior
 from .results import printing
 from .results.prior import prior_draws
-from .samplers.sample import generator, sample
+from .samplers.sample import as_tree, generator
 from .samplers.size import check_draws
 from .terms.requested import Request
 
@@ -40,7 +45,7 @@ class Model:
         formula: Such as `"y ~ x*g + log(z) + offset(log(t)) + (1 + x | school)"`. In a list, each further one
             is for a parameter: `["y ~ x", "sigma ~ x"]`. The response may be `Surv(time, event)`,
             `censored(y, lower=0)`, `interval(lower, upper)`, `truncated(y, lower=1)` or `cbind(successes, failures)`.
-        data: A pandas, polars or Dask frame, or a dict of columns.
+        data: A pandas, polars or Dask frame, or a dict of columns; or a list of data sets that were imputed elsewhere.
         family: "gaussian", "bernoulli", "binomial", "poisson", "categorical", "gamma", "inverse_gaussian",
             "negative_binomial", "lognormal", "ordinal", "beta", "beta_binomial", "student_t", "tweedie",
             "weibull", "proportional_hazards",
@@ -66,9 +71,12 @@ class Model:
         functions: Your own functions for the formula, by name.
         errors: "ar1(time, by=id)" or "unstructured(visit, by=id)", for Gaussian errors that are correlated.
         structure: A dict from a group's name to the `Neighbours`, `Pedigree` or `Covariance` that relates its levels.
+        missing: "drop" leaves out incomplete rows. "impute" keeps those that have a response, and assumes that their
+            predictors are missing at random.
+        auxiliary: Columns that inform the imputations, and are not in the model.
     """
 
-    __slots__ = ("_request", "_stated")
+    __slots__ = ("_recipe", "_request", "_stated")
 
     @numerics()
     def __init__(
@@ -95,13 +103,28 @@ class Model:
         subject: str | Literal[False] | None = None,
         errors: str | None = None,
         structure: Mapping[str, Structure] | None = None,
+        missing: Literal["drop", "impute"] = "drop",
+        auxiliary: str | Sequence[str] | None = None,
     ) -> None:
-        weighting = Weighting.asked(weights, weight_kind, se, cluster, strata)
-        roles = {"subject": subject, "errors": errors, "structure": structure}
-        family = resolve_family(family, link)
-        design = build_design(formula, data, family, trials, weighting, reference, functions, None, **roles)
+        self._recipe = Recipe.read(
+            formula,
+            data,
+            weighting=Weighting.asked(weights, weight_kind, se, cluster, strata),
+            family=resolve_family(family, link),
+            trials=trials,
+            reference=reference,
+            functions=functions,
+            subject=subject,
+            errors=errors,
+            structure=structure,
+            missing=missing,
+            auxiliary=auxiliary,
+        )
         self._request = deepcopy(Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
-        self._stated = with_sized_bases(design, self._request)
+        self._learn(data)
+
+    def _learn(self, data: Any) -> None:
+        self._stated = with_sized_bases(self._recipe.design(data), self._request)
         for caution in design_cautions(self._stated):
             warn(caution)
 
@@ -150,13 +173,22 @@ class Model:
         """The priors in force by term, with the defaults filled in."""
         return self._spec.layout.priors
 
+    def _refuse_if_imputed(self, what: str) -> None:
+        if self._stated.design.imputation:
+            raise InputError(
+                f"{what} is of one data set, and an imputed model has several. Make a model of one of fit.imputed(), "
+                "or of the complete rows with missing='drop'."
+            )
+
     def to_pymc(self) -> Any:
         """A fresh `pm.Model` of this posterior, to extend or to pass to `pm.sample`."""
+        self._refuse_if_imputed("to_pymc()")
         return pymc_model.build(self._spec)
 
     @numerics()
     def mle(self) -> Any:
         """The classical fit: by QR, IRLS or Newton's method; with groups, by REML or Laplace's approximation."""
+        self._refuse_if_imputed("mle()")
         spec = self._stated
         if spec.layout.shrinkage and spec.layout.shrinkage.by_default:
             spec = specify(spec.design, replace(self._request, shrinks_wide_data=False))
@@ -186,7 +218,7 @@ class Model:
 
         Args:
             draws: For each chain. By default 4,000 in all, doubled up to 32,000 until every effective
-                sample size is 400 and every R-hat under 1.01.
+                sample size is 400 and every R-hat under 1.01. Each completed data set gets such a run.
             chains: By default 4, or 8 for Hamiltonian Monte Carlo.
             seed: Fixes the draws.
             sampler: "auto" picks the fastest that suits; or "direct", "subsampled", "independence", "gibbs", "hmc"
@@ -194,7 +226,41 @@ class Model:
             progress: Whether to show a bar; by default only after two seconds, in a terminal or notebook.
         """
         with showing(progress):
-            return Fit(self._spec.description, self._spec, sample(self._spec, draws, chains, seed, sampler))
+            spec, result = posterior_of(self._spec, draws, chains, seed, sampler)
+        return Fit(spec.description, spec, as_tree(spec.layout, spec.design, result))
+
+    @numerics()
+    def simulate(self, truth: Any, *, data: Any = None, seed: Any = None) -> pd.DataFrame:
+        """The model's rows, or those of `data`, with a new response.
+
+        `truth` is a dict or a Series with a value for each row of `summary()`. The effects of groups, smooths and
+        series are drawn afresh from their distributions.
+        """
+        return Simulator.of(self._stated, truth).frame(data, generator(seed))
+
+    @numerics()
+    def power(
+        self,
+        truth: Any,
+        term: Any,
+        *,
+        sizes: int | Sequence[int],
+        by: str | None = None,
+        runs: int = 200,
+        prob: float = 0.95,
+        seed: Any = None,
+        processes: int | None = None,
+        progress: bool | None = None,
+    ) -> Power:
+        """Simulate and fit `runs` studies of each size, and tell how well they estimate one parameter, the `term`.
+
+        A size is a number of rows, or of levels of the column `by`. The model's own rows are the pattern for them.
+        `power` is the share of intervals that exclude zero, `coverage` the share that hold the truth, and `width`
+        their mean width. The table's `plot()` draws them. `processes` is as in `fit_each`.
+        """
+        study = Study.of(self._recipe, self._request, self._stated, truth, term, by, prob)
+        with showing(progress):
+            return power_table(study, sizes, runs, generator(seed), processes)
 
     @numerics()
     def prior_predictive(

@@ -35,6 +35,7 @@ from .sample_design import learn_design
 from .series import learn_series
 from .sizes import checked_encoder
 from .smooths import learn_smooths
+from .transforms import State
 from .unstated_weights import refuse_unless_counts
 from .weighting import Weighting
 
@@ -72,16 +73,22 @@ def build_design(
     subject: Any = None,
     errors: Any = None,
     structure: Any = None,
+    completed: Sequence[pd.DataFrame] = (),
+    states: Mapping[str, State] | None = None,
 ) -> Design:
-    """`copies` is how many coefficients each column will have; by default, one for each linear predictor."""
+    """`copies` is how many coefficients each column will have; by default, one for each linear predictor.
+
+    If the data has been `completed`, the first of those frames stands for it, and the coding is learnt from them all.
+    `states` are those of any transforms that are not to be learnt again.
+    """
     functions = checked_functions(functions)
     weighting = weights if isinstance(weights, Weighting) else Weighting.asked(weights)
-    if not isinstance(trials, str | None):
-        raise InputError("trials= names a column, as in trials='n'. Add the values to the data first.")
     cohort = Cohort(subject)
     roles = [trials, *weighting.columns, *cohort.columns]
     formula = text if isinstance(text, Formula) else read_formula(text, data, functions, roles, family, errors)
-    formula = formula.apart_from([parameter.name for parameter in family.extra_parameters] + ["rho"] * bool(errors))
+    formula = formula.apart_from(
+        [parameter.name for parameter in family.extra_parameters] + ["rho"] * bool(formula.errors)
+    )
     _check_roles(formula, family, trials, weighting)
     trials, weights = trials or formula.trials, None if weighting.sets_precision else weighting.column
     if family.ordered:
@@ -91,11 +98,13 @@ def build_design(
         warn_of_ignored_order(formula.response, schema(data))
     if formula.offsets and isinstance(family, Categorical):
         raise InputError("An offset has no single meaning under family='categorical'. Remove it.")
-    names, evaluator = used_columns(formula, *roles), Evaluator(functions)
+    names, evaluator = used_columns(formula, *roles), Evaluator(functions, dict(states or {}))
     unreported = [*weighting.columns, *cohort.columns]
-    selected = checked_blocks(data, names).derive(
-        lambda part: [opened(formula, with_one_spelling(select(part, names), unreported))]
-    )
+
+    def cleaned(part: Any) -> pd.DataFrame:
+        return opened(formula, with_one_spelling(select(part, names), unreported))
+
+    selected = checked_blocks(completed[0] if completed else data, names).derive(lambda part: [cleaned(part)])
     if selected.in_memory:
         selected = selected.derive(lambda frame: [detached(frame)])
     in_memory = {"A group term": formula.bars, "A smooth": formula.smooths, "A series": formula.series}
@@ -103,24 +112,27 @@ def build_design(
         selected.gather(needs[0])  # A Dask frame is refused before any pass.
     filtered = selected.derive(lambda frame: [_Filtered(frame, _usable(frame, formula, evaluator, trials, weighting))])
     frames = filtered.derive(lambda rows: [rows.used] if len(rows.used) else [])
-    sizes, given = _count_rows(filtered)
+    sizes, given = _count_rows(filtered, [] if completed else formula.predictors)
+    every_set = frames
+    if len(completed) > 1:
+        every_set = Blocks([_usable(cleaned(pd.concat(completed)), formula, evaluator, trials, weighting)])
 
     if weighting.sampling:
         weighting = learn_design(weighting, selected, frames, sum(sizes))
     elif weights is not None and weighting.kind is None:
         refuse_unless_counts(weights, formula, selected, frames, len(column_names(schema(data))))
 
-    evaluator.learn(formula.expressions, frames, None if weighting.sampling else weights)
-    response = learn_response(formula.response, evaluator, frames, family, reference)
+    evaluator.learn(formula.expressions, every_set, None if weighting.sampling else weights)
+    response = learn_response(formula.response, evaluator, every_set, family, reference)
     if isinstance(family, HasClasses):
         family = family.with_classes(len(response.classes))
-    codings = learn_codings(formula, evaluator, frames, schema(data))
+    codings = learn_codings(formula, evaluator, every_set, schema(data))
     encoder = checked_encoder(formula.terms, codings, evaluator, max(sizes), copies or family.predictors)
     for _, terms in formula.others:
         checked_encoder(terms, codings, evaluator, max(sizes))
-    groups = learn_groups(formula, codings, evaluator, frames, structure)
+    groups = learn_groups(formula, codings, evaluator, every_set, structure)
     regression = Regression(formula, family, encoder, response, trials, weights, groups, weighting=weighting)
-    regression = replace(regression, smooths=learn_smooths(formula, encoder, frames, weights))
+    regression = replace(regression, smooths=learn_smooths(formula, encoder, every_set, weights))
     regression = replace(regression, series=learn_series(formula, evaluator, frames))
     regression = replace(regression, schedule=learn_schedule(formula, evaluator, frames))
     regression = for_these_times(replace(regression, cohort=cohort), frames)
@@ -257,7 +269,7 @@ def _tally(rows: _Filtered) -> _Tally:
     return _Tally(len(given), len(used), int(np.sum(~complete_rows(given))), given.isna().sum())
 
 
-def _count_rows(blocks: Blocks[_Filtered]) -> tuple[list[int], int]:
+def _count_rows(blocks: Blocks[_Filtered], imputable: Sequence[str]) -> tuple[list[int], int]:
     """Return the number of rows used in each block, and of those given in all. Warn of any missing values."""
     tallies = list(blocks.map(_tally))
     sizes = [tally.used for tally in tallies]
@@ -269,5 +281,7 @@ def _count_rows(blocks: Blocks[_Filtered]) -> tuple[list[int], int]:
         cause = f"values are missing ({by_column})" if incomplete else "every weight or trial count is zero"
         raise InputError(f"There are no usable rows: {cause if given else 'the data is empty'}.")
     if incomplete:
-        warn(f"Dropped {incomplete:,} of {given:,} rows with missing values ({by_column}).")
+        could_impute = blocks.in_memory and any(missing[name] for name in imputable)
+        remedy = " missing='impute' would keep those that have a response." if could_impute else ""
+        warn(f"Dropped {incomplete:,} of {given:,} rows with missing values ({by_column}).{remedy}")
     return sizes, given

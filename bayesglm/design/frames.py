@@ -38,8 +38,8 @@ def column_names(data: Any) -> list[str]:
     return [str(name) for name in (data if isinstance(data, Mapping) else data.columns)]
 
 
-def select(data: Any, names: Sequence[str]) -> pd.DataFrame:
-    """The named columns, typed. They may share memory with the data: see `detached`."""
+def as_pandas(data: Any, names: Sequence[str]) -> pd.DataFrame:
+    """A frame that has each of the named columns once, as the user typed it. It may have others."""
     present = column_names(data)
     counts = Counter(present)
     for name in names:
@@ -47,8 +47,14 @@ def select(data: Any, names: Sequence[str]) -> pd.DataFrame:
             raise missing_column(name, data)
         if counts[name] > 1:
             raise InputError(f"The data has {counts[name]} columns named {name!r}. Rename or drop the others.")
-    if not isinstance(data, pd.DataFrame):
-        data = _from_polars(data, names) if _is_polars(data) else _from_mapping(data, names)
+    if isinstance(data, pd.DataFrame):
+        return data
+    return _from_polars(data, names) if _is_polars(data) else _from_mapping(data, names)
+
+
+def select(data: Any, names: Sequence[str]) -> pd.DataFrame:
+    """The named columns, typed. They may share memory with the data: see `detached`."""
+    data = as_pandas(data, names)
     position = {str(name): j for j, name in enumerate(data.columns)}
     plain = data.reset_index(drop=True)
     columns = {name: typed(plain.iloc[:, position[name]], name) for name in names}

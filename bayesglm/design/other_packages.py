@@ -8,7 +8,7 @@ _SERIAL = "Give errors='ar1(time, by=id)', or in any family write ar1(time, by=i
 
 # By the name of a function in a formula.
 TERMS = {
-    "mi": "It imputes missing values, and bayesglm does not. Rows with a missing value are dropped.",
+    "mi": "Write the column alone, and give missing='impute'.",
     "me": f"It is a predictor with measurement error, and {LACKING}",
     "mo": f"It is a monotonic effect, and {LACKING} C(x) gives each level an effect, in no particular order.",
     "cs": (

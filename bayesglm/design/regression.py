@@ -20,6 +20,7 @@ from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
 from .axis import Axis, CategoryAxis
 from .cohort import Cohort
+from .completions import Completions, Imputation
 from .encoder import Encoder
 from .evaluation import Evaluator
 from .formula import Formula, variables_of
@@ -183,6 +184,12 @@ class Design(PickledWithoutCaches):
     frames: Blocks[pd.DataFrame]
     n_rows: int
     n_dropped: int
+    imputation: Imputation | None = None
+    completions: Completions | None = None  # If there are any, the frames hold one of them.
+
+    def of_frame(self, frame: pd.DataFrame) -> "Design":
+        """The design with another completion of the same rows."""
+        return replace(self, frames=Blocks([frame]))
 
     @cached_property
     def rows(self) -> Rows:

@@ -60,7 +60,7 @@ REPLACEMENTS = {
     **dict.fromkeys(["factor", "as_factor", "character", "Categorical", "astype"], "C(x)"),
     "ordered": "C(x, contr.poly)",
     **dict.fromkeys(["numeric", "double", "integer", "logical"], "the column alone, converted in the data if need be"),
-    "na": "nothing: rows with a missing value are dropped. For an indicator, add data['x'].isna() as a column",
+    "na": "missing='impute' among the options. For an indicator, add data['x'].isna() as a column",
     "interaction": "a:b",
     "cut": "the bands into the data first, with pd.cut",
     "pmin": "minimum(a, b)",

@@ -16,6 +16,7 @@ from ..results.changes import Question
 from ..results.event_study import event_study
 from ..results.fitted import Fitted
 from ..results.people import population_of
+from ..results.pooling import paired, with_positions
 from ..results.population import Population, names_in
 from ..results.r_squared import r_squared
 from ..results.sampled_rows import Source
@@ -161,4 +162,7 @@ class Averages(State):
         """Bayesian R²: the share of the outcome's variance that the model's means explain."""
         require_subjects(self._regression, "r2()")
         refuse_changing_predictors(self._regression, "r2()")
-        return r_squared(self._fitted, once_each(self._regression, self._frame), prob)
+        fitted, frame = self._fitted, self._frame
+        if completions := self._completions:
+            fitted, frame = paired(fitted, completions), with_positions(frame)
+        return r_squared(fitted, once_each(self._regression, frame), prob)

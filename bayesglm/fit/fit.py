@@ -8,16 +8,16 @@ import pandas as pd
 from ..checks.result import Check
 from ..compute.threads import numerics
 from ..results import printing
-from ..results.choosing import chosen_rows, levels_as_coefficients
+from ..results.choosing import levels_as_coefficients
 from ..results.fitted import parameters
 from ..results.groups import group_effects
-from ..results.moments import with_existing_moments
-from ..results.ratios import ratios
+from ..results.parameter_table import parameter_table
 from ..results.smooths import smooths
-from ..results.summary import contrasts, summarise
+from ..results.summary import contrasts
 from ..results.variances import variances
 from ..samplers.sample import generator
 from ..storage import file
+from ..storage.completions import describe_completions
 from ..storage.model import describe_model
 from .criticism import Criticism
 from .plots import Plots
@@ -41,14 +41,9 @@ class Fit(Predictions, Criticism, Plots):
 
         `exponentiate` turns coefficients into odds or rate ratios, and `standardize` puts slopes per standard
         deviation of their columns. `terms` chooses and orders the rows, by their labels or those of their terms. A
-        dict also renames them.
+        dict also renames them. After imputation, `missing_share` is the part of each variance that the gaps cause.
         """
-        if exponentiate:
-            ratios(self._regression)  # which refuses where there are none
-        draws, index = parameters(self._description, self._posterior, exponentiate, standardize)
-        rows, index = chosen_rows(self._regression, index, terms)
-        are_ratios = exponentiate & (rows < self._description.layout.n_common)
-        return with_existing_moments(summarise(draws[..., rows], index, prob), draws[..., rows], are_ratios)
+        return parameter_table(self._description, self.idata, prob, exponentiate, standardize, terms)
 
     @numerics()
     def contrast(self, weights: Mapping[Any, Any], *, prob: float = 0.95) -> pd.DataFrame:
@@ -81,9 +76,15 @@ class Fit(Predictions, Criticism, Plots):
     @numerics()
     def check(self) -> Check:
         """Prove the computation against PyMC's density, OLS or IRLS, and the draws' own identities."""
+        from ..checks.pooled import check_pooled
         from ..checks.run import check
 
-        return check(self._spec, self.idata)
+        return (check_pooled if self._description.imputation else check)(self._spec, self.idata)
+
+    def imputed(self) -> list[pd.DataFrame]:
+        """The completed data sets, with the rows and columns that the model used. Each has one chain of the draws."""
+        completions = self._imputed("imputed()")
+        return [completions.frame(number).copy() for number in range(completions.count)]
 
     # Handing it on.
 
@@ -97,7 +98,10 @@ class Fit(Predictions, Criticism, Plots):
     def save(self, path: file.PathLike, *, data: bool = True) -> None:
         """Write one NetCDF file, for `bayesglm.load` or ArviZ. With `data=False`, or Dask, it has no rows."""
         frame = self._frame if data and self._holds_rows else None
-        file.write(path, file.Saved(self.idata, *describe_model(self._description), frame))
+        model, arrays = describe_model(self._description)
+        if frame is not None and (completions := self._completions):
+            model["completions"] = describe_completions(completions, arrays)
+        file.write(path, file.Saved(self.idata, model, arrays, frame))
 
     def __repr__(self) -> str:
         return printing.fit_text(printing.facts(self._description), self._posterior, self.summary())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..compute.threads import numerics
 from ..design.regression import Regression
+from ..results.population import names_in
 from ..samplers.sample import generator
 from .averages import Averages
 from .state import Names, Terms
@@ -30,7 +31,7 @@ class Plots(Averages):
         """
         from ..reporting.parameters import plot_coefficients
 
-        spec, posterior = self._spec_or_none, self._posterior
+        spec, posterior = None if self._description.imputation else self._spec_or_none, self._posterior
         return plot_coefficients(self._description, spec, posterior, standardize, exponentiate, prob, terms, ax)
 
     def _as_averaged(self, options: Mapping[str, Any]) -> Regression:
@@ -96,21 +97,24 @@ class Plots(Averages):
         """The data against simulations: densities, a rootogram for counts, or calibration for probabilities."""
         from ..reporting.predictive import plot_predictive_check
 
-        return plot_predictive_check(self._fitted, self._frame, generator(seed), ax)
+        fit = self._one_set
+        return plot_predictive_check(fit._fitted, fit._frame, generator(seed), ax)
 
     @numerics()
     def plot_calibration(self, new: Any = None, *, ax: Any = None) -> "Figure":
         """How often the outcome occurs among rows of like predicted probability. Held-out rows are the harder test."""
         from ..reporting.predictive import held_out, plot_calibration
 
-        return plot_calibration(self._fitted, self._frame if new is None else held_out(self._regression, new), ax)
+        fit = self._one_set if new is None else self
+        return plot_calibration(fit._fitted, fit._frame if new is None else held_out(self._regression, new), ax)
 
     @numerics()
     def plot_residuals(self, against: Any = None, *, prob: float = 0.95, seed: Any = None, ax: Any = None) -> "Figure":
         """Quantile residuals in a Q-Q plot, or `against` the "fitted" values or a column, by name or as a Series."""
         from ..reporting.residuals import plot_residuals
 
-        return plot_residuals(self._fitted, self._frame, against, prob, generator(seed), ax)
+        fit = self._one_set
+        return plot_residuals(fit._fitted, fit._frame, against, prob, generator(seed), ax)
 
     @numerics()
     def plot_smooths(self, *, residuals: bool | None = None, prob: float = 0.95, ax: Any = None) -> "Figure":
@@ -186,6 +190,15 @@ class Plots(Averages):
         from ..reporting.shrinkage import plot_shrinkage
 
         return plot_shrinkage(self._spec, self._posterior, group, prob, ax)
+
+    def plot_imputed(self, columns: Names = None, *, ax: Any = None) -> "Figure":
+        """The imputed values of some `columns`, or of all, beside the observed ones.
+
+        They may differ, if the chance of a gap depends on other columns. Look for values that could not be.
+        """
+        from ..reporting.imputed import plot_imputed
+
+        return plot_imputed(self._imputed("plot_imputed()"), names_in(columns), ax)
 
     def plot_trace(self) -> "Figure":
         """Each parameter's chains."""

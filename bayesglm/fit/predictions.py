@@ -11,6 +11,7 @@ from ..results.fitted import Fitted
 from ..results.labels import NewRows, for_rows, most_probable
 from ..results.moments import with_notice
 from ..results.paths import Paths, needs_paths
+from ..results.pooling import POSITION, paired
 from ..samplers.sample import generator
 from .state import State
 
@@ -19,11 +20,15 @@ class Predictions(State):
     def _predicting(
         self, new: Any, kind: str, groups: bool, rng: Any, parameter: str | None = None, times: Any = None
     ) -> tuple[Fitted, list[str]]:
+        """The draws to predict with, and the columns to read."""
         fitted = self._fitted.with_groups(lambda _: groups).seeded(rng).of_kind(kind, times, parameter)
         names = prediction.needed_columns(fitted.regression, kind)
-        return fitted, names + prediction.columns_of_errors(
-            fitted, new, self._holds_rows
-        ) if kind == "response" else names
+        if kind == "response" and fitted.errors:
+            self._refuse_if_imputed("A new response under errors=", "it rests on one data set's residuals.")
+            names += prediction.columns_of_errors(fitted, new, self._holds_rows)
+        if new is None and (completions := self._completions):
+            return paired(fitted, completions), [*names, POSITION]
+        return fitted, names
 
     @numerics()
     def predict(

@@ -1,16 +1,18 @@
 """What a fit holds: its model, its draws, and perhaps its rows."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pandas as pd
 import xarray as xr
 
 from ..compute.blocks import Blocks
 from ..design.build import checked_blocks
+from ..design.completions import Completions
 from ..errors import InputError
 from ..posterior.specification import Specification
 from ..results.fitted import Fitted
+from ..results.pooling import POSITION, with_positions
 from ..storage import file
 from ..terms.description import Description
 
@@ -48,5 +50,36 @@ class State:
     def _fitted(self) -> Fitted:
         return Fitted.read(self._description, self._posterior, self._frame if self._holds_rows else None)
 
+    @property
+    def _completions(self) -> Completions | None:
+        return self._spec.design.completions if self._description.imputation else None
+
+    @property
+    def _one_set(self) -> Self:
+        """The fit by which the model is criticised: that of the first completed data set, if there are several.
+
+        Imputations are drawn to suit the model, so an average over them would suit it too well.
+        """
+        if not self._description.imputation:
+            return self
+        from ..checks.pooled import one_set
+
+        spec, idata = one_set(self._spec, self.idata, 0)
+        return type(self)(spec.description, spec, idata)
+
+    def _imputed(self, what: str) -> Completions:
+        if (completions := self._completions) is None:
+            raise InputError(
+                f"{what} is for a model with missing='impute' and gaps in its predictors, or with a list of completed "
+                "data sets. This one imputed nothing."
+            )
+        return completions
+
+    def _refuse_if_imputed(self, what: str, reason: str) -> None:
+        if self._description.imputation:
+            raise InputError(f"{what} has no sound meaning for imputed data: {reason}")
+
     def _frames(self, new: Any, names: Sequence[str]) -> Blocks[Any]:
-        return self._spec.design.frames if new is None else checked_blocks(new, names)
+        if new is not None:
+            return checked_blocks(new, names)
+        return Blocks([with_positions(self._frame)]) if POSITION in names else self._spec.design.frames

@@ -53,7 +53,8 @@ class Specification(PickledWithoutCaches):
     def description(self) -> Description:
         design, sds = self.design, self._column_sds()
         prior_only = prior_only_directions(self.basis, self.layout.common)
-        return Description(self.layout, design.n_rows, design.n_dropped, self.basis.total_weight, sds, prior_only)
+        rows = design.n_rows, design.n_dropped, self.basis.total_weight
+        return Description(self.layout, *rows, sds, prior_only, design.imputation)
 
     def _column_sds(self) -> Array:
         """Each column's sd, with a row counting by its weight times its trials; 1 for the intercept."""

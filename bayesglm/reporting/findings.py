@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
 from ..compute.arrays import Array
 from ..design.formula import Term, variables_of
-from ..design.regression import Regression
+from ..design.regression import Design, Regression
 from ..results.changes import Change, Question
 from ..results.effects import chosen_changes, not_estimable
 from ..results.estimable import Gap
@@ -52,12 +51,10 @@ class Finding:
         return float(max(sizes, default=0))
 
 
-def findings(
-    fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator, source: Source | None = None
-) -> list[Finding]:
-    regression = fitted.regression
+def findings(fitted: Fitted, design: Design, rng: np.random.Generator, source: Source | None = None) -> list[Finding]:
+    regression, (frame,) = fitted.regression, design.frames.gather("")
     refuse_changing_predictors(regression, "An average over the data")
-    population, question = population_of(regression, frame, None, None, None, "data", source), Question.of(regression)
+    population, question = population_of(regression, design, None, None, None, "data", source), Question.of(regression)
     curves = {name: curve_along(fitted, frame, name, rng) for name in question.variables}
     usual = chosen_changes(fitted, population, question)
     changes = {

@@ -14,22 +14,26 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from ..checks.pooled import check_pooled
 from ..checks.run import check
+from ..design.regression import Design
 from ..errors import DataWarning, InputError
 from ..posterior.specification import Specification
 from ..results import printing
 from ..results.criticism import predictive_check
-from ..results.fitted import Fitted, parameters
+from ..results.fitted import Fitted
 from ..results.groups import group_terms
+from ..results.parameter_table import parameter_table
+from ..results.pooling import paired, with_positions
 from ..results.r_squared import r_squared
 from ..results.residual_checks import QQ, Scores
 from ..results.sampled_rows import Source
-from ..results.summary import summarise
 from ..results.survival import horizon
 from ..samplers.sample import cautions_about
 from . import dependence, words
 from .correlation import panels_of, plot_correlation
 from .findings import Comparison, findings
+from .imputed import plot_imputed
 from .meta_analysis import has_a_forest, plot_forest
 from .misfits import misfits
 from .prediction import plot_prediction
@@ -56,17 +60,21 @@ def render(
     if form == "survival":  # A mean time would rest on what happens after the study, so it is restricted to the study.
         explained = few.of_kind("rmst", [horizon(fitted, frame)])
     try:
-        found = findings(explained, frame, rng, Source(spec.description, spec, posterior))
+        found = findings(explained, spec.design, rng, Source(spec.description, spec, posterior))
     except InputError as error:  # A bounded link can leave an effect undefined, and so can start-stop rows.
         found = []
         notes.append(f"Effects are not shown. {error}")
     comparisons = [comparison for finding in found for comparison in finding.comparisons][:MOST_EFFECTS_DRAWN]
     curves_first = sorted(found, key=lambda finding: (not finding.shapes, -finding.strength))
     drawn = [finding.variable for finding in curves_first[: MOST_BANDS * (form != "survival")]]
-    scores = Scores.of(fitted, frame, rng)
+    criticised, completed = fitted, frame
+    if spec.design.completions:  # An average over imputations would suit the model too well.
+        criticised, completed = fitted.only(np.flatnonzero(fitted.sets == 0)), spec.design.completions.frame(0)
+    scores = Scores.of(criticised, completed, rng)
     qq = QQ(scores.values)
-    faults = [] if regression.weighting.sampling else misfits(regression, frame, scores, qq)
-    suspects = {fault.column: frame[fault.column].iloc[scores.rows] for fault in faults if fault.column}
+    faults = [] if regression.weighting.sampling else misfits(regression, completed, scores, qq)
+    suspects = {fault.column: completed[fault.column].iloc[scores.rows] for fault in faults if fault.column}
+    imputed = spec.design.completions
     with plt.ioff(), warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # a band that leaves the family's range has a gap, and that is all
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the fonts
@@ -75,14 +83,15 @@ def render(
             "bands": {name: _image(plot_prediction(fitted, frame, name, None, 0.95, rng)) for name in drawn},
             "groups": {g.name: _image(plot_shrinkage(spec, posterior, g.name, 0.95)) for g in regression.groups},
             "dependence": {caption: _image(figure) for caption, figure in _of_dependence(spec, posterior, few, frame)},
-            "fit": None if form == "residuals" else _image(plot_predictive_check(fitted, frame, rng)),
+            "fit": None if form == "residuals" else _image(plot_predictive_check(criticised, completed, rng)),
             "forest": _image(plot_forest(fitted, frame, False, 0.95, rng)) if has_a_forest(regression, frame) else None,
+            "imputed": _image(plot_imputed(imputed, [], None)) if imputed and imputed.rows else None,
             "qq": _image(plot_qq(qq, 0.95)),
             "fitted": _image(plot_against_fitted(scores, regression.outcome, 0.95, rng)),
             "residuals": {name: _image(plot_against(scores, values, 0.95, rng)) for name, values in suspects.items()},
         }
-    statistics = pd.DataFrame({"p": []}) if form == "residuals" else predictive_check(fitted, frame, 0.95, rng)
-    summary, footnote = printing.readable(summarise(*parameters(spec.description, posterior), 0.95))
+    statistics = pd.DataFrame({"p": []}) if form == "residuals" else predictive_check(criticised, completed, 0.95, rng)
+    summary, footnote = printing.readable(parameter_table(spec.description, idata))
     given = f", among those who reach {regression.first_entry:g}," if regression.first_entry else ""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"number": words.number, "label": _label}
@@ -100,14 +109,14 @@ def render(
         spreads={term.name: words.spread(term, common, posterior) for term in group_terms(spec.description)},
         dependence=list(dependence.sentences(spec.layout, posterior)),
         form=form,
-        r2=None if form == "survival" else _r_squared(few, frame),
+        r2=None if form == "survival" else _r_squared(few, spec.design),
         misfits=statistics[unlikely(statistics)],
         suggestions=suggestions(regression, statistics),
         priors=printing.prior_lines(spec.layout),
         all_default=common.default.all(),
         summary=summary,
         footnote=footnote,
-        check=check(spec, idata),
+        check=(check_pooled if spec.design.completions else check)(spec, idata),
     )
 
 
@@ -126,7 +135,10 @@ def _of_dependence(
         yield "The correlation that the model finds.", plot_correlation(spec.layout, posterior, 0.95)
 
 
-def _r_squared(fitted: Fitted, frame: pd.DataFrame) -> pd.Series | None:
+def _r_squared(fitted: Fitted, design: Design) -> pd.Series | None:
+    (frame,) = design.frames.gather("")
+    if design.completions:
+        fitted, frame = paired(fitted, design.completions), with_positions(frame)
     try:
         return r_squared(fitted, frame, 0.95)
     except InputError:  # The outcome may have no variance to account for.

@@ -52,6 +52,7 @@ class Fitted:
     prior_only: Array | None = None  # the `Description`'s directions, if there are any
     all_levels: AllLevels | None = None  # over which averages integrate, in place of the groups' own effects
     errors: FittedErrors | None = None
+    sets: Array | None = None  # the completed data set of each draw, in order, if there are several
 
     @classmethod
     def read(cls, description: Description, posterior: xr.Dataset, frame: pd.DataFrame | None = None) -> "Fitted":
@@ -67,7 +68,8 @@ class Fitted:
         if term := layout.errors:
             sigma = np.ones(len(extras)) if term.schedule.visits else extras[:, 0]
             errors = FittedErrors(term, np.concatenate(term.read(posterior)[1]), sigma, frame)
-        return cls(description.regression, beta, extras, chains, effects, prior_only, errors=errors)
+        sets = np.repeat(np.arange(chains), draws) if description.imputation else None
+        return cls(description.regression, beta, extras, chains, effects, prior_only, errors=errors, sets=sets)
 
     @property
     def in_new_series(self) -> "Fitted":
@@ -100,8 +102,10 @@ class Fitted:
         """The fit with just the draws at these positions."""
         effects = tuple(term.thinned(kept) for term in self.effects)
         beta, extras, levels = self.beta[:, kept], self.extras[kept], self.all_levels and self.all_levels.thinned(kept)
-        errors = self.errors and self.errors.thinned(kept)
-        return replace(self, beta=beta, extras=extras, chains=1, effects=effects, all_levels=levels, errors=errors)
+        errors, sets = self.errors and self.errors.thinned(kept), None if self.sets is None else self.sets[kept]
+        return replace(
+            self, beta=beta, extras=extras, chains=1, effects=effects, all_levels=levels, errors=errors, sets=sets
+        )
 
     def with_groups(self, keep: Callable[[Group], bool]) -> "Fitted":
         """The fit with the effects of the other groups set to zero."""
@@ -235,11 +239,16 @@ def parameters(
     description: Description, posterior: xr.Dataset, exponentiate: bool = False, standardize: bool = False
 ) -> tuple[Array, pd.Index]:
     """The draws (chains, draws, parameters) that a summary describes, and their labels."""
-    layout = description.layout
-    draws = layout.read_summarised(posterior)
-    coefficients = draws[..., : layout.common.n_reported]
+    draws = description.layout.read_summarised(posterior)
+    return rescaled(description, draws, exponentiate, standardize), description.layout.index
+
+
+def rescaled(description: Description, draws: Array, exponentiate: bool, standardize: bool) -> Array:
+    """Change the coefficients among a summary's draws in place."""
+    common = description.layout.common
+    coefficients = draws[..., : common.n_reported]
     if standardize:
-        coefficients *= np.repeat(description.sds, layout.common.shape[0])
+        coefficients *= np.repeat(description.sds, common.shape[0])
     if exponentiate:
         np.exp(coefficients, out=coefficients)
-    return draws, layout.index
+    return draws

@@ -28,12 +28,14 @@ def chosen_groups(description: Description, name: Any) -> list[GroupTerm]:
 
 
 def group_effects(description: Description, posterior: xr.Dataset, name: Any, prob: float) -> pd.DataFrame:
-    tables = {}
+    tables, is_pooled = {}, description.imputation is not None
     for term in chosen_groups(description, name):
         effects = np.moveaxis(term.read_effects(posterior), 2, -1)
         effects = effects.reshape(*effects.shape[:2], -1)
         index = pd.MultiIndex.from_product([term.group.labels, term.group.terms], names=["level", "term"])
         index = description.regression.axis.crossed(index)
         pieces = (slice(start, start + AT_ONCE) for start in range(0, len(index), AT_ONCE))
-        tables[term.name] = pd.concat([summarise(effects[..., piece], index[piece], prob) for piece in pieces])
+        tables[term.name] = pd.concat(
+            [summarise(effects[..., piece], index[piece], prob, is_pooled) for piece in pieces]
+        )
     return pd.concat(tables, names=["group"]) if name is None else tables[name]

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import islice, product
 from numbers import Number
 from typing import Any
@@ -15,6 +16,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks, add
 from ..compute.partitions import schema
 from ..design.build import checked_blocks
+from ..design.completions import Completions
 from ..design.evaluation import Evaluator
 from ..design.expression import column
 from ..design.frames import column_names, select
@@ -23,6 +25,7 @@ from ..errors import InputError, listing, rows_named, suggestion, warn
 from .changes import Extent, as_the_model_spells
 from .fitted import Fitted
 from .labels import NewRows
+from .pooling import by_set
 from .sampled_rows import SampledRows, Source, is_a_sample
 from .scenarios import Scenario, with_value
 from .totals import totals
@@ -81,6 +84,7 @@ class Population:
     at: dict[str, list[Any]]
     weights: str | None = None  # the user's column, which then replaces the model's weights and trials
     sample: SampledRows | None = None  # if the rows are a survey's, and so stand for a population that is not known
+    completions: Completions | None = None  # if the rows are the model's own, and some of their values are imputed
 
     @classmethod
     def of(
@@ -121,7 +125,7 @@ class Population:
             sample = SampledRows(source, None if own else rows, role)
             names = list(dict.fromkeys([*names, *regression.weighting.design_columns]))
         parts = rows.frames if own else checked_blocks(rows, [*names, *(sample.columns if sample else ())])
-        return cls(regression, parts, names, by, at, weights, sample)
+        return cls(regression, parts, names, by, at, weights, sample, rows.completions if own else None)
 
     @property
     def settings(self) -> list[Key]:
@@ -158,6 +162,8 @@ class Population:
 
     def sums(self, fitted: Fitted, variables: Sequence[str], plan: Plan) -> Sums:
         """One pass, which also finds the extents of the `variables`."""
+        if self.completions and fitted.sets is not None:
+            return self._over_sets(self.completions, fitted, variables, plan)
 
         def of_part(part: Any) -> Sums:
             rows = NewRows.of(part, self.names)
@@ -182,6 +188,28 @@ class Population:
             cause = f"has zero {self.weights}" if self.weights else "has no weight or no trials"
             raise InputError(f"There are no rows to average over: each is incomplete, or {cause}.")
         return found
+
+    def _over_sets(self, completions: Completions, fitted: Fitted, variables: Sequence[str], plan: Plan) -> Sums:
+        """Each draw's average is over its own data set, in which a group of `by` may have other rows."""
+        each = [
+            replace(self, parts=Blocks([completions.frame(number)]), completions=None).sums(
+                fitted.only(draws), variables, plan
+            )
+            for number, draws in by_set(fitted)
+        ]
+        first = each[0]
+        if unsteady := [key for own in each for key in own.weights.keys() ^ first.weights.keys()]:
+            raise InputError(
+                f"Only some of the completed data sets have rows where {', '.join(self.by)} is {listing(unsteady[0])}, "
+                "so that group has no average. Use at=, or merge it with another."
+            )
+
+        def joined(scenario: Scenario, key: Key) -> Array:
+            averages = [own.totals[scenario][key] / own.weights[key] for own in each]
+            return first.weights[key] * np.concatenate(averages, axis=-1)
+
+        totals = {scenario: {key: joined(scenario, key) for key in first.weights} for scenario in first.totals}
+        return replace(first, totals=totals, extents=reduce(merged, (own.extents for own in each)))
 
     def _check_size(self, fitted: Fitted, for_each_setting: int) -> None:
         count = len(self.settings) * for_each_setting * fitted.regression.outcome.axis.size

@@ -36,6 +36,8 @@ def facts(description: Description) -> dict[str, str]:
     if regression.smooths:
         lines["Smooths"] = ", ".join(f"{smooth.name} ({smooth.width} columns)" for smooth in regression.smooths)
     lines["Rows"] = rows
+    if description.imputation:
+        lines["Missing"] = str(description.imputation)
     cohort = regression.cohort
     if cohort.columns:
         changing = f", within which {', '.join(cohort.changing)} can change" if cohort.changing else ""
@@ -82,6 +84,8 @@ def readable(summary: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     table = summary[["mean", "sd", "lower", "upper"]].map("{:.4g}".format)
     table["ess"] = summary[["ess_bulk", "ess_tail"]].min(axis=1).map("{:,.0f}".format)
     table["r_hat"] = summary["r_hat"].map("{:.3f}".format)
+    if "missing_share" in summary:
+        table["missing_share"] = summary["missing_share"].map("{:.2f}".format)
     if "shape" not in table.index:
         return table, ""
     table.loc["shape", ["mean", "sd"]] = [f"{summary.loc['shape', 'median']:.4g}*", ""]
@@ -94,7 +98,8 @@ def preformatted(text: str) -> str:
 
 
 def fit_text(facts: dict[str, str], posterior: xr.Dataset, summary: pd.DataFrame) -> str:
-    draws = f"{posterior.sizes['chain']} chains of {posterior.sizes['draw']:,} ({posterior.attrs['sampler']})"
+    chains = "completed data sets" if "missing_share" in summary else "chains"
+    draws = f"{posterior.sizes['chain']} {chains} of {posterior.sizes['draw']:,} ({posterior.attrs['sampler']})"
     table, footnote = readable(summary)
     return (
         f"{aligned(facts | {'Draws': draws})}\n\n{table.to_string()}\n\nlower, upper: 95% interval. {footnote}".strip()

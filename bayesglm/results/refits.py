@@ -5,7 +5,6 @@ set from all the rows. So a level whose rows are all held out keeps its effect, 
 A subject with several rows stands for one row throughout.
 """
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,7 +16,7 @@ from scipy.special import logsumexp
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.progress import Bar, bar_options, showing
-from ..errors import DataWarning, InputError, SamplingWarning, check_count, rows_named, warn
+from ..errors import InputError, SamplingWarning, check_count, collected, rows_named, warn
 from ..posterior.specification import Specification, specify
 from ..samplers.sample import sample
 from .fitted import Fitted
@@ -166,9 +165,7 @@ def _without(spec: Specification, frame: pd.DataFrame, held: Array) -> Specifica
 
 def _quietly_fitted(spec: Specification, rng: np.random.Generator) -> tuple[Fitted, list[str]]:
     """A refit, and any doubts about its draws. Cautions about the data would only repeat those of the fit."""
-    with warnings.catch_warnings(record=True) as caught, showing(False):
-        warnings.simplefilter("ignore", DataWarning)
-        warnings.simplefilter("always", SamplingWarning)
+    with collected() as notes, showing(False):
         posterior = sample(spec, None, None, rng, "auto")["posterior"].to_dataset()
-    doubts = [str(warning.message) for warning in caught if warning.category is SamplingWarning]
+    doubts = [note.message for note in notes if note.category is SamplingWarning]
     return Fitted.read(spec.description, posterior, spec.design.frames.gather("")[0]), doubts

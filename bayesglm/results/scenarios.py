@@ -71,7 +71,7 @@ def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
 def at_the_mean(fitted: Fitted) -> Fitted:
     """The fit with one draw, which is the posterior mean, and with no effects of groups or smooths."""
     beta, extras = fitted.beta.mean(axis=1, keepdims=True), fitted.extras.mean(axis=0, keepdims=True)
-    return replace(fitted, beta=beta, extras=extras, chains=1, effects=(), all_levels=None)
+    return replace(fitted, beta=beta, extras=extras, chains=1, effects=(), all_levels=None, sets=None)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..errors import InputError, suggestion
 from ..samplers.diagnostics import diagnose, mean_error
+from .pooling import pooled_columns
 
 
 def tails(prob: Any) -> tuple[float, float]:
@@ -19,17 +20,18 @@ def tails(prob: Any) -> tuple[float, float]:
     return (1 - float(prob)) / 2, (1 + float(prob)) / 2
 
 
-def describe(draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
-    """Mean, sd, interval and median of draws shaped (..., quantities)."""
+def describe(draws: Array, index: pd.Index, prob: float, **more: Array) -> pd.DataFrame:
+    """Mean, sd, interval and median of draws shaped (..., quantities), and any `more` columns."""
     flat = draws.reshape(-1, len(index)) if len(index) else np.zeros((2, 0))
     lower, upper, median = np.quantile(flat, [*tails(prob), 0.5], axis=0)
     columns = {"mean": flat.mean(axis=0), "sd": flat.std(axis=0, ddof=1), "lower": lower, "upper": upper}
-    return pd.DataFrame(columns | {"median": median}, index)
+    return pd.DataFrame(columns | {"median": median} | more, index)
 
 
-def summarise(draws: Array, index: pd.Index, prob: float) -> pd.DataFrame:
-    """The same with diagnostics, for draws shaped (chains, draws, quantities)."""
-    return describe(draws, index, prob).assign(mcse=mean_error(draws), **vars(diagnose(draws)))
+def summarise(draws: Array, index: pd.Index, prob: float, is_pooled: bool = False) -> pd.DataFrame:
+    """The same with diagnostics, for draws shaped (chains, draws, quantities). Pooled chains are of other data sets."""
+    columns = pooled_columns(draws) if is_pooled else {"mcse": mean_error(draws), **vars(diagnose(draws))}
+    return describe(draws, index, prob, **columns)
 
 
 BY_ROW = ["mean", "sd", "lower", "upper"]

@@ -75,7 +75,8 @@ class Proposal:
 
         def log_second_moment(candidate: Proposal) -> float:
             log_candidate = np.logaddexp.reduce(candidate._log_terms(distances, log_factors))
-            return np.logaddexp.reduce(log_ratios + log_densities - log_candidate)
+            terms = log_ratios + log_densities - log_candidate
+            return terms.max() + np.log(np.exp(terms - terms.max()).sum())
 
         candidates = (replace(self, df=min(df, self.most_df), width=width) for df, width in _candidate_tails(self.dim))
         return min(candidates, key=log_second_moment)

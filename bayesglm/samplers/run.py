@@ -34,36 +34,34 @@ class Run:
     doubt: str | None
 
 
-def run(samplers: Iterable[Sampler], watched: Watched, missed: Missed, draws: int | None) -> Run:
+def run(
+    samplers: Iterable[Sampler], watched: Watched, missed: Missed, draws: int | None, first: int = DEFAULT_DRAWS
+) -> Run:
     """Return the first acceptable run, or else the last.
 
-    `draws` is the length of each chain, or None to let the diagnostics decide.
+    `draws` is the length of each chain, or None to let the diagnostics decide, from `first` draws in all.
     """
     with Bar(**bar_options("draws")) as bar:
         for sampler in samplers:
-            result = _run_one(sampler, watched, missed, draws, bar)
+            result = _run_one(sampler, watched, missed, draws, first, bar)
             if _acceptable(result, sampler.chains, draws):
                 break
     return result
 
 
-def _run_one(sampler: Sampler, watched: Watched, missed: Missed, draws: int | None, bar: Any) -> Run:
+def _run_one(sampler: Sampler, watched: Watched, missed: Missed, draws: int | None, first: int, bar: Any) -> Run:
     def draw(count: int) -> Draws:
         bar.total = bar.n + count * sampler.chains
         bar.set_description(sampler.name, refresh=False)
         return sampler.draw(count, bar.update)
 
-    so_far = draw(draws or _default_length(sampler.chains))
+    so_far = draw(draws or max(math.ceil(first / sampler.chains), LEAST_DRAWS_PER_CHAIN))
     while True:
         doubt = sampler.doubt() or missed(so_far.points)
         result = Run(sampler.name, so_far, diagnose(watched(so_far.points)), doubt)
         if draws or not _worth_doubling(result):
             return result
         so_far = so_far.then(draw(so_far.points.shape[1]))
-
-
-def _default_length(chains: int) -> int:
-    return max(math.ceil(DEFAULT_DRAWS / chains), LEAST_DRAWS_PER_CHAIN)
 
 
 def _worth_doubling(result: Run) -> bool:

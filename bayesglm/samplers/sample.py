@@ -10,6 +10,7 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..compute.threads import parallel_map
 from ..design.labels import as_coords
+from ..design.regression import Design
 from ..errors import InputError, check_choice, warn
 from ..posterior.cautions import design_cautions, fit_cautions
 from ..posterior.conflict import conflicts, several_modes
@@ -21,10 +22,12 @@ from ..posterior.specification import Specification
 from ..posterior.survey import DesignMap
 from ..posterior.ties import refuse_ties
 from ..terms.base import Variables
+from ..terms.layout import Layout
 from .base import CACHED_NUMBERS
 from .reach import difficulty, doubt_of_reach
 from .route import METHODS, Router
-from .run import run, warn_unless_healthy
+from .run import DEFAULT_DRAWS, run, warn_unless_healthy
+from .sampled import Sampled
 from .size import check_draws
 
 
@@ -36,6 +39,13 @@ def generator(seed: Any) -> np.random.Generator:
 
 
 def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any, method: str) -> xr.DataTree:
+    return as_tree(spec.layout, spec.design, sampled(spec, draws, chains, seed, method))
+
+
+def sampled(
+    spec: Specification, draws: int | None, chains: int | None, seed: Any, method: str, first: int = DEFAULT_DRAWS
+) -> Sampled:
+    """Where the diagnostics decide the number of draws, they are `first` consulted at so many."""
     check_choice("sampler", method, METHODS)
     check_draws(draws, chains, spec.layout.dim)
     if method == "nuts":
@@ -48,22 +58,26 @@ def sample(spec: Specification, draws: int | None, chains: int | None, seed: Any
         warn(caution)
 
     samplers = Router(spec, found, method, chains, rng).samplers()
-    result = run(samplers, partial(_watched, spec), partial(doubt_of_reach, spec, found), draws)
+    result = run(samplers, partial(_watched, spec), partial(doubt_of_reach, spec, found), draws, first)
     points, stats = result.draws.points, result.draws.stats
     for caution in _cautions_after_the_draws(spec, found, lambda: points):
         warn(caution)
     warn_unless_healthy(result, difficulty(spec, found))
     if spec.regression.weighting.sampling:
         points = DesignMap.at(spec, found[0]).applied(points)
+    is_as_reported = not (spec.regression.weighting.sampling or spec.layout.learnt)
+    return Sampled(points, stats, result.sampler, result.diagnostics if is_as_reported else None)
 
-    variables = _variables(spec, points)
-    groups = {
-        "posterior": draws_dataset(variables, spec.layout.coords, sampler=result.sampler),
-        "sample_stats": draws_dataset({name: ((), values) for name, values in stats.items()}, {}),
-    }
-    if spec.design.rows.in_memory:
-        y = np.concatenate([block.y for block in spec.design.rows.gather("")])
-        observed = y.astype(np.int64) if spec.regression.family.discrete else y
+
+def as_tree(layout: Layout, design: Design, result: Sampled) -> xr.DataTree:
+    stats = draws_dataset({name: ((), values) for name, values in result.stats.items()}, {})
+    if result.r_hats is not None:
+        stats["r_hat"] = ("chain", "parameter"), result.r_hats
+    posterior = draws_dataset(_variables(layout, result.points), layout.coords, sampler=result.sampler)
+    groups = {"posterior": posterior, "sample_stats": stats}
+    if design.rows.in_memory:
+        y = np.concatenate([block.y for block in design.rows.gather("")])
+        observed = y.astype(np.int64) if design.regression.family.discrete else y
         groups["observed_data"] = xr.Dataset({"y": ("row", observed)}, {"row": np.arange(len(y))})
     return xr.DataTree.from_dict(groups)
 
@@ -81,17 +95,17 @@ def _watched(spec: Specification, points: Array) -> Array:
     return np.hstack(list(parallel_map(lambda part: spec.layout.watched(points[:, part]), _in_parts(points))))
 
 
-def _variables(spec: Specification, points: Array) -> Variables:
+def _variables(layout: Layout, points: Array) -> Variables:
     chains, draws, _ = points.shape
     if points.size <= CACHED_NUMBERS:
-        return spec.layout.variables(points)
+        return layout.variables(points)
     variables: Variables = {
         name: (dims, np.empty((chains, draws, *values.shape[2:]), values.dtype))
-        for name, (dims, values) in spec.layout.variables(points[:, :1]).items()
+        for name, (dims, values) in layout.variables(points[:, :1]).items()
     }
 
     def fill(part: slice) -> None:
-        for name, (_, values) in spec.layout.variables(points[:, part]).items():
+        for name, (_, values) in layout.variables(points[:, part]).items():
             variables[name][1][:, part] = values
 
     list(parallel_map(fill, _in_parts(points)))

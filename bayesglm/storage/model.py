@@ -13,6 +13,7 @@ from .. import priors as prior_classes
 from ..compute.arrays import Array
 from ..design.build import checked_functions, wrapped
 from ..design.cohort import Cohort
+from ..design.completions import Imputation
 from ..design.encoder import Coding
 from ..design.evaluation import Evaluator
 from ..design.groups import bars_by_group, group_of
@@ -177,6 +178,7 @@ def describe_model(description: Description) -> tuple[dict[str, Any], dict[str, 
         "n_rows": description.n_rows,
         "n_dropped": description.n_dropped,
         "total_weight": description.total_weight,
+        "imputation": description.imputation and asdict(description.imputation),
     }
     return model, arrays
 
@@ -205,4 +207,5 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
         restored_errors(regression, unpacked(model["errors"])) if model.get("errors") else None,
     )
     sds, prior_only = saved.arrays["sds"], saved.arrays["prior_only"]
-    return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], sds, prior_only)
+    imputation = Imputation.restored(model["imputation"]) if model.get("imputation") else None
+    return Description(layout, model["n_rows"], model["n_dropped"], model["total_weight"], sds, prior_only, imputation)

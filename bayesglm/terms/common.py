@@ -215,7 +215,10 @@ class Common(Term):
 
     def read_beta(self, posterior: xr.Dataset) -> Array:
         """Shaped (chain, draw, predictors, columns)."""
-        return self.regression.axis.read(posterior["beta"].sel(term=self.regression.terms), "term")
+        beta, terms = posterior["beta"], self.regression.terms
+        return self.regression.axis.read(
+            beta if beta.indexes["term"].tolist() == terms else beta.sel(term=terms), "term"
+        )
 
     def read(self, posterior: xr.Dataset) -> tuple[Array, Array]:
         scaled = self.scaled(self.read_beta(posterior))

@@ -36,7 +36,7 @@ def fit_of(formula, y, **options):
 
 
 def finding(fit):
-    return findings(fit._fitted, fit._frame, np.random.default_rng(0))[0]
+    return findings(fit._fitted, fit._spec.design, np.random.default_rng(0))[0]
 
 
 def numbers(pattern, text):

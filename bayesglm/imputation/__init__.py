@@ -1,0 +1,1 @@
+"""Drawing missing predictors from a model that agrees with the analysis."""

@@ -1,0 +1,1 @@
+"""Studies that have not been run yet: simulated responses, and power."""
