@@ -36,6 +36,8 @@ bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.shrinkage
 	$(BIN)/python -m benchmarks.dependence
+	$(BIN)/python -m benchmarks.imputation --only speed
+	$(BIN)/python -m benchmarks.many_fits
 	$(BIN)/python -m benchmarks.follow_ups
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.memory
@@ -45,6 +47,7 @@ calibrate: .venv/.dev
 	$(BIN)/pytest -n 2 --dist worksteal -m long
 	$(BIN)/python -m benchmarks.calibrate
 	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.imputation --only coverage
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12))' || { \

@@ -46,6 +46,10 @@ nav:
       - Repeated visits: notebooks/repeated_measures.md
       - An interrupted series: notebooks/interrupted_series.md
       - A disease map: notebooks/disease_map.md
+      - Missing data: missing.md
+      - A trial with gaps: notebooks/missing_data.md
+      - Many fits, and power: many.md
+      - Planning a trial: notebooks/planning_a_trial.md
       - Priors: priors.md
       - Classifiers: classifiers.md
       - Larger than memory: dask.md

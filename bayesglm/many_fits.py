@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from .compute.arrays import Array
 from .compute.partitions import is_dask, schema
@@ -19,6 +20,7 @@ from .design.completions import are_several
 from .design.frames import as_pandas, column_names, select, with_one_spelling
 from .design.recipe import Recipe
 from .design.regression import Design
+from .design.text import disguise
 from .errors import InputError, check_choice, collected, listing, warn
 from .fit import Fit
 from .imputation.chain import posterior_of
@@ -75,7 +77,7 @@ def fit_each(
     columns = list(dict.fromkeys([*unfitted._recipe.columns, *names]))
     checked_blocks(data, columns)
     table = as_pandas(data[columns].compute() if is_dask(data) else data, columns).rename(columns=str)[columns]
-    levels = _levels(table, names)
+    levels, table = _levels(table, names), _with_labels_read(table)
     job = _Job(unfitted._recipe, unfitted._request, draws, chains, sampler, int(generator(seed).integers(2**63)))
     with showing(progress):
         results = spread(job.run, [(level, table.iloc[rows]) for level, rows in levels.items()], "fits", processes)
@@ -107,6 +109,12 @@ def _levels(table: pd.DataFrame, names: list[str]) -> dict[Any, Array]:
     ):
         raise InputError(f"There are no rows with a level of {' and '.join(names)}.")
     return levels
+
+
+def _with_labels_read(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns of plain text are read once for all the levels. Any other may be at fault in only some of them."""
+    texts = select(table, [name for name in table if infer_dtype(table[name], skipna=True) == "string"])
+    return table.assign(**{str(name): own.array for name, own in texts.items() if not disguise(str(name), own.array)})
 
 
 def _plain(level: Any) -> Any:

@@ -20,6 +20,8 @@ def refresh(path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         notebook = nbclient.execute(notebook, cwd=folder, record_timing=False)
     for cell in notebook.cells:
+        if cell.cell_type == "code":  # A progress bar is text that returns to the start of its line.
+            cell.outputs = [output for output in cell.outputs if "\r" not in output.get("text", "")]
         for output in cell.get("outputs", []):
             if output.get("name") == "stderr":
                 output.text = PRINTED_WARNING.sub(r"\1", output.text)

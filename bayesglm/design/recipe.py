@@ -56,7 +56,9 @@ class Recipe:
         if not isinstance(trials, str | None):
             raise InputError("trials= names a column, as in trials='n'. Add the values to the data first.")
         spoken_for = [trials, *weighting.columns, *Cohort(subject).columns, *auxiliary]
-        formula = read_formula(text, data[0] if are_several(data) else data, functions, spoken_for, family, errors)
+        first = data[0] if are_several(data) else data
+        is_read = isinstance(text, Formula)
+        formula = text if is_read else read_formula(text, first, functions, spoken_for, family, errors)
         if twice := [name for name in auxiliary if name in used_columns(formula)]:
             raise InputError(f"The model uses {listing(twice)} already, so leave it out of auxiliary=.")
         imputes = missing == "impute"
@@ -118,6 +120,6 @@ def _most_typical(completions: Completions) -> int:
     """The data set from which default priors are scaled: that of median spread, whatever the order of the list."""
     spreads = np.zeros(completions.count)
     for values in completions.values.values():
-        sds = values.astype(float).std(axis=1) + np.abs(values.mean(axis=1) - values.mean())
-        spreads += pd.Series(sds).rank().to_numpy()
-    return int(np.argsort(spreads, kind="stable")[completions.count // 2])
+        spreads += pd.Series(values.astype(float).std(axis=1)).rank().to_numpy()
+    tie_breakers = np.concatenate([values.astype(float).T for values in completions.values.values()] or [[spreads]])
+    return int(np.lexsort([*tie_breakers, spreads])[completions.count // 2])

@@ -105,11 +105,10 @@ class Curve(Steps):
         lower = _tail(latent[outer::-1], known[outer::-1], max(least - known[0], -span))
         upper = _tail(latent[-outer - 1 :], known[-outer - 1 :], min(most - known[-1], span))
         latent, known = np.hstack([lower[:, ::-1], [latent, known], upper])
-        ends = np.nextafter(self.limits, self.limits[::-1])  # A power that is undone may be rounded beyond them.
 
         def value(new: Array) -> Array:
             powered = np.interp(new[..., 0], latent, known)
-            between = np.clip(np.exp(powered) if self.power == 0 else powered ** (1 / self.power), *ends)
+            between = np.clip(np.exp(powered) if self.power == 0 else powered ** (1 / self.power), *self.limits)
             return np.round(between) if self.is_whole else between
 
         is_there = np.isclose(value(z), values, rtol=ROUNDING, atol=0)[:, None]
