@@ -38,6 +38,7 @@ bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.dependence
 	$(BIN)/python -m benchmarks.imputation --only speed
 	$(BIN)/python -m benchmarks.many_fits
+	$(BIN)/python -m benchmarks.studies
 	$(BIN)/python -m benchmarks.follow_ups
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.memory

@@ -31,6 +31,7 @@ from .priors import (
 )
 from .results.answer import summarize
 from .results.comparison import compare
+from .results.evidence import bayes_factor
 
 __version__ = "0.1.0"
 
@@ -65,6 +66,7 @@ __all__ = [
     "SamplingWarning",
     "StudentT",
     "Uniform",
+    "bayes_factor",
     "compare",
     "families",
     "fit_each",

@@ -17,6 +17,7 @@ from .compute.progress import showing
 from .compute.threads import numerics
 from .design.from_arrays import as_table
 from .design.recipe import Recipe
+from .design.replicate_weights import Replicates
 from .design.structures import Structure
 from .design.weighting import Weighting
 from .errors import InputError, warn
@@ -47,15 +48,21 @@ class Model:
             `censored(y, lower=0)`, `interval(lower, upper)`, `truncated(y, lower=1)` or `cbind(successes, failures)`.
         data: A pandas, polars or Dask frame, or a dict of columns; or a list of data sets that were imputed elsewhere.
         family: "gaussian", "bernoulli", "binomial", "poisson", "categorical", "gamma", "inverse_gaussian",
-            "negative_binomial", "lognormal", "ordinal", "beta", "beta_binomial", "student_t", "tweedie",
-            "weibull", "proportional_hazards",
+            "negative_binomial", "lognormal", "ordinal", "beta", "ordered_beta", "beta_binomial", "student_t",
+            "tweedie", "weibull", "proportional_hazards",
             "zero_inflated_" before "poisson" or "negative_binomial", or "hurdle_" before those, "gamma" or "lognormal".
         link: The family's default if None.
         trials: The column that holds a binomial's trials.
         weights: A column of weights. Unless they are evidently counts, `weight_kind` must say what they are.
         weight_kind: "frequency" for copies of a row, "precision" to divide its dispersion, or "sampling" for a survey.
-        cluster: The column of a survey's primary sampling units.
-        strata: The column of its strata.
+        cluster: The column of a survey's primary sampling units; or, with no sampling weights, that of the clusters
+            within which errors may be correlated.
+        strata: The column of a survey's strata.
+        fpc: The column that holds the number of units in each stratum's population.
+        replicates: The columns of a survey's replicate weights.
+        replicate_kind: "jackknife", "brr", "fay", "bootstrap" or "successive_difference".
+        replicate_scale: What multiplies each replicate's squared deviation, if it is not to follow from the kind.
+        subset: A condition that chooses the rows, such as "age > 59". A survey keeps its whole design.
         se: The column of each row's known standard error, as in a meta-analysis.
         subject: After `Surv(start, stop, event)`, the column that says which rows are one person's, or False if each
             row is a person. Averages and cross-validation need it.
@@ -105,11 +112,17 @@ class Model:
         structure: Mapping[str, Structure] | None = None,
         missing: Literal["drop", "impute"] = "drop",
         auxiliary: str | Sequence[str] | None = None,
+        subset: str | None = None,
+        fpc: str | None = None,
+        replicates: Sequence[str] | None = None,
+        replicate_kind: str | None = None,
+        replicate_scale: float | Sequence[float] | None = None,
     ) -> None:
+        replicated = Replicates.asked(replicates, replicate_kind, replicate_scale)
         self._recipe = Recipe.read(
             formula,
             data,
-            weighting=Weighting.asked(weights, weight_kind, se, cluster, strata),
+            weighting=Weighting.asked(weights, weight_kind, se, cluster, strata, fpc, replicated),
             family=resolve_family(family, link),
             trials=trials,
             reference=reference,
@@ -119,12 +132,13 @@ class Model:
             structure=structure,
             missing=missing,
             auxiliary=auxiliary,
+            subset=subset,
         )
         self._request = deepcopy(Request(prior, prior_intercept, prior_aux, center, prior_group, prior_cor))
         self._learn(data)
 
     def _learn(self, data: Any) -> None:
-        self._stated = with_sized_bases(self._recipe.design(data), self._request)
+        self._stated = with_sized_bases(self._recipe.design(data, absorbs_unless=self._request.named), self._request)
         for caution in design_cautions(self._stated):
             warn(caution)
 
@@ -190,10 +204,12 @@ class Model:
         """The classical fit: by QR, IRLS or Newton's method; with groups, by REML or Laplace's approximation."""
         self._refuse_if_imputed("mle()")
         spec = self._stated
+        if spec.regression.absorbed:
+            spec = specify(replace(spec.design, regression=spec.regression.written_out), self._request)
         if spec.layout.shrinkage and spec.layout.shrinkage.by_default:
             spec = specify(spec.design, replace(self._request, shrinks_wide_data=False))
         result: GroupMLE | GeneralMLE | SurveyMLE | MLE
-        if spec.regression.weighting.sampling:
+        if spec.regression.weighting.adjusted:
             result = SurveyMLE(spec.classical)
         elif spec.layout.learnt or spec.layout.errors:
             result = GroupMLE(spec.classical)

@@ -18,7 +18,7 @@ import bayesglm as bg
 from bayesglm.design.thin_plate import ThinPlate
 from bayesglm.samplers.subsampled import LEAST_ROWS
 
-from . import dependence_plans, laws
+from . import dependence_plans, laws, study_plans
 
 ROWS, KEPT, LEVEL = 25, 99, 0.01  # LEVEL is the chance of a false alarm in a whole run
 
@@ -54,7 +54,7 @@ PLANS += [("gaussian", "known errors")]
 PLANS += [(family, term) for family in ("gaussian", "bernoulli") for term in ("smooth", "ridge", "horseshoe")]
 PLANS += [("negative_binomial", "horseshoe")]
 PLANS += [(family, "horseshoe by gibbs") for family in ("gaussian", "bernoulli", "negative_binomial")]
-PLANS += dependence_plans.PLANS
+PLANS += dependence_plans.PLANS + study_plans.PLANS
 
 
 def predictors(family):
@@ -313,8 +313,9 @@ def tall_column(rng):
 
 def simulation(family, sampler, rng):
     """The true parameters, and the draws shaped (chains, draws, parameters)."""
-    if (family, sampler) in dependence_plans.PLANS:
-        return dependence_plans.simulation(family, sampler, rng)
+    for plans in (dependence_plans, study_plans):
+        if (family, sampler) in plans.PLANS:
+            return plans.simulation(family, sampler, rng)
     if sampler in ("censored", "truncated", "delayed entry"):
         return partial_simulation(family, sampler, rng)
     if sampler == "smooth":

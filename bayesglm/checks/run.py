@@ -41,7 +41,7 @@ def check(spec: Specification, idata: xr.DataTree) -> Check:
     layout, density, pymc = spec.layout, spec.density, _pymc_density(spec)
     points, found = layout.read(posterior), regions(spec, thorough=True)
     mismatch = _mismatch_row(spec, points, posterior)
-    if spec.regression.weighting.sampling:  # It is the draws before the map that follow a density.
+    if spec.regression.weighting.adjusted:  # It is the draws before the map that follow a density.
         points = DesignMap.at(spec, regions(spec)[0]).undone(points)
     flat_points = points.reshape(-1, density.dim)
     theta = np.median(layout.split(flat_points)[1], axis=0)

@@ -20,7 +20,7 @@ class Conditional:
     """It is exact if one θ's factor costs no more than `most_cost`, and is otherwise a guide (`linalg/guide.py`)."""
 
     def __init__(self, model: WorkingModel, most_cost: float = np.inf) -> None:
-        self.model, self._penalty = model, model.objective.layout.penalty
+        self.model, self._penalty = model, model.objective.penalty
         weights = self._penalty.weights(model.theta).values
         self.guide, self.basis, self.cost = guide_to(
             model.precision, weights, model.score, model.prior_gradient, most_cost

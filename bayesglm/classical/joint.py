@@ -57,12 +57,12 @@ def joint_estimate(likelihood: Likelihood, layout: Layout, null: NullFit, start:
     units = per_row * np.where(np.arange(len(per_row)) < size, np.sqrt(basis.total_weight), 1)
 
     def expand(point: Array) -> Quadratic[DenseFactor]:
-        value, score, information = _observed(likelihood, layout, units * point, null.link_scale)
+        value, score, information = observed_information(likelihood, layout, units * point, null.link_scale)
         return Quadratic(value, units * score, cautious_factor(np.outer(units, units) * information, units * score))
 
     found = maximise(expand, np.append(first.point, first_theta) / units, TOLERANCE, noisy=True)
     gamma, theta = np.split(units * found.point, [size])
-    information = _observed(likelihood, layout, units * found.point, null.link_scale)[2]
+    information = observed_information(likelihood, layout, units * found.point, null.link_scale)[2]
     values, vectors = np.linalg.eigh(np.nan_to_num(np.outer(per_row, per_row) * information, posinf=0, neginf=0))
     level, extras = vectors[:, values < LEVEL], layout.extra_values(theta)
     directions, shares, _ = np.linalg.svd(level[:size], full_matrices=False)
@@ -78,7 +78,7 @@ def joint_estimate(likelihood: Likelihood, layout: Layout, null: NullFit, start:
         likelihood,
         layout,
         gamma=gamma,
-        beta=gamma[None] @ basis.inverse.T,
+        beta=gamma.reshape(layout.common.shape[0], -1) @ basis.inverse.T,
         extras=extras,
         factor=likelihood.expansion(gamma, extras).quadratic.factor,
         inflation=1.0,
@@ -110,7 +110,9 @@ def _fits_every_row(likelihood: Likelihood, gamma: Array, sd: float) -> bool:
     return bool(rows > likelihood.basis.parts[0].rank and not missed)
 
 
-def _observed(likelihood: Likelihood, layout: Layout, point: Array, link_scale: float) -> tuple[float, Array, Array]:
+def observed_information(
+    likelihood: Likelihood, layout: Layout, point: Array, link_scale: float
+) -> tuple[float, Array, Array]:
     """The log likelihood with its constant, and its score and observed information in gamma and θ."""
     family, columns, (gamma, theta) = likelihood.family, likelihood.columns, np.split(point, [likelihood.size])
     k, unknown, extras = family.predictors, layout.unknown_extras, layout.extra_values(theta)

@@ -79,7 +79,7 @@ class LaplaceMarginal(Marginal):
         objective, (found, precision) = self.objective, self._climb(theta)
         if not found.local.finite:
             return Local(-np.inf, np.zeros(self.dim), lambda free: np.eye(len(free)))
-        b, penalty = found.point, objective.layout.penalty
+        b, penalty = found.point, objective.penalty
         common, weights = objective.split(b)[0], penalty.weights(theta)
 
         # With H = UᵀU, D is −log det U. Its gradient in H is −H⁻¹/2, which is needed only where H has entries.
@@ -136,7 +136,7 @@ class LaplaceMarginal(Marginal):
         objective, layout = self.objective, self.objective.layout
         nudged = theta + CURVATURE_STEP * np.vstack([np.zeros(self.dim), np.eye(self.dim)[free]])
         is_variance = np.append(False, free >= len(layout.unknown_extras))
-        weights, each_b = layout.penalty.weights(nudged), np.tile(b, (len(nudged), 1))
+        weights, each_b = self.objective.penalty.weights(nudged), np.tile(b, (len(nudged), 1))
 
         # The gradients of f, with b held. A variance leaves the likelihood's as they were.
         in_b, in_theta = objective.log_prior_of_b(nudged, each_b)[1], objective.theta_prior_gradient(nudged)
@@ -147,7 +147,7 @@ class LaplaceMarginal(Marginal):
 
         # Those of D. Any other extra parameter leaves them as they were.
         taus, in_weights = np.exp((theta - nudged) @ layout.dispersion_powers), np.empty(weights.values.shape)
-        of_b = layout.penalty.penalties.products(b, b)
+        of_b = self.objective.penalty.penalties.products(b, b)
         found: list[tuple[float, Array]] = []
         for j, (own, tau) in enumerate(zip(weights.values, taus, strict=True)):
             is_new = j == 0 or is_variance[j] or tau != 1

@@ -165,7 +165,7 @@ class ExactMarginal(Marginal):
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
         """The gradient is the mean, over b given θ, of the gradient of their joint log density."""
-        model, weights = self._model, self.objective.layout.penalty.weights(points)
+        model, weights = self._model, self.objective.penalty.weights(points)
         values, gradients = model.at_origin(points)
         in_weights = np.empty(weights.values.shape)
         for i, theta in enumerate(points):
@@ -178,7 +178,7 @@ class ExactMarginal(Marginal):
         return finite_or_impossible(values + weights.log_volume), gradients + weights.chain_rule(in_weights)
 
     def conditional_mode(self, theta: Array) -> Optimum[Factor]:
-        weights = self.objective.layout.penalty.weights(theta)
+        weights = self.objective.penalty.weights(theta)
         factor, move, gain = self._given(theta, weights.values)
         value = self._model.at_origin(theta[None])[0][0] + gain + weights.log_volume
         local: Quadratic[Factor] = Quadratic(value, np.zeros(self.objective.size), factor)

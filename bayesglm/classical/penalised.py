@@ -34,6 +34,7 @@ class PenalisedLikelihood(PickledWithoutCaches):
         self.likelihood, self.layout, self.to_gamma, self.prior = likelihood, layout, to_gamma, prior
         self.n_common = to_gamma.shape[1]
         self.size = self.n_common + layout.n_effects
+        self.penalty = layout.penalty if self.n_common == layout.n_common else layout.penalty_after(self.n_common)
 
     @classmethod
     def classical(cls, likelihood: Likelihood, layout: Layout) -> "PenalisedLikelihood":
@@ -61,7 +62,7 @@ class PenalisedLikelihood(PickledWithoutCaches):
     def structure(self) -> Structure:
         common = CommonColumns(self.to_gamma, self.layout.ridge_places, self.layout.local_places)
         most_fill = self.most_fill + len(common.active) ** 2 // 2
-        return Structure(self.likelihood.columns, common, self.layout.penalty.penalties, most_fill)
+        return Structure(self.likelihood.columns, common, self.penalty.penalties, most_fill)
 
     @cached_property
     def factoring(self) -> Exact | Incomplete:
@@ -76,7 +77,7 @@ class PenalisedLikelihood(PickledWithoutCaches):
 
     def origin_for(self, b: Array) -> Array:
         """b with zeros for the coefficients whose priors are learnt."""
-        return np.where(self.layout.penalty.is_covered, 0, b)
+        return np.where(self.penalty.is_covered, 0, b)
 
     def gamma(self, b: Array) -> Array:
         """The coefficients as the likelihood takes them."""
@@ -113,10 +114,10 @@ class PenalisedLikelihood(PickledWithoutCaches):
 
     def log_prior_of_b(self, theta: Array, b: Array) -> tuple[Array, Array]:
         """log p(b | θ) and its gradient in b, at a batch of points."""
-        return self._log_prior_of_b(self.layout.penalty.weights(theta), b)
+        return self._log_prior_of_b(self.penalty.weights(theta), b)
 
     def _log_prior_of_b(self, weights: Weights, b: Array) -> tuple[Array, Array]:
-        common, gradient = self.split(b)[0], -self.layout.penalty.times(weights.values, b)
+        common, gradient = self.split(b)[0], -self.penalty.times(weights.values, b)
         value = weights.log_volume + np.vecdot(b, gradient) / 2 + self.prior.log_density(common)
         gradient[:, : self.n_common] += self.prior.gradient(common)
         return value, gradient
@@ -129,11 +130,11 @@ class PenalisedLikelihood(PickledWithoutCaches):
 
     def covariance(self, theta: Array, b: Array, information: Symmetric) -> Symmetric:
         """That of the coefficients given θ, wherever two of them share a row, if the rows gave this information."""
-        return self.precision(information, b).inverted(self.layout.penalty.weights(theta).values)[1]
+        return self.precision(information, b).inverted(self.penalty.weights(theta).values)[1]
 
     def expand(self, theta: Array, b: Array, barrier: float = 0.0) -> tuple[Quadratic[Factor], Precision]:
         """One pass of penalised IRLS."""
-        weights = self.layout.penalty.weights(theta[None])
+        weights = self.penalty.weights(theta[None])
         local = self.likelihood.expansion(self.gamma(b), self.layout.extra_values(theta), barrier=barrier)
         (log_prior,), (prior_gradient,) = self._log_prior_of_b(weights, b[None])
         precision = self.precision(local.information, b)

@@ -13,7 +13,6 @@ from ..errors import InputError
 from ..families import General
 from ..families.general import Summary
 from ..families.proportional_hazards import last_time_of
-from ..families.varying import Varying
 from ..linalg.qr import Factored
 from ..priors import Fixed, Prior
 from .likelihood import Likelihood
@@ -76,9 +75,7 @@ def null_fit(regression: Regression, basis: Factored, n_rows: int, priors: Mappi
     if censored or not plain.link.unitless:
         noise = noise_sd(plain, guess, eta) / float(np.sqrt(precision * trials / moments.count))
         sd, scale = max(sd, noise), max(scale, _on_the_link_scale(plain, eta, noise))
-    intercept, extras = guess.intercept, guess.extras
-    if isinstance(family, Varying):
-        intercept, extras = family.from_plain(intercept, extras)
+    intercept, extras = family.from_plain(guess.intercept, guess.extras)
     return NullFit(intercept, float(mean), float(sd), float(scale), extras, precision)
 
 

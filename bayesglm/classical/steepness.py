@@ -7,7 +7,7 @@ growth curve may range over tens of units, and the defaults must then give way.
 import numpy as np
 
 from ..compute.arrays import Array
-from ..terms.classes import difference_root
+from ..terms.classes import class_root
 from .estimate import Estimate
 
 ERRORS = 2.0  # by which the estimate is first drawn towards zero, since on few rows it is far too large
@@ -25,7 +25,7 @@ def widening(estimate: Estimate, link_scale: float) -> float:
     def slopes(gamma: Array) -> Array:
         """In the orthonormal basis, and with the classes of a softmax treated alike."""
         own = gamma.reshape(*gamma.shape[:-1], classes, basis.rank)[..., int(of_mean.intercept) : of_mean.rank]
-        return (np.linalg.inv(difference_root(classes)) @ own).ravel()
+        return (np.linalg.inv(class_root(estimate.layout.common.regression)) @ own).ravel()
 
     size, noise = np.linalg.norm(slopes(bounded)), np.linalg.norm(slopes(estimate.spread.T))
     sd = (size - ERRORS * noise) * basis.unit / np.sqrt(classes * basis.total_weight)

@@ -1,4 +1,4 @@
-"""The classical fit that users hold, under sampling weights."""
+"""The classical fit that users hold, under sampling weights or clustered errors."""
 
 from ..errors import warn
 from .limited import LimitedFit
@@ -8,10 +8,12 @@ from .table import separation_notice
 class SurveyMLE(LimitedFit):
     """Made by `Model.mle()`: `table`, `coef` and `se`, with design-based errors, as R's `svyglm` gives them."""
 
-    _refusal = "With sampling weights mle() gives table, coef and se, and not {name}."
+    _refusal = "With sampling weights or clustered errors mle() gives table, coef and se, and not {name}."
 
     def __repr__(self) -> str:
-        heading = f"Weighted estimate, with design-based errors: {self._regression.formula.text}"
+        is_survey = self._regression.weighting.sampling
+        kind = "Weighted estimate, with design-based errors" if is_survey else "Estimate, with clustered errors"
+        heading = f"{kind}: {self._regression.formula.text}"
         return f"{heading}\n{self.table.to_string(float_format='{:.4g}'.format)}"
 
     def _warn(self) -> None:

@@ -77,9 +77,9 @@ class ClassicalFit:
     def _with_cutpoints(self, slopes: Array) -> Array:
         """A root of the covariance of θ's quantities. Cutpoints also move as the linear predictor at the means does."""
         assert isinstance(self._found, JointEstimate | RestrictedEstimate)
-        to_beta, is_cutpoint = self._found.to_beta, np.arange(len(slopes)) < len(self._layout.unknown_extras)
+        to_beta, shifts = self._found.to_beta, self._regression.cutpoint_shifts.T
         of_gamma, of_theta = np.vsplit(self._found.joint_spread, [to_beta.shape[1]])
-        return slopes @ of_theta + np.outer(is_cutpoint, self._regression.centre @ to_beta @ of_gamma)
+        return slopes @ of_theta + np.pad(shifts, [(0, len(slopes) - len(shifts)), (0, 0)]) @ to_beta @ of_gamma
 
     def _variation(self, theta: Array) -> Array:
         """The extra parameters, sds and correlations that θ stands for."""

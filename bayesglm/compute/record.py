@@ -18,11 +18,13 @@ class Record(NamedTuple):
     most: Array
     floor: Array  # Any response beyond this or the next would have been recorded as that limit.
     ceiling: Array
+    cause: Array  # of an event, as its position among some that compete
 
     @classmethod
     def exact(cls, y: Array, trials: Any = 1) -> "Record":
         ones = np.ones(np.shape(y))
-        return cls(trials * ones, ones, y, y, -np.inf * ones, np.inf * ones, -np.inf * ones, np.inf * ones)
+        lowest, highest = -np.inf * ones, np.inf * ones
+        return cls(trials * ones, ones, y, y, lowest, highest, lowest, highest, cause=0 * ones)
 
     def rows(self, rows: Array) -> "Record":
         return Record(*(values[rows] for values in self))

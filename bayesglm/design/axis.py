@@ -98,3 +98,30 @@ class CategoryAxis(Axis):
 
     def table(self, values: Array, index: pd.Index, name: str) -> Any:
         return pd.DataFrame(values.T, index, pd.Index(self.categories, name=self.name))
+
+
+@dataclass(frozen=True)
+class GridAxis(Axis):
+    """An axis that users see as two, such as times by causes. The inner one changes faster."""
+
+    outer: CategoryAxis
+    inner: CategoryAxis
+
+    @property
+    def size(self) -> int:
+        return self.outer.size * self.inner.size
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return *self.outer.dims, *self.inner.dims
+
+    @property
+    def coords(self) -> dict[str, list[Any]]:
+        return self.outer.coords | self.inner.coords
+
+    def shown(self, values: Array, axis: int) -> Array:
+        values = np.moveaxis(values, axis, -1)
+        return values.reshape(*values.shape[:-1], self.outer.size, self.inner.size)
+
+    def crossed(self, index: pd.Index) -> pd.Index:
+        return self.inner.crossed(self.outer.crossed(index))

@@ -9,6 +9,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Block, Blocks
 from ..compute.record import Record
 from ..families.baseline import Baseline
+from ..families.competing import of_cause
 from ..families.ties import ROUNDING, Ties
 from .regression import Regression
 from .risk_sets import Spells, cox
@@ -22,8 +23,8 @@ MOST_SHARED_ENTRIES = 50  # times at which many rows begin, where the predictors
 EVENTS_PER_COLUMN, MOST_COLUMNS = 3, 200  # Beyond these Cox's fit is too noisy or too slow, and has no columns.
 
 
-def learn_baseline(regression: Regression, frames: Blocks[pd.DataFrame]) -> Baseline:
-    blocks = frames.derive(lambda frame: [_recorded(regression, frame)])
+def learn_baseline(regression: Regression, frames: Blocks[pd.DataFrame], cause: int = 0) -> Baseline:
+    blocks = frames.derive(lambda frame: [_recorded(regression, frame, cause)])
     if regression.weighting.sampling:  # The events then count as they would in a sample of this precision.
         total, squares = blocks.sum(lambda block: (block.weights.sum(), block.weights @ block.weights))
         blocks = blocks.derive(lambda block: [replace(block, weights=block.weights * (total / squares))])
@@ -66,9 +67,10 @@ def learn_baseline(regression: Regression, frames: Blocks[pd.DataFrame]) -> Base
     return with_needed_steps(smooth, periods, np.array(sure_steps), none_left)
 
 
-def _recorded(regression: Regression, frame: pd.DataFrame) -> Block:
+def _recorded(regression: Regression, frame: pd.DataFrame, cause: int) -> Block:
     block = replace(regression, groups=(), smooths=()).block(frame)
-    return block if block.record is not None else replace(block, record=np.array(Record.exact(block.y)).T)
+    record = Record.exact(block.y) if block.record is None else block.given
+    return replace(block, record=np.array(of_cause(record, cause)).T)
 
 
 def _distinct(events: Array) -> tuple[Array, Array]:

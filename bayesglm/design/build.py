@@ -1,6 +1,6 @@
 """The door: a formula and a table go in, and checked blocks of rows come out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,10 +14,15 @@ from ..errors import InputError, rows_named, warn
 from ..families import General
 from ..families.abilities import HasClasses
 from ..families.categorical import Categorical
+from ..families.competing import CompetingRisks
 from ..families.copying import changed
+from ..families.ordinal import Ordinal
 from ..families.partial import Partial
 from ..families.precise import Precise
+from ..families.unequal_ordinal import UnequalOrdinal
 from ..families.varying import Varying
+from .absorbing import Absorbed, with_absorbed_factor
+from .causes import refuse_dependence_between_causes, with_causes
 from .codings import learn_codings
 from .cohort import Cohort
 from .evaluation import Evaluator
@@ -27,14 +32,17 @@ from .frames import column_names, detached, missing_column, select, with_one_spe
 from .groups import learn_groups
 from .lifetimes import for_these_times
 from .occasions import check_errors, learn_schedule
+from .ordered import origins, with_ordinal_formulas
 from .parsing import parse_for
 from .recording import check_family, opened
 from .regression import Design, Functions, Regression, read_trials, used_columns
+from .reshaping import check_reshaping
 from .response import check_order, learn_response, warn_of_ignored_order
 from .sample_design import learn_design
 from .series import learn_series
 from .sizes import checked_encoder
 from .smooths import learn_smooths
+from .subset import within
 from .transforms import State
 from .unstated_weights import refuse_unless_counts
 from .weighting import Weighting
@@ -42,6 +50,10 @@ from .weighting import Weighting
 
 def wrapped(family: General, formula: Formula, weighting: Weighting) -> General:
     """The family as this model has it: with precisions, censoring or truncation, and formulas for its parameters."""
+    if isinstance(family, CompetingRisks):  # Each of its causes is censored already.
+        return family
+    if isinstance(family, Ordinal) and formula.others:
+        return UnequalOrdinal(family, [name for name, _ in formula.others])
     family = Precise(family) if weighting.sets_precision else family
     family = Partial(family, formula.observed.truncated) if formula.observed.partial else family
     return Varying(family, [name for name, _ in formula.others]) if formula.others else family
@@ -75,11 +87,13 @@ def build_design(
     structure: Any = None,
     completed: Sequence[pd.DataFrame] = (),
     states: Mapping[str, State] | None = None,
+    absorbs_unless: Collection[Any] | None = None,
 ) -> Design:
     """`copies` is how many coefficients each column will have; by default, one for each linear predictor.
 
     If the data has been `completed`, the first of those frames stands for it, and the coding is learnt from them all.
-    `states` are those of any transforms that are not to be learnt again.
+    `states` are those of any transforms that are not to be learnt again. A large factor is absorbed unless it is
+    among the names in `absorbs_unless`; or never, if that is None.
     """
     functions = checked_functions(functions)
     weighting = weights if isinstance(weights, Weighting) else Weighting.asked(weights)
@@ -110,33 +124,48 @@ def build_design(
     in_memory = {"A group term": formula.bars, "A smooth": formula.smooths, "A series": formula.series}
     if needs := [purpose for purpose, present in (in_memory | {"errors=": formula.errors}).items() if present]:
         selected.gather(needs[0])  # A Dask frame is refused before any pass.
-    filtered = selected.derive(lambda frame: [_Filtered(frame, _usable(frame, formula, evaluator, trials, weighting))])
+    chosen = selected.derive(lambda frame: [within(formula.subset, evaluator, frame)])
+    if formula.subset and not any(chosen.map(len)):
+        raise InputError(f"No row meets the condition of subset=, {formula.subset.label}.")
+    filtered = chosen.derive(lambda frame: [_Filtered(frame, _usable(frame, formula, evaluator, trials, weighting))])
     frames = filtered.derive(lambda rows: [rows.used] if len(rows.used) else [])
     sizes, given = _count_rows(filtered, [] if completed else formula.predictors)
     every_set = frames
     if len(completed) > 1:
-        every_set = Blocks([_usable(cleaned(pd.concat(completed)), formula, evaluator, trials, weighting)])
+        stacked = within(formula.subset, evaluator, cleaned(pd.concat(completed)))
+        every_set = Blocks([_usable(stacked, formula, evaluator, trials, weighting)])
 
-    if weighting.sampling:
+    if weighting.adjusted:
         weighting = learn_design(weighting, selected, frames, sum(sizes))
     elif weights is not None and weighting.kind is None:
         refuse_unless_counts(weights, formula, selected, frames, len(column_names(schema(data))))
 
     evaluator.learn(formula.expressions, every_set, None if weighting.sampling else weights)
+    formula = with_causes(formula, family, evaluator, every_set)
+    check_reshaping(formula, family)
+    refuse_dependence_between_causes(formula, structure)
     response = learn_response(formula.response, evaluator, every_set, family, reference)
     if isinstance(family, HasClasses):
         family = family.with_classes(len(response.classes))
+    formula = with_ordinal_formulas(formula, family, response.classes)
     codings = learn_codings(formula, evaluator, every_set, schema(data))
+    is_simple = family.predictors == 1 and not (family.ordered or formula.others or formula.observed.partial)
+    if absorbs_unless is not None and is_simple and frames.in_memory and not weighting.sampling:
+        formula = with_absorbed_factor(formula, codings, absorbs_unless)
     encoder = checked_encoder(formula.terms, codings, evaluator, max(sizes), copies or family.predictors)
     for _, terms in formula.others:
         checked_encoder(terms, codings, evaluator, max(sizes))
     groups = learn_groups(formula, codings, evaluator, every_set, structure)
     regression = Regression(formula, family, encoder, response, trials, weights, groups, weighting=weighting)
+    if formula.absorbed:
+        (frame,) = frames.gather("")
+        absorbed = Absorbed.learnt(formula.absorbed, encoder, frame, regression.weights_in(frame))
+        regression = replace(regression, absorbed=absorbed)
     regression = replace(regression, smooths=learn_smooths(formula, encoder, every_set, weights))
     regression = replace(regression, series=learn_series(formula, evaluator, frames))
     regression = replace(regression, schedule=learn_schedule(formula, evaluator, frames))
     regression = for_these_times(replace(regression, cohort=cohort), frames)
-    regression = replace(regression, family=wrapped(regression.family, formula, weighting))
+    regression = replace(regression, family=wrapped(regression.family, regression.formula, weighting))
     regression = _centred(regression, frames) if family.ordered else regression
     return Design(regression, frames, sum(sizes), given - sum(sizes))
 
@@ -146,7 +175,7 @@ def usable_rows(regression: Regression, data: Any) -> Blocks[pd.DataFrame]:
     formula, names = regression.formula, regression.columns
 
     def usable(part: Any) -> list[pd.DataFrame]:
-        frame = opened(formula, select(part, names))
+        frame = within(formula.subset, regression.evaluator, opened(formula, select(part, names)))
         frame = _usable(frame, formula, regression.evaluator, regression.trials, regression.weighting)
         return [frame] if len(frame) else []
 
@@ -156,18 +185,22 @@ def usable_rows(regression: Regression, data: Any) -> Blocks[pd.DataFrame]:
 def _centred(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression:
     """An ordinal regression with centred columns, and its anchor at the cutpoint that splits the rows most evenly."""
 
-    def sums(frame: pd.DataFrame) -> tuple[Array, Array, Array]:
+    def summary(frame: pd.DataFrame) -> tuple[Array, ...]:
         block = regression.block(frame)
-        return (
-            block.weights @ block.X,
-            block.weights @ block.offset,
-            regression.family.outcomes(block.y) @ block.weights,
-        )
+        X, w = block.X, block.weights
+        return w @ X, w @ block.offset, regression.family.outcomes(block.y) @ w, X.min(axis=0), X.max(axis=0)
 
-    columns, offset, classes = frames.sum(sums)
-    anchor = int(np.argmin(np.abs(np.cumsum(classes)[:-1] - classes.sum() / 2)))
-    family = changed(regression.family, anchor=anchor)
-    return replace(regression, family=family, centre=columns[1:] / columns[0], offset_centre=float(offset / columns[0]))
+    totals, offsets, counts, lows, highs = map(np.array, zip(*frames.map(summary), strict=True))
+    classes, weight = counts.sum(axis=0), counts.sum()
+    anchor = int(np.argmin(np.abs(np.cumsum(classes)[:-1] - weight / 2)))
+    ends = np.cumsum([len(own.columns) for own in regression.linear_predictors])[:-1]
+    by_column = np.array([totals.sum(axis=0) / weight, lows.min(axis=0), highs.max(axis=0)])
+    centre, *others = (
+        origins(own.parameter, *part[:, 1:])
+        for own, part in zip(regression.linear_predictors, np.split(by_column, ends, axis=1), strict=True)
+    )
+    regression = replace(regression, centre=centre, other_centres=tuple(others), offset_centre=offsets.sum() / weight)
+    return replace(regression, family=changed(regression.family, anchor=anchor))
 
 
 def checked_blocks(data: Any, names: Sequence[str]) -> Blocks[Any]:
@@ -200,9 +233,15 @@ def _check_roles(formula: Formula, family: General, trials: str | None, weightin
             "unsound for their effects. Fit the groups without weights and post-stratify, with fit.means(cells, "
             "weights='population'); or replace the group term by cluster=."
         )
-    if weighting.sampling and (calls := formula.smooths or formula.series):
+    if weighting.adjusted and (formula.bars or formula.errors):
         raise InputError(
-            f"Sampling weights cannot be used with {calls[0].kind}(). Use a spline of fixed size, such as bs(x, df=5)."
+            f"cluster= takes the place of a model for the dependence, so it cannot be used with "
+            f"{'errors=' if formula.errors else 'group terms'}. Keep one or the other. C(g) can stand beside it."
+        )
+    if weighting.adjusted and (calls := formula.smooths or formula.series):
+        raise InputError(
+            f"{weighting.adjuster.capitalize()} cannot be used with {calls[0].kind}(). Use a spline of fixed size, "
+            "such as bs(x, df=5)."
         )
     if weighting.kind == "se" and formula.others:
         raise InputError("With se= each row's error is known, so there is no sigma to have a formula.")

@@ -46,6 +46,11 @@ class Formula:
     smooths: tuple[SmoothCall, ...] = ()
     series: tuple[SeriesCall, ...] = ()  # the latent ones
     errors: SeriesCall | None = None
+    strata: tuple[Term, ...] = ()  # the terms that tell apart the rows with baseline hazards of their own
+    varying: tuple[Term, ...] = ()  # those whose hazard ratios change with time
+    per_class: tuple[Term, ...] = ()  # those with a coefficient for each cutpoint
+    absorbed: Expression | None = None  # a factor with so many levels that they have no columns (`absorbing.py`)
+    subset: Expression | None = None  # the condition that the rows meet
 
     @property
     def as_given(self) -> str | list[str]:
@@ -87,7 +92,7 @@ class Formula:
     @property
     def common_terms(self) -> list[Term]:
         """Those of every formula."""
-        return [*self.terms, *(term for _, own in self.others for term in own)]
+        return [*self.terms, *self.per_class, *(term for _, own in self.others for term in own)]
 
     @property
     def term_lists(self) -> list[tuple[Term, ...]]:
@@ -110,7 +115,7 @@ class Formula:
     @property
     def _placing(self) -> list[Expression]:
         """Those that say which effect is a row's, and have no coefficient."""
-        return [*self.groupers, *(call.time for call in self.series)]
+        return [*self.groupers, *(call.time for call in self.series), *filter(None, [self.absorbed])]
 
     @property
     def of_errors(self) -> tuple[Expression, ...]:

@@ -29,6 +29,7 @@ def known_columns(formula: Formula, weighting: Weighting, others: dict[str, Any]
         "a group's label": variables_of(formula.groupers),
         "the time of a series": variables_of([call.time for call in formula.series]),
         "an offset": variables_of(formula.offsets),
+        "a part of subset=": formula.subset.variables if formula.subset else (),
         "a weight or a part of the design": weighting.columns,
         **{role: [name] for role, name in others.items() if isinstance(name, str)},
     }

@@ -5,15 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.record import Record
 from ..errors import InputError, listing
+from ..families.competing import CompetingRisks
 from ..families.proportional_hazards import ProportionalHazards
 from ..families.ties import ROUNDING
 from .baselines import learn_baseline
 from .cohort import Cohort
+from .encoder import level_codes
 from .recording import refuse_unless_some_are_seen
 from .regression import Regression
+from .reshaping import with_shape_formulas
 
 
 def for_these_times(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression:
@@ -23,7 +27,35 @@ def for_these_times(regression: Regression, frames: Blocks[pd.DataFrame]) -> Reg
     regression = replace(regression, cohort=learn_cohort(regression, frames))
     if not isinstance(regression.family, ProportionalHazards):
         return regression
-    return replace(regression, family=ProportionalHazards(baseline=learn_baseline(regression, frames)))
+    formula, observed = regression.formula, regression.formula.observed
+    if observed.competing:
+        baselines = [learn_baseline(regression, frames, cause) for cause in range(len(observed.causes))]
+        return replace(regression, family=CompetingRisks(baselines, observed.truncated))
+    baseline = learn_baseline(regression, frames)
+    if formula.strata or formula.varying:
+        events = _events_by_stratum(regression, frames)
+        formula = with_shape_formulas(formula, baseline, events.sum(), len(events))
+        regression = replace(regression, cohort=replace(regression.cohort, eventless=tuple(events.index[events == 0])))
+    return replace(regression, formula=formula, family=ProportionalHazards(baseline=baseline))
+
+
+def strata_of(regression: Regression, frame: pd.DataFrame) -> Array:
+    """The name of each row's stratum, as the model spells it."""
+    names = np.full(len(frame), "", object)
+    for (factor,) in (term for term in regression.formula.strata if len(term) == 1):
+        levels = regression.encoder.codings[factor.label].levels or ()
+        codes = level_codes(factor.label, regression.evaluator.value(factor, frame), levels)
+        own = np.array([*(f"{factor.label} = {level!r}" for level in levels), "unseen"], object)[codes]
+        names = np.where(names == "", own, names + " and " + own)
+    return names
+
+
+def _events_by_stratum(regression: Regression, frames: Blocks[pd.DataFrame]) -> pd.Series:
+    def counted(frame: pd.DataFrame) -> pd.Series:
+        events = ~_record(regression, frame).censored * regression.weights_in(frame)
+        return pd.Series(events).groupby(strata_of(regression, frame)).sum()
+
+    return pd.concat(frames.map(counted)).groupby(level=0).sum()
 
 
 def _record(regression: Regression, frame: pd.DataFrame) -> Record:

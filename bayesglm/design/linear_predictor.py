@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..compute.arrays import Array
+from ..families.unequal_ordinal import SCALE
 from .encoder import DesignColumn, Encoder
 
 
@@ -22,7 +23,13 @@ class LinearPredictor:
     def columns(self) -> list[DesignColumn]:
         return self.encoder.columns if self.centre is None else self.encoder.columns[1:]
 
+    @property
+    def is_of_a_cutpoint(self) -> bool:
+        return self.centre is not None and self.parameter not in ("", SCALE)
+
     def label(self, name: str) -> str:
+        if self.is_of_a_cutpoint:
+            return f"{name}[{self.parameter}]"
         return f"{self.parameter}[{name}]" if self.parameter else name
 
     def matrix(self, frame: pd.DataFrame) -> Array:

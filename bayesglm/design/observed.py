@@ -3,12 +3,13 @@
 import ast
 from dataclasses import dataclass, field
 from numbers import Real
+from typing import Any
 
 from ..errors import InputError
 from .expression import Expression, Reader, function_name
 
 USAGE = {
-    "Surv": "Surv(time, event) or Surv(entry, time, event)",
+    "Surv": "Surv(time, event), Surv(entry, time, event) or Surv(time, cause, censored='alive')",
     "censored": "censored(y, lower=0), with lower=, upper= or both",
     "truncated": "truncated(y, lower=1), with lower=, upper= or both",
     "interval": "interval(lower, upper)",
@@ -28,6 +29,8 @@ class Observed:
     """The arguments beside the response, by their roles. An interval's lower end stands as the response."""
 
     parts: dict[str, Expression | float] = field(default_factory=dict)
+    censored: tuple[Any, ...] = ()  # the event's labels that mean none, if it has labels
+    causes: tuple[Any, ...] = ()  # its other labels, once they have been learnt
 
     def __contains__(self, role: str) -> bool:
         return role in self.parts
@@ -46,6 +49,10 @@ class Observed:
         return bool(self.parts.keys() - {"failures"})
 
     @property
+    def competing(self) -> bool:
+        return len(self.causes) > 1
+
+    @property
     def truncated(self) -> bool:
         return bool(self.parts.keys() & {"entry", "least", "most"})
 
@@ -62,10 +69,33 @@ def is_observed(text: str, reader: Reader) -> bool:
 
 
 def read_observed(text: str, reader: Reader) -> tuple[Expression, Observed]:
-    parts = _parts(ast.parse(text, mode="eval").body, reader)
+    tree = ast.parse(text, mode="eval").body
+    censored = _censored_labels(tree, reader)
+    parts = _parts(tree, reader)
     response = parts.pop("y")
     assert isinstance(response, Expression)
-    return response, Observed(parts)
+    return response, Observed(parts, censored)
+
+
+def _censored_labels(node: ast.expr, reader: Reader) -> tuple[Any, ...]:
+    """Those of Surv's `censored=`, which is taken out of the call."""
+    if not isinstance(node, ast.Call) or function_name(node) != "Surv":
+        return ()
+    given = [keyword.value for keyword in node.keywords if keyword.arg == "censored"]
+    node.keywords = [keyword for keyword in node.keywords if keyword.arg != "censored"]
+    if not given:
+        return ()
+    listed = given[0].elts if isinstance(given[0], ast.List | ast.Tuple) else given
+    try:
+        labels = tuple(ast.literal_eval(label) for label in listed)
+    except ValueError:
+        labels = ()
+    if not labels or not all(isinstance(label, str | Real) for label in labels):
+        raise InputError(
+            f"censored={reader.unmask(ast.unparse(given[0]))} cannot be read. It takes the label that means no event, "
+            "as in censored='alive' or censored=0, or a list of them."
+        )
+    return labels
 
 
 def _parts(node: ast.expr, reader: Reader) -> dict[str, Expression | float]:

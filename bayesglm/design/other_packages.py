@@ -8,11 +8,11 @@ _SERIAL = "Give errors='ar1(time, by=id)', or in any family write ar1(time, by=i
 
 # By the name of a function in a formula.
 TERMS = {
-    "mi": "Write the column alone, and give missing='impute'.",
+    "mi": "It imputes missing values. For a predictor, write the column alone, and give missing='impute'.",
     "me": f"It is a predictor with measurement error, and {LACKING}",
     "mo": f"It is a monotonic effect, and {LACKING} C(x) gives each level an effect, in no particular order.",
     "cs": (
-        "In brms it is an effect for each category, which family='categorical' gives to every term. In glmmTMB it is "
+        "In brms it is an effect for each category: write per_class(x). In glmmTMB it is "
         "compound symmetry: write (1 | id), or (1 | id) + (1 | id:time) where a time has several rows. For a spline, "
         "write cs(x, df=4)."
     ),

@@ -17,7 +17,7 @@ from ..compute.arrays import Array
 from ..errors import InputError, listing
 from ..families import General
 from ..families.abilities import HasClasses
-from .axis import Axis, CategoryAxis
+from .axis import Axis, CategoryAxis, GridAxis
 from .text import check_odd_labels, warn_of_mixed_kinds
 
 MOST_CLASSES = 200  # A response with more distinct values is surely a measurement or an identifier.
@@ -77,14 +77,28 @@ class Probability(Outcome):
 
 
 @dataclass(frozen=True)
+class OnLink(Outcome):
+    """The linear predictor, or that of each of some `categories`."""
+
+    categories: tuple[Any, ...] = ()
+
+    @property
+    def axis(self) -> Axis:
+        return CategoryAxis(self.categories) if self.categories else Axis()
+
+
+@dataclass(frozen=True)
 class OfLifetimes(Outcome):
     """A summary of the times to an event: their median, or a hazard or restricted mean at each of some `times`."""
 
     kind: str = "median"
     times: tuple[float, ...] = ()
+    causes: tuple[Any, ...] = ()  # if it has a value for each of some that compete
 
     @property
     def axis(self) -> Axis:
+        if self.causes:
+            return GridAxis(CategoryAxis(self.times, "time"), CategoryAxis(self.causes))
         return CategoryAxis(self.times, "time") if self.times else Axis()
 
     @property
@@ -93,19 +107,20 @@ class OfLifetimes(Outcome):
             "median": f"median {self.label}",
             "rmst": f"restricted mean {self.label}",
             "survival": "chance of survival",
+            "incidence": "cumulative incidence",
         }
         return names.get(self.kind, self.kind)
 
     @property
     def titles(self) -> list[str]:
-        return [""] * self.axis.size
+        return [str(cause) for cause in self.causes or [""]] * max(len(self.times), 1)
 
     def phrase(self, category: Any = None) -> str:
-        return (
-            f"the average {self.label} up to {self.times[0]:g}"
-            if self.kind == "rmst" and len(self.times) == 1
-            else f"the {self.name}"
-        )
+        if len(self.times) == 1 and self.kind == "rmst":
+            return f"the average {self.label} up to {self.times[0]:g}"
+        if len(self.times) == 1 and self.kind == "incidence" and self.causes:
+            return f"the chance of {'each cause' if category is None else category} by {self.label} {self.times[0]:g}"
+        return f"the {self.name}"
 
 
 class Survival(OfLifetimes):

@@ -11,11 +11,14 @@ from formulaic.parser.types import Token
 
 from ..errors import InputError, listing
 from ..families import General
+from ..families.unequal_ordinal import SCALE
 from .expression import Expression, Reader
 from .formula import Bar, Formula, Term, term_label, variables_of
 from .labels import kept_apart
 from .observed import Observed, is_observed, read_observed
+from .ordered import is_per_class, without_per_class
 from .other_packages import advice_on_terms
+from .reshaping import is_reshaping, unwrapped
 from .series_call import SeriesCall, is_series
 from .smooth_call import SmoothCall, is_smooth
 from .splitting import BarText, sides, without_bars
@@ -73,8 +76,9 @@ def _parameter_of(text: str) -> str:
 
 
 def _check_parameters(texts: Sequence[str], family: General | None) -> None:
-    """An ordinal family's parameters are its cutpoints, which have no formula."""
-    possible = [] if family is None or family.ordered else [parameter.name for parameter in family.extra_parameters]
+    """An ordinal family's parameters are its cutpoints, which have no formula, and a scale that is otherwise 1."""
+    possible = [] if family is None else [parameter.name for parameter in family.extra_parameters]
+    possible = [SCALE] if family and family.ordered else possible
     names = [_parameter_of(text) for text in texts]
     for text, name in zip(texts, names, strict=True):
         if name not in possible:
@@ -97,6 +101,9 @@ class RightSide:
     bars: tuple[Bar, ...]
     smooths: tuple[SmoothCall, ...]
     series: tuple[SeriesCall, ...]
+    strata: tuple[Term, ...]
+    varying: tuple[Term, ...]
+    per_class: tuple[Term, ...]
 
 
 @dataclass(frozen=True)
@@ -136,6 +143,9 @@ class Parser:
             observed=observed,
             smooths=tuple(call for right in rights for call in right.smooths),
             series=tuple(call for right in rights for call in right.series),
+            strata=tuple(term for right in rights for term in right.strata),
+            varying=tuple(term for right in rights for term in right.varying),
+            per_class=mean.per_class,
         )
 
     def terms(self, text: str, dot: Sequence[str] = ()) -> list[Term]:
@@ -158,6 +168,10 @@ class Parser:
         bars = tuple(dict.fromkeys(bar for typed in bar_texts for bar in self._bars(typed, parameter)))
         not_in_dot = {*taken, *variables_of([factor for bar in bars for factor in bar.by])}
         terms = self.terms(rest, [name for name in self.reader.columns if name not in not_in_dot])
+        terms, strata, varying = unwrapped(terms, self.reader.functions)
+        terms, per_class = without_per_class(terms, self.reader.functions)
+        if per_class and parameter:
+            raise InputError(f"per_class() belongs in the response's formula, and not in that for {parameter}.")
         in_bars = [factor for bar in bars for term in (bar.by, *bar.terms) for factor in term]
         in_products = [factor for term in terms if len(term) > 1 for factor in term]
         alone = [term[0] for term in terms if len(term) == 1]
@@ -168,13 +182,16 @@ class Parser:
                     f"{factor.label} must stand alone on the right. For a curve that varies, use "
                     f"{factor.function}(x, by=g)."
                 )
+        for factor in [response, *in_bars]:
+            if is_reshaping(factor, self.reader.functions) or is_per_class(factor, self.reader.functions):
+                raise InputError(f"{factor.label} must stand on the right, and outside any group term.")
         curves = [factor for factor in alone if is_smooth(factor, self.reader.functions)]
         latent = [factor for factor in alone if is_series(factor, self.reader.functions)]
         smooths = tuple(SmoothCall.read(factor, parameter) for factor in curves)
         series = tuple(SeriesCall.read(factor.tree, parameter) for factor in latent)
         _check_calls([*smooths, *series], response)
 
-        if response in [*alone, *in_products, *in_bars]:
+        if response in [*alone, *in_products, *in_bars] or (response,) in per_class:
             raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
         if any(factor.function == "offset" for factor in in_products):
             raise InputError("An offset cannot be part of an interaction: add it as + offset(...).")
@@ -184,10 +201,10 @@ class Parser:
 
         set_aside = {(factor,) for factor in [*curves, *latent, *offsets]}
         common = tuple(term for term in terms if term not in set_aside)
-        if not common:
+        if not common and not per_class:
             where = " outside its groups" if bars else ""
             raise InputError(f"The formula {text!r} has no coefficient to estimate{where}. Keep its intercept.")
-        return RightSide(common, offsets, bars, smooths, series)
+        return RightSide(common, offsets, bars, smooths, series, strata, varying, per_class)
 
     def _bars(self, typed: BarText, parameter: str) -> list[Bar]:
         """As in lme4, the left has an intercept unless it says 0, and `a/b` on the right is `a` and `a:b`."""

@@ -12,11 +12,13 @@ from ..families import General
 from .build import build_design, checked_blocks, checked_functions, read_formula, usable_rows
 from .cohort import Cohort
 from .completions import Completions, Imputation, alike, are_several
+from .expression import Expression, UnknownColumn
 from .formula import Formula
-from .frames import detached, select, with_one_spelling
+from .frames import column_names, detached, missing_column, select, with_one_spelling
 from .gaps import checked_auxiliary, known_columns, refuse_unimputable, with_starting_values
 from .recording import opened
 from .regression import Design, Functions, used_columns
+from .subset import read_subset
 from .weighting import Weighting
 
 
@@ -49,6 +51,7 @@ class Recipe:
         structure: Any,
         missing: str,
         auxiliary: Any,
+        subset: Any,
     ) -> "Recipe":
         """Only the names of the data's columns are read."""
         check_choice("missing", missing, ("drop", "impute"))
@@ -61,6 +64,10 @@ class Recipe:
         formula = text if is_read else read_formula(text, first, functions, spoken_for, family, errors)
         if twice := [name for name in auxiliary if name in used_columns(formula)]:
             raise InputError(f"The model uses {listing(twice)} already, so leave it out of auxiliary=.")
+        if subset is not None:
+            condition = _subset_of(subset, first, functions)
+            columns = tuple(dict.fromkeys([*formula.columns, *condition.variables]))
+            formula = replace(formula, subset=condition, columns=columns)
         imputes = missing == "impute"
         return cls(formula, family, weighting, trials, reference, functions, subject, structure, imputes, auxiliary)
 
@@ -116,10 +123,17 @@ class Recipe:
         return replace(design, completions=completions, imputation=Imputation(counts, self.auxiliary))
 
 
+def _subset_of(text: Any, data: Any, functions: Functions) -> Expression:
+    try:
+        return read_subset(text, column_names(schema(data)), functions)
+    except UnknownColumn as error:
+        raise missing_column(error.name, schema(data)) from None
+
+
 def _most_typical(completions: Completions) -> int:
     """The data set from which default priors are scaled: that of median spread, whatever the order of the list."""
     spreads = np.zeros(completions.count)
     for values in completions.values.values():
         spreads += pd.Series(values.astype(float).std(axis=1)).rank().to_numpy()
-    tie_breakers = np.concatenate([values.astype(float).T for values in completions.values.values()] or [[spreads]])
+    tie_breakers = [row for values in completions.values.values() for row in values.astype(float).T]
     return int(np.lexsort([*tie_breakers, spreads])[completions.count // 2])

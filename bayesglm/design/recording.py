@@ -11,6 +11,7 @@ from ..compute.record import Record
 from ..errors import InputError, listing, rows_named
 from ..families import General
 from ..families.abilities import HasClasses, MassAtZero
+from .causes import CENSORED, causes_in
 from .evaluation import Evaluator
 from .expression import Expression
 from .formula import Formula
@@ -46,8 +47,8 @@ def _refuse_outcome_as_predictor(formula: Formula) -> None:
             continue
         raise InputError(
             f"The predictors use {listing(shared)}, which is part of the outcome and is not known while a row is at "
-            "risk. That biases the effects, and can reverse them. For an effect that changes with time, split the "
-            "follow-up into periods, as Surv(start, stop, event) ~ x * C(period) with subject=."
+            "risk. That biases the effects, and can reverse them. For an effect that changes with time, write tv(x), "
+            "under family='proportional_hazards'."
         )
 
 
@@ -136,8 +137,8 @@ class Recording:
     def _with_events(self, time: Array, record: Record) -> Record:
         observed, label = self.formula.observed, self.formula.response.label
         self._refuse(time <= 0, f"A time must be above zero, and {label} is not")
-        event = _events(observed["event"], self.evaluator, self.frame)
-        record = record._replace(upper=np.where(event, time, np.inf))
+        causes = causes_in(observed, self.evaluator, self.frame)
+        record = record._replace(upper=np.where(causes == CENSORED, np.inf, time), cause=causes)
         if "entry" not in observed:
             return record
         entry = self.evaluator.numbers(observed["entry"], self.frame)
@@ -164,17 +165,6 @@ class Recording:
     def _refuse(self, bad: Array, fault: str) -> None:
         if bad.any():
             raise InputError(f"{fault} in {rows_named(self.frame.index[bad])}. Correct or drop these rows.")
-
-
-def _events(expression: Expression, evaluator: Evaluator, frame: pd.DataFrame) -> Array:
-    values = np.asarray(evaluator.value(expression, frame))
-    if values.dtype.kind in "biuf" and np.isin(values, (0, 1)).all():
-        return values == 1
-    found = sorted(pd.unique(values).tolist(), key=str)
-    raise InputError(
-        f"An event is 1 or True, and a censored time 0 or False, but {expression.label} has {listing(found)}. Say "
-        f"which value is the event, as in Surv(time, {expression.as_typed} == {found[-1]!r})."
-    )
 
 
 def refuse_unless_some_are_seen(formula: Formula, records: Blocks[Record]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from ..families import General
 from ..families.categorical import Categorical
 from ..families.lifetime import Lifetime
 from ..families.one_parameter import OneParameter
+from ..families.scores import ExpectedScore, OnLinkScale
+from .absorbing import Absorbed
 from .axis import Axis, CategoryAxis
 from .cohort import Cohort
 from .completions import Completions, Imputation
@@ -28,10 +30,12 @@ from .groups import Group
 from .labels import kept_apart
 from .linear_predictor import LinearPredictor
 from .occasions import Schedule
-from .outcome import OfLifetimes, Outcome, Probability, Survival, kind_of_outcome
+from .ordered import cutpoint_labels
+from .outcome import OfLifetimes, OnLink, Outcome, Probability, Survival, kind_of_outcome
 from .recording import Recording
 from .response import Response
 from .series import Series
+from .sizes import checked_encoder
 from .smooths import Smooth
 from .weighting import Weighting, counts
 
@@ -56,12 +60,24 @@ class Regression:
     cohort: Cohort = field(default_factory=Cohort)
     series: tuple[Series, ...] = ()
     schedule: Schedule | None = None  # of correlated errors
+    other_centres: tuple[Array, ...] = ()  # like `centre`, for an ordinal model's other formulas
+    absorbed: Absorbed | None = None
 
     @cached_property
     def linear_predictors(self) -> list[LinearPredictor]:
         """One for each formula."""
-        others = (LinearPredictor(replace(self.encoder, terms=terms), name) for name, terms in self.formula.others)
+        others = (
+            LinearPredictor(replace(self.encoder, terms=terms), name, centre)
+            for (name, terms), centre in zip_longest(self.formula.others, self.other_centres)
+        )
         return [LinearPredictor(self.encoder, centre=self.centre), *others]
+
+    @cached_property
+    def cutpoint_shifts(self) -> Array:
+        """Shaped (columns, cutpoints). Times the coefficients, it is what centring the columns took from each."""
+        labels = np.array(cutpoint_labels(self.response.classes))
+        pairs = zip(self.linear_predictors, [self.centre, *self.other_centres], strict=True)
+        return np.vstack([np.outer(centre, (labels == own.parameter) | (not own.parameter)) for own, centre in pairs])
 
     def predictor_of(self, parameter: str) -> int:
         """The position of a parameter's linear predictor."""
@@ -89,8 +105,15 @@ class Regression:
 
     @property
     def categories(self) -> list[Any] | None:
-        """The level that each linear predictor models, under softmax."""
-        return self.response.coded[1:] if isinstance(self.family, Categorical) else None
+        """The level that each linear predictor models, under softmax; or its cause, under competing risks."""
+        if self.formula.observed.competing:
+            return list(self.formula.observed.causes)
+        return self.response.coded[1:] if self.has_reference_class else None
+
+    @property
+    def has_reference_class(self) -> bool:
+        """Whether the linear predictors are all differences from one class, as they are under softmax."""
+        return isinstance(self.family.distribution, Categorical)
 
     @property
     def axis(self) -> Axis:
@@ -102,11 +125,19 @@ class Regression:
         """What arranges, labels and words the results on the response's scale."""
         if isinstance(self.family, OneParameter):
             return (Probability if self.family.is_probability else Outcome)(self.family.shown)
+        if isinstance(self.family, ExpectedScore):
+            return Outcome(f"score of {self.response.expression.label}")
+        if isinstance(self.family, OnLinkScale):
+            return OnLink("linear predictor", categories=tuple(self.categories or ()))
         if isinstance(self.family, Lifetime) and self.family.kind != "mean":
-            of_times = Survival if self.family.kind == "survival" else OfLifetimes
-            return of_times(self.response.expression.label, kind=self.family.kind, times=tuple(self.family.times))
-        response, kind = self.response, kind_of_outcome(self.family)
-        return kind(response.expression.label, self.trials, response.classes, tuple(response.coded))
+            kind, times = self.family.kind, tuple(self.family.times)
+            of_times = Survival if kind in ("survival", "incidence") else OfLifetimes
+            causes = self.categories if self.categories and kind in ("incidence", "hazard") else ()
+            return of_times(self.response.expression.label, kind=kind, times=times, causes=tuple(causes))
+        response = self.response
+        return kind_of_outcome(self.family)(
+            response.expression.label, self.trials, response.classes, tuple(response.coded)
+        )
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -164,11 +195,23 @@ class Regression:
         trials, weights = self.trials_in(frame), self.weights_in(frame)
         y, record = self.recorded(frame, response, trials)
         offset = sum((self.evaluator.numbers(o, frame) for o in self.formula.offsets), np.zeros(len(frame)))
-        groups = tuple(term.membership(frame) for term in self.groups + self.series + self.smooths)
+        absorbed = (self.absorbed,) if self.absorbed else ()
+        groups = tuple(term.membership(frame) for term in self.groups + absorbed + self.series + self.smooths)
         each = [own.matrix(frame) for own in self.linear_predictors]
+        if self.absorbed:
+            each[0] = self.absorbed.within_levels(each[0], groups[len(self.groups)].codes)
         X = np.hstack(each) if len(each) > 1 else each[0]  # One formula's matrix is not copied.
         splits = tuple(accumulate(own.shape[1] for own in each[:-1]))
         return Block(X, y, weights, trials, offset - self.offset_centre, groups, splits, record and np.array(record).T)
+
+    @property
+    def written_out(self) -> "Regression":
+        """The same model, with a column for each level of an absorbed factor."""
+        if self.absorbed is None:
+            return self
+        terms = tuple(sorted([*self.formula.terms, (self.absorbed.factor,)], key=len))
+        encoder = checked_encoder(terms, self.encoder.codings, self.evaluator, held=0)
+        return replace(self, formula=replace(self.formula, terms=terms, absorbed=None), encoder=encoder, absorbed=None)
 
     def with_groups(self, groups: Sequence[Group]) -> "Regression":
         """The regression with only some of its groups, as if the others' effects were zero."""
@@ -199,6 +242,7 @@ class Design(PickledWithoutCaches):
 
 def used_columns(formula: Formula, *others: str | None) -> list[str]:
     names = [*formula.response_variables, *formula.predictors, *variables_of(formula.of_errors), *filter(None, others)]
+    names += formula.subset.variables if formula.subset else ()
     return list(dict.fromkeys(names))
 
 

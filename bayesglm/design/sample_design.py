@@ -14,25 +14,75 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..errors import InputError, listing
+from .evaluation import Evaluator
+from .expression import column
 from .labels import plain
 from .weighting import Weighting
 
 WHOLE = "all"  # the label of the one stratum of a survey that has no others
+LEAST_CLUSTERS = 5  # With fewer, the standard error is uncertain by nearly half of itself.
 
 
 def learn_design(
     weighting: Weighting, given: Blocks[pd.DataFrame], used: Blocks[pd.DataFrame], n_used: int
 ) -> Weighting:
     """`given` has every row, and `used` those that the model fits."""
+    if not weighting.sampling:
+        _refuse_few_clusters(weighting, count_units(weighting, used).total())
+        return weighting
+    assert weighting.column is not None
+    weighting = replace(weighting, scale=n_used / used.sum(lambda frame: float(frame[weighting.column].sum())))
+    if weighting.replicates:
+        (frame,) = given.gather("replicates=", "Pass a pandas frame, such as data.compute().")
+        return replace(weighting, replicates=weighting.replicates.learnt(frame, weighting.column or ""))
     drawn, fitted = count_units(weighting, given), count_units(weighting, used)
+    weighting = replace(weighting, drawn=tuple(drawn.items()), shares_drawn=_shares_drawn(weighting, given, drawn))
     refuse_lone_units(weighting, {stratum: drawn[stratum] for stratum in fitted})
     if fitted.total() < 2:
         raise InputError(
             f"The rows used have only one {_unit(weighting)}, which cannot show how an estimate varies between "
             "surveys. Fit a larger part of the survey."
         )
-    total = used.sum(lambda frame: float(frame[weighting.column].sum()))
-    return replace(weighting, scale=n_used / total, drawn=tuple(drawn.items()))
+    return weighting
+
+
+def _refuse_few_clusters(weighting: Weighting, count: int) -> None:
+    if count < LEAST_CLUSTERS:
+        raise InputError(
+            f"{weighting.cluster} has {count} clusters, and it takes {LEAST_CLUSTERS} to show how an estimate varies "
+            f"between them. Use (1 | {weighting.cluster}) in the formula, or cluster at a finer level."
+        )
+
+
+def _shares_drawn(
+    weighting: Weighting, given: Blocks[pd.DataFrame], drawn: Counter[Any]
+) -> tuple[tuple[Any, float], ...]:
+    """As in R, a column that is nowhere above 1 holds the sampling fractions themselves."""
+    if (name := weighting.fpc) is None:
+        return ()
+
+    def distinct(frame: pd.DataFrame) -> set[tuple[Any, float]]:
+        frame = frame[list(dict.fromkeys([name, *weighting.design_columns]))].dropna()
+        codes, labels = strata_in(weighting, frame)
+        pairs = np.unique(np.column_stack([codes, Evaluator({}).numbers(column(name), frame)]), axis=0)
+        return {(labels[int(code)], float(value)) for code, value in pairs}
+
+    pairs = set().union(*given.map(distinct))
+    if uneven := [stratum for stratum, count in Counter(stratum for stratum, _ in pairs).items() if count > 1]:
+        raise InputError(f"fpc= is the size of a stratum's population, but {name} varies{_within(weighting, uneven)}.")
+    sizes = {stratum: size for stratum in drawn if (size := dict(pairs).get(stratum)) is not None}
+    if all(0 < size <= 1 for size in sizes.values()):
+        return tuple(sizes.items())
+    if small := [stratum for stratum, size in sizes.items() if size < drawn[stratum]]:
+        raise InputError(
+            f"A population cannot be smaller than its sample, but{_within(weighting, small[:1])} {name} is "
+            f"{sizes[small[0]]:g}, and {drawn[small[0]]:,} were drawn. A unit is a {_unit(weighting)}."
+        )
+    return tuple((stratum, drawn[stratum] / size) for stratum, size in sizes.items())
+
+
+def _within(weighting: Weighting, strata: list[Any]) -> str:
+    return f" within {weighting.strata} = {listing(strata)}" if weighting.strata else ""
 
 
 def strata_in(weighting: Weighting, frame: pd.DataFrame) -> tuple[Array, list[Any]]:
@@ -60,12 +110,12 @@ def count_units(weighting: Weighting, frames: Blocks[pd.DataFrame]) -> Counter[A
 
 
 def refuse_lone_units(weighting: Weighting, counts: dict[Any, int]) -> None:
-    if lone := [stratum for stratum, count in counts.items() if count < 2]:
+    if lone := [stratum for stratum, count in counts.items() if count < 2 and weighting.share_undrawn(stratum)]:
         where = f"in each of {weighting.strata} = {listing(lone)}" if weighting.strata else "in all"
         remedy = " Merge such a stratum with a similar one." if weighting.strata else ""
         raise InputError(
             f"The survey has only one {_unit(weighting)} {where}, and a design's variance needs two in every "
-            f"stratum.{remedy} If the data is part of a survey, pass all of it, with a weight of zero for the rest."
+            f"stratum.{remedy} If the data is part of a survey, pass all of it, and choose the part with subset=."
         )
 
 

@@ -74,8 +74,9 @@ REPLACEMENTS = {
     "relevel": "C(x, contr.treatment('level'))",
     "ns": "cr(x, df=4, constraints='center')",
     **dict.fromkeys(["ti", "t2"], "te(a, b), which has the main effects too"),
-    **dict.fromkeys(["strata", "frailty"], "C(g) or (1 | g), which move the baseline's level but not its shape"),
-    "tt": "x * C(period), with rows that are split into periods and subject=, for an effect that changes with time",
+    "frailty": "(1 | g)",
+    "cluster": "cluster='column' among the options",
+    "tt": "tv(x), for an effect that changes with time",
     "ifelse": "where(condition, a, b)",
     "ln": "log(x)",
     "mean": "center(x) for x - x.mean()",
@@ -107,5 +108,5 @@ def advice_on_r(code: str) -> str:
 
 
 OUTERMOST = ("C", "offset")  # these say what a whole factor is, so they cannot be nested
-WHOLE_TERMS = ("s", "te", "gp", "ar1", "rw")  # each of these is a term of its own, which is never evaluated
+WHOLE_TERMS = ("s", "te", "gp", "ar1", "rw", "strata", "tv", "per_class")  # terms of their own, never evaluated
 KNOWN_FUNCTIONS = ("I", *OUTERMOST, *TRANSFORMS, *FUNCTIONS)

@@ -1,6 +1,6 @@
 """What a column of weights means, and the like for a column of known standard errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from ..families import General
 from ..families.abilities import HasClasses
 from .evaluation import Evaluator
 from .expression import column
+from .replicate_weights import Replicates
 
 KINDS = ("frequency", "precision", "sampling")
 MEANINGS = (
@@ -29,27 +30,48 @@ class Weighting:
     strata: str | None = None
     scale: float = 1.0  # gives sampling weights a mean of 1
     drawn: tuple[tuple[Any, int], ...] = ()  # each stratum of a survey, with its units, if they are known
+    fpc: str | None = None  # the column of each stratum's population
+    shares_drawn: tuple[tuple[Any, float], ...] = ()  # each stratum, with its sampling fraction
+    replicates: Replicates | None = None
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> "Weighting":
+        replicates = saved.get("replicates")
+        return replace(cls(**saved), replicates=Replicates.restored(replicates) if replicates else None)
 
     @classmethod
     def asked(
-        cls, weights: Any = None, kind: Any = None, se: Any = None, cluster: Any = None, strata: Any = None
+        cls,
+        weights: Any = None,
+        kind: Any = None,
+        se: Any = None,
+        cluster: Any = None,
+        strata: Any = None,
+        fpc: Any = None,
+        replicates: Replicates | None = None,
     ) -> "Weighting":
-        for role, name in (("weights", weights), ("se", se), ("cluster", cluster), ("strata", strata)):
+        for role, name in (("weights", weights), ("se", se), ("cluster", cluster), ("strata", strata), ("fpc", fpc)):
             if not isinstance(name, str | None):
                 raise InputError(f"{role}= names a column, as in {role}='n'. Add the values to the data first.")
         if kind is not None:
             check_choice("weight_kind", kind, KINDS)
             if weights is None:
                 raise InputError(f"weight_kind={kind!r} needs weights='column'.")
-        if (cluster or strata) and kind != "sampling":
+        if (strata or fpc or replicates) and kind != "sampling":
             raise InputError(
-                "cluster= and strata= describe a survey, so they need weights= and weight_kind='sampling'. If the "
-                "weights are all equal, add a column of ones; to model the clusters, use (1 | cluster). These strata "
-                "do not give a survival model separate baselines."
+                "strata=, fpc= and replicates= describe a survey, so they need weights= and weight_kind='sampling'. If "
+                "the weights are all equal, add a column of ones. For separate baseline hazards, write strata(g) in "
+                "the formula."
             )
+        if cluster and weights and kind is None:
+            raise InputError(f"With cluster=, the weights could be a survey's.{MEANINGS}")
+        if replicates and (cluster or strata or fpc):
+            raise InputError("Replicate weights hold the whole design. Leave out cluster=, strata= and fpc=.")
         if se is not None and weights is not None:
             raise InputError("se= already says how much each row counts. Leave out weights=.")
-        return cls(kind, weights, cluster, strata) if se is None else cls("se", se)
+        if se is not None:
+            return cls("se", se, cluster)
+        return cls(kind, weights, cluster, strata, fpc=fpc, replicates=replicates)
 
     @property
     def sets_precision(self) -> bool:
@@ -58,6 +80,19 @@ class Weighting:
     @property
     def sampling(self) -> bool:
         return self.kind == "sampling"
+
+    @property
+    def adjusted(self) -> bool:
+        """Whether the posterior's spread is replaced by that of a design, so that it is not exact."""
+        return self.sampling or self.cluster is not None
+
+    def share_undrawn(self, stratum: Any) -> float:
+        """The finite population correction, by which the stratum's variance is multiplied."""
+        return 1 - self._shares_by_stratum.get(stratum, 0.0)
+
+    @cached_property
+    def _shares_by_stratum(self) -> dict[Any, float]:
+        return dict(self.shares_drawn)
 
     def units_drawn(self, stratum: Any, seen: int) -> int:
         """How many clusters, or rows, the survey drew from a stratum of which `seen` are at hand."""
@@ -69,7 +104,8 @@ class Weighting:
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in (self.column, self.cluster, self.strata) if name]
+        named = [name for name in (self.column, self.cluster, self.strata, self.fpc) if name]
+        return [*named, *(self.replicates.columns if self.replicates else ())]
 
     @property
     def design_columns(self) -> list[str]:
@@ -84,12 +120,17 @@ class Weighting:
                 f"Precision weights divide a dispersion, and the {family.name} family has none. For an exposure use "
                 "offset(log(exposure)), for trials use trials=, and for copies of a row weight_kind='frequency'."
             )
-        if self.sampling and family.bounded:
+        if self.adjusted and family.bounded:
             link = "logit" if family.has_trials or isinstance(family, HasClasses) else "log"
             raise InputError(
-                f"With sampling weights the link must cover the mean's range, unlike {family}. Use link={link!r}; "
+                f"With {self.adjuster} the link must cover the mean's range, unlike {family}. Use link={link!r}; "
                 "effects(scale='ratio') gives ratios under any link."
             )
+
+    @property
+    def adjuster(self) -> str:
+        """What makes it `adjusted`, for a sentence."""
+        return "sampling weights" if self.sampling else "clustered errors"
 
     def values(self, frame: pd.DataFrame, name: str) -> Array:
         """The weights in a column, or the precisions that its standard errors give."""
@@ -111,10 +152,9 @@ class Weighting:
             return f"{self.column} is a precision, which divides the row's dispersion"
         if not self.sampling:
             return f"{self.column} is a frequency, and sums to {total:,.0f}"
-        design = "".join(
-            f"; {role} {name}" for role, name in (("clusters", self.cluster), ("strata", self.strata)) if name
-        )
-        return f"{self.column} is a sampling weight{design}"
+        roles = {"clusters": self.cluster, "strata": self.strata, "population": self.fpc}
+        design = [f"{role} {name}" for role, name in roles.items() if name] + [str(self.replicates or "")]
+        return "; ".join([f"{self.column} is a sampling weight", *filter(None, design)])
 
 
 def counts(frame: pd.DataFrame, name: Any, role: str, if_fractions: str = "") -> Array:

@@ -17,6 +17,7 @@ from .inverse_gaussian import InverseGaussian
 from .links import Link
 from .lognormal import LogNormal
 from .negative_binomial import NegativeBinomial
+from .ordered_beta import OrderedBeta
 from .ordinal import Ordinal
 from .other_names import OTHER_NAMES
 from .parameter import Parameter
@@ -56,7 +57,7 @@ FAMILIES: dict[str, type[General]] = {
     for family in (
         Gaussian, Bernoulli, Binomial, Poisson, Categorical,
         Gamma, InverseGaussian, NegativeBinomial, LogNormal,
-        Ordinal, Beta, BetaBinomial, StudentT, Tweedie, Weibull, ProportionalHazards,
+        Ordinal, Beta, OrderedBeta, BetaBinomial, StudentT, Tweedie, Weibull, ProportionalHazards,
         ZeroInflatedPoisson, ZeroInflatedNegativeBinomial,
         HurdlePoisson, HurdleNegativeBinomial, HurdleGamma, HurdleLogNormal,
     )

@@ -57,3 +57,5 @@ class HasClasses:
 
 class MassAtZero:
     """A distribution that gives zero a probability of its own, beside its counts or amounts."""
+
+    atoms: ClassVar[tuple[float, ...]] = (0.0,)  # every value that has one

@@ -25,7 +25,7 @@ class Beta(General, built_in=True):
     links = ("logit", "probit", "cloglog")
     support = (
         "strictly between 0 and 1 (divide a percentage by 100; for counts out of a total, use family='beta_binomial' "
-        "with trials=; if exact 0s and 1s are only rounding, shrink them with (y * (n - 1) + 0.5) / n for n rows)"
+        "with trials=; for proportions that can be exactly 0 or 1, use family='ordered_beta')"
     )
     means = (0, 1)
     least_tail = UNDERFLOW

@@ -45,4 +45,11 @@ class DerivedDistribution(CustomDistribution):
         def dist(*values: Any) -> Any:
             return other.dist(**dict(zip(names, values[:-1], strict=True)), size=values[-1])
 
-        self._options = {"logp": logp, "dist": dist}
+        self.logp, self._options = logp, {"logp": logp, "dist": dist}
+
+
+class LikelihoodOnly(CustomDistribution):
+    """One from which PyMC cannot draw, since one number would not describe a new response."""
+
+    def __init__(self, logp: Callable[..., Any]) -> None:
+        self._options = {"logp": logp}

@@ -172,6 +172,10 @@ class General(Distribution, BuiltIn, built_in=True):
         """This family as it was before any of its parameters had a formula or limits."""
         return self
 
+    def from_plain(self, intercept: Array, extras: Array) -> tuple[Array, Array]:
+        """The intercepts and constants that match those of the `plain` family."""
+        return intercept, extras
+
     @property
     def distribution(self) -> "General":
         """The same, and before it was wrapped to allow for censoring or precisions."""

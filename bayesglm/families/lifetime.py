@@ -1,7 +1,7 @@
 """A stand-in for a family of times to an event, whose "mean" is some other summary of those times.
 
 So predictions, averages and effects can all be about survival, hazards, medians or restricted means. Each is given
-survival to the first entry, since the data say nothing of the time before it.
+survival to the first entry, since the data say nothing of the time before it, or else to a later time that is `given`.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,12 +14,13 @@ import numpy as np
 from ..compute.arrays import Array
 from ..errors import InputError, listing
 from .abilities import TimeToEvent
+from .competing import CompetingRisks
 from .general import General
 from .late_entry import hazard, log_survival_since, median_since, restricted_means_since
 from .proportional_hazards import last_time_of, ties_of
 from .stand_in import StandIn
 
-KINDS = ("survival", "hazard", "median", "rmst")
+KINDS = ("survival", "hazard", "median", "rmst", "incidence")
 STEP = 1e-5  # of central differences in a linear predictor, which is a log
 MOST_TIMES = 5000  # With 4,000 draws, those of one row then take 160 MB.
 
@@ -27,7 +28,7 @@ MOST_TIMES = 5000  # With 4,000 draws, those of one row then take 160 MB.
 class Lifetime(StandIn):
     def __init__(self, family: General, kind: str, times: Any, start: float = 0.0) -> None:
         """`kind` may also be "mean"."""
-        if not isinstance(family.distribution, TimeToEvent):
+        if not isinstance(family.distribution, TimeToEvent | CompetingRisks):
             raise InputError(
                 f"kind={kind!r} is for times to an event, under family='weibull', 'proportional_hazards', 'lognormal' "
                 f"or 'gamma', and not {family.name!r}."
@@ -37,7 +38,7 @@ class Lifetime(StandIn):
         self.start = start
         if kind == "hazard" and (early := [time for time in self.times if time < start]):
             raise InputError(
-                f"times= has {listing(early)}, before the first entry, {start:g}, when nobody was at risk."
+                f"times= has {listing(early)}, before the first entry or given=, {start:g}, when nobody was at risk."
             )
 
     def mean(self, eta: Array, aux: Any = None) -> Array:
@@ -126,3 +127,11 @@ def _checked_times(kind: str, times: Any, family: General) -> list[Any]:
             "family knows nothing of the hazard there. To extrapolate, use family='weibull' or 'lognormal'."
         )
     return list(dict.fromkeys(values))
+
+
+def checked_given(given: Any, family: General) -> float:
+    if not isinstance(given, Real) or not 0 <= float(given) < np.inf:
+        raise InputError(f"given= is the one time that has been survived already, as in given=365, and not {given!r}.")
+    if float(given) >= last_time_of(family):
+        raise InputError(f"given={given!r} is not before the last observed time, {last_time_of(family):g}.")
+    return float(given)

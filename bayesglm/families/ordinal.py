@@ -4,9 +4,9 @@ The cutpoints increase. Their positive forms are the exponential of one in the m
 other its gap from the neighbour on the anchor's side. So a rare class at either end leaves the other cutpoints alone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
@@ -42,7 +42,7 @@ class Cuts(NamedTuple):
 class Ordinal(General, HasClasses, built_in=True):
     name = "ordinal"
     links = ("logit", "probit", "cloglog")
-    concave_links = links
+    concave_links: ClassVar[tuple[str, ...]] = links
     support = "ordered labels"
     discrete = True
     ordered = True
@@ -208,20 +208,25 @@ class Ordinal(General, HasClasses, built_in=True):
 
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         """`aux` is the vector of cutpoints. PyMC's own ordered distributions underflow in one tail."""
-        import pymc as pm
 
         def logp(y: Any, eta: Any, *cuts: Any) -> Any:
-            # For log odds a < b, expit(b) − expit(a) = (1 − exp(a − b)) × expit(−a) × expit(b).
-            odds = [self.link.pymc_log_odds(cut - eta) for cut in cuts]
-            by_class = [-pm.math.log1pexp(-odds[0])]
-            for lower, upper in pairwise(odds):
-                by_class.append(pm.math.log1mexp(lower - upper) - pm.math.log1pexp(lower) - pm.math.log1pexp(-upper))
-            result = -pm.math.log1pexp(odds[-1])
-            for code, value in enumerate(by_class):
-                result = pm.math.switch(pm.math.eq(y, code), value, result)
-            return result
+            return pymc_log_mass(self.link, y, [cut - eta for cut in cuts])
 
         def random(rng: np.random.Generator, eta: Array, *cuts: Array) -> Array:
             return np.sum(eta + self.link.link(rng.random(eta.shape)) > np.array(cuts), axis=0)
 
         return CustomDistribution(logp, random, True), {"eta": eta} | {f"cut{j}": aux[j] for j in range(self.n_cuts)}
+
+
+def pymc_log_mass(link: Link, y: Any, edges: Sequence[Any]) -> Any:
+    """For log odds a < b, expit(b) − expit(a) = (1 − exp(a − b)) × expit(−a) × expit(b)."""
+    import pymc as pm
+
+    odds = [link.pymc_log_odds(edge) for edge in edges]
+    by_class = [-pm.math.log1pexp(-odds[0])]
+    for lower, upper in pairwise(odds):
+        by_class.append(pm.math.log1mexp(lower - upper) - pm.math.log1pexp(lower) - pm.math.log1pexp(-upper))
+    result = -pm.math.log1pexp(odds[-1])
+    for code, value in enumerate(by_class):
+        result = pm.math.switch(pm.math.eq(y, code), value, result)
+    return result

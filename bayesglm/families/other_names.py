@@ -20,6 +20,7 @@ OTHER_NAMES = {
     "hurdle_negbinomial": "Write 'hurdle_negative_binomial'.",
     "ziGamma": "Write 'hurdle_gamma'.",
     "betabinomial": "Write 'beta_binomial'.",
+    "ordbeta": "Write 'ordered_beta'.",
     "beta_family": "Write 'beta'.",
     **dict.fromkeys(["student", "t_family"], "Write 'student_t'."),
     "cumulative": "Write 'ordinal'.",

@@ -24,6 +24,7 @@ class Parameter:
     limits: tuple[float, float] = (0, np.inf)
     default_limits: tuple[float, float] | None = None  # those of its default prior, if they are narrower
     levels_off: bool = False  # whether the likelihood tends to a positive limit at an end of the range
+    prior_width: float | None = None  # the sd of its log's default prior, if a formula is to keep that
 
     @property
     def has_limits(self) -> bool:
@@ -64,3 +65,8 @@ def is_constant(values: Array) -> bool:
 def in_rows(values: Array, rows: Array) -> Array:
     """A parameter in some of the rows. One that is constant stays so, which saves most of the work on it."""
     return values if is_constant(values) else values[..., rows]
+
+
+def all_in_rows(aux: Any, rows: Array) -> Any:
+    """The same for a family's `aux`, which is one parameter or a tuple."""
+    return tuple(in_rows(values, rows) for values in aux) if isinstance(aux, tuple) else in_rows(aux, rows)

@@ -17,7 +17,7 @@ from .distribution import LOG_STEP
 from .form import smooth_distance
 from .general import General
 from .hazard import HazardFamily
-from .parameter import in_rows
+from .parameter import all_in_rows
 from .partial_pymc import partly_observed
 from .precise import Precise
 from .proportional_hazards import ProportionalHazards, ties_of
@@ -52,8 +52,7 @@ class Partial(Wrapper):
         values = np.zeros((count, *draws[1:]))
 
         def arguments(rows: Array) -> tuple[Array, Any, Any]:
-            own = tuple(in_rows(value, rows) for value in aux) if isinstance(aux, tuple) else in_rows(aux, rows)
-            return eta[..., rows], own, self._for_base(record.rows(rows))
+            return eta[..., rows], all_in_rows(aux, rows), self._for_base(record.rows(rows))
 
         if (rows := ~record.censored).any():
             values[..., rows] = of_exact(record.lower[rows], *arguments(rows))
@@ -130,6 +129,8 @@ class Partial(Wrapper):
 
     def joint_information(self, eta: Array, aux: Any, trials: Any = 1) -> Array:
         """A row is taken to say as much less of every parameter as it does of the linear predictor."""
+        if isinstance(self.base, ProportionalHazards) and isinstance(trials, Record):
+            return self.base.joint_information_ratios(trials, aux) * self.information(eta, aux, trials)
         if_exact = self.base.joint_information(eta, aux, self._for_base(trials))
         return if_exact * (self.information(eta, aux, trials)[0] / if_exact[0, 0])
 

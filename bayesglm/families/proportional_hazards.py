@@ -22,8 +22,9 @@ from .baseline import Baseline
 from .custom_pymc import CustomDistribution
 from .general import General, Summary
 from .hazard import HazardFamily, tails_of_hazard
+from .heights import Heights
 from .links import Link
-from .parameter import Parameter
+from .parameter import Parameter, all_in_rows
 from .ties import Ties
 
 STEP = 1e-5  # of central differences in the linear predictor
@@ -46,6 +47,10 @@ class ProportionalHazards(HazardFamily, built_in=True):
         assert self._baseline is not None
         return self._baseline
 
+    @property
+    def baselines(self) -> tuple[Baseline, ...]:
+        return () if self._baseline is None else (self._baseline,)
+
     def without_known(self) -> "ProportionalHazards":
         return ProportionalHazards()
 
@@ -58,11 +63,12 @@ class ProportionalHazards(HazardFamily, built_in=True):
 
     @property
     def extra_parameters(self) -> tuple[Parameter, ...]:
-        count = 0 if self._baseline is None else len(self._baseline.shapes)
-        return tuple(Parameter(f"baseline_{j + 1}") for j in range(count))
+        widths = [] if self._baseline is None else self._baseline.prior_widths
+        return tuple(Parameter(f"baseline_{j + 1}", prior_width=width) for j, width in enumerate(widths))
 
     def default_prior(self, parameter: Parameter, mean: float, sd: float) -> Positive:
-        return LogNormal(0, self.baseline.prior_widths[self.extra_parameters.index(parameter)])
+        assert parameter.prior_width is not None
+        return LogNormal(0, parameter.prior_width)
 
     def first_guess(self, summary: Summary) -> Array:
         return np.ones(len(self.extra_parameters))
@@ -71,21 +77,15 @@ class ProportionalHazards(HazardFamily, built_in=True):
         """The baseline's level is chosen to make it so."""
         return np.zeros(1)
 
-    def _heights(self, aux: Any) -> Array:
-        """With the narrow splines along a new last axis."""
-        values = np.stack(aux if isinstance(aux, tuple) else [aux], axis=-1)
-        return self.baseline.heights(np.log(values[..., : len(self.baseline.shapes)]))  # With no parameters, aux is 1.
+    def _heights(self, aux: Any) -> Heights:
+        return Heights.of(self.baseline, aux if isinstance(aux, tuple) else [aux])
 
     def _summed(self, splines: Array, aux: Any) -> Array:
-        heights = self._heights(aux)
-        if splines.ndim == 2 and heights.shape[-2] == 1:  # the usual case, which is one matrix product
-            return heights[..., 0, :] @ splines.T
-        return np.vecdot(splines, heights)
+        return self._heights(aux).summed(splines)
 
     def _slopes(self, splines: Array, aux: Any) -> Array:
         """Those of that sum in the log of each parameter, shaped (parameters, draws, rows)."""
-        heights = self._heights(aux).reshape(-1, self.baseline.size)
-        return (self.baseline.shape_matrix[:, None] * heights) @ splines.T
+        return self._heights(aux).weighted(splines, self.baseline.shape_matrix)
 
     # The likelihood.
 
@@ -148,7 +148,9 @@ class ProportionalHazards(HazardFamily, built_in=True):
 
     def followed_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
         events = ~block.given.censored
-        of_events = self.log_hazard(block.y[events], eta[..., events], aux)[0] @ block.weights[events]
+        of_events = (
+            self.log_hazard(block.y[events], eta[..., events], all_in_rows(aux, events))[0] @ block.weights[events]
+        )
         return of_events - self._expected(block.given, eta, aux)[0] @ block.weights
 
     def followed_information(self, record: Record, eta: Array, aux: Any) -> Array:
@@ -158,6 +160,16 @@ class ProportionalHazards(HazardFamily, built_in=True):
             return expected
         at_once = self._at_once(record.lower, eta, aux)
         return expected - np.where(record.censored, 0, (1 - 1 / exprel(at_once)) / exprel(-at_once))
+
+    def joint_information_ratios(self, record: Record, aux: Any) -> Array:
+        """The information in the linear predictor and the shape's coefficients, as multiples of that in the first.
+
+        The log hazard is nearly linear in them all, so these are moments of the shapes over the time at risk.
+        """
+        shapes = np.vstack([np.ones(self.baseline.size), self.baseline.shape_matrix])
+        products = (shapes[:, None] * shapes).reshape(-1, self.baseline.size)
+        sums = self._heights(aux).weighted(self.baseline.between(record.least, record.lower), products)
+        return (sums / np.where(sums[0] > 0, sums[0], 1)).reshape(len(shapes), len(shapes), *sums.shape[1:])
 
     # Predictions.
 
@@ -169,10 +181,11 @@ class ProportionalHazards(HazardFamily, built_in=True):
             nodes, weights = self.baseline.quadrature(since, time)
             weights, splines = weights * power * nodes ** (power - 1), self.baseline.cumulative(nodes)
             for weight, at_node in zip(*_merged(weights, splines), strict=True):
-                total += weight * np.exp(risk * -(heights @ at_node))
+                total += weight * np.exp(risk * -heights.by_row(heights.values @ at_node))
             found[time] = total.copy()
             if time > last:
-                rate, reached = risk * heights[..., -1], np.exp(-self.cumulative_hazard(np.array([last]), eta, aux))
+                rate = risk * heights.by_row(heights.values[..., -1])
+                reached = np.exp(-self.cumulative_hazard(np.array([last]), eta, aux))
                 found[time] += (
                     reached / rate * (-np.expm1(-rate * (time - last)) if power == 1 else 2 * (last + 1 / rate))
                 )
@@ -198,7 +211,7 @@ class ProportionalHazards(HazardFamily, built_in=True):
         return self.outcome_variance(np.log(mu), aux)
 
     def median(self, eta: Array, aux: Any) -> Array:
-        return self.baseline.inverse(np.log(2) * np.exp(-eta), self._heights(aux))
+        return self.baseline.inverse(np.log(2) * np.exp(-eta), self._heights(aux).of_each_row)
 
     def cdf(self, y: Array, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
         return -np.expm1(-self.cumulative_hazard(y, eta, aux))
@@ -207,7 +220,7 @@ class ProportionalHazards(HazardFamily, built_in=True):
         return self.cdf(self.baseline.ties.around(y)[0], eta, aux)
 
     def random(self, rng: np.random.Generator, eta: Array, aux: Any = None, trials: Any = 1) -> Array:
-        return self.baseline.inverse(rng.exponential(np.exp(-eta)), self._heights(aux))
+        return self.baseline.inverse(rng.exponential(np.exp(-eta)), self._heights(aux).of_each_row)
 
     def pymc(self, eta: Any, aux: Any, trials: Any) -> tuple[Any, dict[str, Any]]:
         import pymc as pm
@@ -251,10 +264,14 @@ def _merged(weights: Array, splines: Array) -> tuple[Array, Array]:
     return totals, np.add.reduceat(weights[:, None] * splines, firsts) / np.where(totals > 0, totals, 1)[:, None]
 
 
+def baselines_of(family: General) -> tuple[Baseline, ...]:
+    """One for each cause, or none if the family has a formula for its hazard."""
+    return getattr(family.distribution, "baselines", ())
+
+
 def last_time_of(family: General) -> float:
     """The latest time of which a family can say anything."""
-    distribution = family.distribution
-    return distribution.baseline.last if isinstance(distribution, ProportionalHazards) else np.inf
+    return min((baseline.last for baseline in baselines_of(family)), default=np.inf)
 
 
 def ties_of(family: General) -> Ties:

@@ -8,7 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from ..compute.threads import numerics
-from ..errors import check_choice
+from ..errors import InputError, check_choice
+from ..families.competing import NO_SINGLE_TIME
 from ..families.lifetime import KINDS as LIFETIME_KINDS
 from ..results import effects
 from ..results.answer import Answer
@@ -32,9 +33,17 @@ class Averages(State):
             fitted.regression, self._spec.design if rows is None else rows, by, at, weights, role, source
         )
 
-    def _averaged(self, kind: str, times: Any, parameter: str | None) -> Fitted:
-        check_choice("kind", kind, ("mean", *LIFETIME_KINDS))
-        return self._fitted.of_kind(kind, times, parameter)
+    def _averaged(self, kind: str, times: Any, parameter: str | None, given: Any) -> Fitted:
+        check_choice("kind", kind, ("mean", "linear", "score", *LIFETIME_KINDS))
+        if kind == "linear":
+            return self._fitted.of_kind(kind, times, given=given).on_link_scale(parameter)
+        return self._fitted.of_kind(kind, times, parameter, given)
+
+    @property
+    def _with_one_mean(self) -> Fitted:
+        if self._regression.formula.observed.competing:
+            raise InputError(NO_SINGLE_TIME)
+        return self._fitted
 
     def _whom(self, groups: Groups) -> str | None:
         return effects.whom([group.name for group in self._regression.groups], groups)
@@ -58,16 +67,19 @@ class Averages(State):
         parameter: str | None = None,
         kind: str = "mean",
         times: Any = None,
+        given: float | None = None,
     ) -> pd.DataFrame:
         """The mean outcome, or one `parameter`, averaged over the rows within each draw.
 
         `by` averages within the groups of some columns, and `at` first sets predictors to chosen values in every row.
         A row counts by its weight times its trials, or else by the column `weights`, such as a cell's population.
-        `kind` and `times` average survival, hazards, medians or restricted means instead, as in `predict`.
+        `kind`, `times` and `given` average survival, incidence, hazards, medians or restricted means, as in `predict`.
+        `kind="score"` is a rating's expected value, and `kind="linear"` the linear predictor.
         Each row keeps its own levels of the groups. `groups="population"` averages over all the levels that they might
         have been, and `groups=False` sets the groups' effects to zero. The table's heading says which.
         """
-        return self._means(self._averaged(kind, times, parameter), new, by, at, weights, groups, seed).table(prob)
+        fitted = self._averaged(kind, times, parameter, given)
+        return self._means(fitted, new, by, at, weights, groups, seed).table(prob)
 
     @numerics()
     def means_draws(
@@ -82,9 +94,11 @@ class Averages(State):
         parameter: str | None = None,
         kind: str = "mean",
         times: Any = None,
+        given: float | None = None,
     ) -> xr.DataArray:
         """The draws behind `means`, by chain and draw, with a dim for each column of `by` and `at`."""
-        return self._means(self._averaged(kind, times, parameter), new, by, at, weights, groups, seed).draws()
+        fitted = self._averaged(kind, times, parameter, given)
+        return self._means(fitted, new, by, at, weights, groups, seed).draws()
 
     @numerics()
     def effects(
@@ -104,6 +118,7 @@ class Averages(State):
         parameter: str | None = None,
         kind: str = "mean",
         times: Any = None,
+        given: float | None = None,
     ) -> pd.DataFrame:
         """Average marginal effects on the mean outcome: per unit of a number, and against a label's baseline.
 
@@ -111,7 +126,7 @@ class Averages(State):
         `scale` compares the two averages by their "difference", "ratio" or "odds_ratio". `pairs` compares every two
         levels. `change={"age": 10}` or `{"age": (40, 60)}` replaces a derivative by a step.
         """
-        fitted = self._averaged(kind, times, parameter).for_averages(groups).seeded(generator(seed))
+        fitted = self._averaged(kind, times, parameter, given).for_averages(groups).seeded(generator(seed))
         question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
         answer = effects.effects(fitted, self._population(fitted, data, by, at, weights, "data"), question)
         return replace(answer, whom=self._whom(groups)).table(prob)
@@ -133,9 +148,10 @@ class Averages(State):
         parameter: str | None = None,
         kind: str = "mean",
         times: Any = None,
+        given: float | None = None,
     ) -> xr.DataArray:
         """The draws behind `effects`, by chain, draw and effect, with a dim for each column of `at` and `by`."""
-        fitted = self._averaged(kind, times, parameter).for_averages(groups).seeded(generator(seed))
+        fitted = self._averaged(kind, times, parameter, given).for_averages(groups).seeded(generator(seed))
         question = Question.of(fitted.regression, names_in(variables), scale, pairs, change)
         population = self._population(fitted, data, by, at, weights, "data")
         return replace(effects.effects(fitted, population, question, first="effect"), whom=self._whom(groups)).draws()
@@ -162,7 +178,7 @@ class Averages(State):
         """Bayesian R²: the share of the outcome's variance that the model's means explain."""
         require_subjects(self._regression, "r2()")
         refuse_changing_predictors(self._regression, "r2()")
-        fitted, frame = self._fitted, self._frame
+        fitted, frame = self._with_one_mean, self._frame
         if completions := self._completions:
             fitted, frame = paired(fitted, completions), with_positions(frame)
         return r_squared(fitted, once_each(self._regression, frame), prob)

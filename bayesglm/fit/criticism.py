@@ -8,6 +8,7 @@ import xarray as xr
 from ..compute.threads import numerics
 from ..errors import InputError
 from ..results import criticism, export, refits, residuals
+from ..results.evidence import Evidence, evidence
 from ..results.labels import for_rows
 from ..results.loo import Loo, loo
 from ..samplers.sample import generator
@@ -55,6 +56,11 @@ class Criticism(State):
         if ahead is not None:
             return refits.forecasts(self._spec, self._fitted, self._frame, k, ahead, generator(seed))
         return refits.kfold(self._spec, self._fitted, self._frame, k, by, generator(seed))
+
+    @numerics()
+    def evidence(self, *, seed: Any = 0) -> Evidence:
+        """The log marginal likelihood, as `.log`, with its Monte Carlo error `.se`. It depends on every prior."""
+        return evidence(self._spec, self._fitted, self._posterior, generator(seed))
 
     @numerics()
     def predictive_check(self, *, prob: float = 0.95, seed: Any = None) -> pd.DataFrame:

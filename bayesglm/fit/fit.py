@@ -9,9 +9,9 @@ from ..checks.result import Check
 from ..compute.threads import numerics
 from ..results import printing
 from ..results.choosing import levels_as_coefficients
-from ..results.fitted import parameters
 from ..results.groups import group_effects
-from ..results.parameter_table import parameter_table
+from ..results.levels import written_out
+from ..results.parameter_table import brief_table, parameter_table
 from ..results.smooths import smooths
 from ..results.summary import contrasts
 from ..results.variances import variances
@@ -52,8 +52,9 @@ class Fit(Predictions, Criticism, Plots):
         `weights` is like `{"g[b]": 1, "g[a]": -1}` or `{"x": 10}`, or a dict of such dicts by name. A level stands
         for its factor's own coefficients, whatever their coding. Under softmax a key is `(term, category)`.
         """
-        levels = levels_as_coefficients(self._regression)
-        return contrasts(*parameters(self._description, self._posterior), weights, levels, prob)
+        description, levels = self._description, levels_as_coefficients(self._regression.written_out)
+        draws = description.layout.read_summarised(self._posterior)
+        return contrasts(*written_out(description, self._posterior, draws), weights, levels, prob)
 
     @numerics()
     def group_effects(self, group: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
@@ -104,7 +105,9 @@ class Fit(Predictions, Criticism, Plots):
         file.write(path, file.Saved(self.idata, model, arrays, frame))
 
     def __repr__(self) -> str:
-        return printing.fit_text(printing.facts(self._description), self._posterior, self.summary())
+        return printing.fit_text(
+            printing.facts(self._description), self._posterior, brief_table(self._description, self.idata)
+        )
 
     def _repr_html_(self) -> str:
         return printing.preformatted(repr(self))

@@ -35,7 +35,8 @@ class Plots(Averages):
         return plot_coefficients(self._description, spec, posterior, standardize, exponentiate, prob, terms, ax)
 
     def _as_averaged(self, options: Mapping[str, Any]) -> Regression:
-        return self._averaged(options.get("kind", "mean"), options.get("times"), options.get("parameter")).regression
+        asked = (options.get(name) for name in ("times", "parameter", "given"))
+        return self._averaged(options.get("kind", "mean"), *asked).regression
 
     def plot_means(
         self,
@@ -90,7 +91,7 @@ class Plots(Averages):
         """The predicted outcome along one predictor, over the data, with the others at typical values."""
         from ..reporting.prediction import plot_prediction
 
-        return plot_prediction(self._fitted, self._frame, x, by, prob, generator(seed), ax)
+        return plot_prediction(self._with_one_mean, self._frame, x, by, prob, generator(seed), ax)
 
     @numerics()
     def plot_predictive_check(self, *, seed: Any = None, ax: Any = None) -> "Figure":
@@ -118,7 +119,10 @@ class Plots(Averages):
 
     @numerics()
     def plot_smooths(self, *, residuals: bool | None = None, prob: float = 0.95, ax: Any = None) -> "Figure":
-        """Each smooth, over its partial `residuals` or else a rug. By default only least squares has residuals."""
+        """Each smooth, over its partial `residuals` or else a rug. By default only least squares has residuals.
+
+        A term `tv(x)` is drawn as its hazard ratio through time.
+        """
         from ..reporting.smooths import plot_smooths
 
         return plot_smooths(
@@ -150,6 +154,13 @@ class Plots(Averages):
         from ..reporting.survival import plot_survival
 
         return plot_survival(self._fitted, self._frame, by, prob, ax)
+
+    @numerics()
+    def plot_incidence(self, by: Any = None, *, prob: float = 0.95, ax: Any = None) -> "Figure":
+        """Each cause's cumulative incidence over Aalen and Johansen's, with a curve for each level of `by`."""
+        from ..reporting.incidence import plot_incidence
+
+        return plot_incidence(self._fitted, self._frame, by, prob, ax)
 
     @numerics()
     def plot_forest(self, *, exponentiate: bool = False, prob: float = 0.95, seed: Any = 0, ax: Any = None) -> "Figure":

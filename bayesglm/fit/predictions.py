@@ -18,10 +18,17 @@ from .state import State
 
 class Predictions(State):
     def _predicting(
-        self, new: Any, kind: str, groups: bool, rng: Any, parameter: str | None = None, times: Any = None
+        self,
+        new: Any,
+        kind: str,
+        groups: bool,
+        rng: Any,
+        parameter: str | None = None,
+        times: Any = None,
+        given: Any = None,
     ) -> tuple[Fitted, list[str]]:
         """The draws to predict with, and the columns to read."""
-        fitted = self._fitted.with_groups(lambda _: groups).seeded(rng).of_kind(kind, times, parameter)
+        fitted = self._fitted.with_groups(lambda _: groups).seeded(rng).of_kind(kind, times, parameter, given)
         names = prediction.needed_columns(fitted.regression, kind)
         if kind == "response" and fitted.errors:
             self._refuse_if_imputed("A new response under errors=", "it rests on one data set's residuals.")
@@ -41,17 +48,19 @@ class Predictions(State):
         seed: Any = None,
         parameter: str | None = None,
         times: Any = None,
+        given: float | None = None,
     ) -> pd.DataFrame:
         """The mean, sd and interval of each row's "linear" predictor, "mean", or new "response".
 
         A level of a group that the model has not seen is drawn from the population of levels, and a later time
         of a series is forecast. Correlated errors are part of the "response" alone. `groups=False` sets
         all group effects to zero. `parameter` puts one parameter, such as "zero" or "mu", in the place of the mean.
-        Of times to an event, `kind` may also be "median", or "survival", "hazard" or "rmst" at some `times`.
+        Of times to an event, `kind` may also be "median", or "survival", "incidence", "hazard" or "rmst" at some
+        `times`. Each is for those who survive to the time `given`.
         If predictors change within subjects, `new` gives each subject's path as start-stop rows.
         """
         rng = generator(seed)
-        fitted, names = self._predicting(new, kind, groups, rng, parameter, times)
+        fitted, names = self._predicting(new, kind, groups, rng, parameter, times, given)
         if needs_paths(self._regression, kind, parameter):
             return Paths.of(fitted.regression, new, names, "new").predict(fitted, prob)
         frames = self._frames(new, names)
@@ -72,10 +81,11 @@ class Predictions(State):
         seed: Any = None,
         parameter: str | None = None,
         times: Any = None,
+        given: float | None = None,
     ) -> xr.DataArray:
         """The draws behind `predict`, by chain, draw and row."""
         rng = generator(seed)
-        fitted, names = self._predicting(new, kind, groups, rng, parameter, times)
+        fitted, names = self._predicting(new, kind, groups, rng, parameter, times, given)
         if needs_paths(self._regression, kind, parameter):
             return Paths.of(fitted.regression, new, names, "new").predict_draws(fitted, kind)
         (frame,) = self._frames(new, names).gather("predict_draws()", "Use predict(), or pass a pandas frame.")

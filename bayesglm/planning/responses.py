@@ -32,6 +32,8 @@ class Responses:
         formula = self.regression.formula
         if "end" in formula.observed:
             raise InputError("interval() cannot be simulated, since it is not known when each row would be seen.")
+        if formula.observed.censored:
+            raise InputError("censored= cannot be simulated. Plan for one cause, as in Surv(time, cause == 'relapse').")
         if self.regression.cohort.columns or (self.regression.cohort.subject is None and "entry" in formula.observed):
             raise InputError(
                 "Start-stop rows cannot be simulated, since a subject's path ends at its own event. If each row is a "

@@ -1,6 +1,7 @@
 """Sentences about what the data and the default priors are doing to a posterior."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -73,6 +74,13 @@ def _aliasing(spec: Specification) -> Iterator[str]:
 
 
 def _separation(spec: Specification) -> Iterator[str]:
+    """A stratum that is followed for only part of the time leaves the rest of its baseline open, which does no harm."""
+    regression = spec.regression
+    if eventless := regression.cohort.eventless:
+        yield f"There are no events where {', or where '.join(eventless)}, so those rows say nothing of any hazard ratio."
+    strata, columns = regression.formula.strata, regression.linear_predictors[0].columns
+    if strata and not any(column.term not in ((), *strata) for column in compress(columns, spec.estimate.separated[0])):
+        return
     if notice := separation_notice(spec.estimate):
         yield f"{notice} The posterior is finite, but its size there comes from the prior."
 

@@ -72,7 +72,7 @@ class Fitted:
 def dispersion_cautions(spec: Specification, mode: Mode) -> Iterator[str]:
     """Residuals say nothing if responses are censored, and under sampling weights intervals assume no dispersion."""
     family, fitted = spec.regression.family, Fitted(spec.density, mode)
-    if spec.regression.formula.observed.partial or spec.regression.weighting.sampling:
+    if spec.regression.formula.observed.partial or spec.regression.weighting.adjusted:
         return
     if family.overdispersion_remedy:
         yield from _overdispersion(spec, fitted)

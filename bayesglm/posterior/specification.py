@@ -24,7 +24,7 @@ from ..design.regression import Design, Regression
 from ..linalg.qr import Factored, factor_each, side_by_side
 from ..priors import Fixed, LogNormal, Prior, Ridge
 from ..terms.base import Scales
-from ..terms.build import layout_of
+from ..terms.build import layout_of, stated_labels
 from ..terms.build_errors import errors_in_force
 from ..terms.constant import with_known_parameter
 from ..terms.description import Description
@@ -58,14 +58,15 @@ class Specification(PickledWithoutCaches):
 
     def _column_sds(self) -> Array:
         """Each column's sd, with a row counting by its weight times its trials; 1 for the intercept."""
-        if self.regression.trials is None:
+        if self.regression.trials is None and self.regression.absorbed is None:
             return self.basis.sds
 
         def moments(block: Block) -> tuple[Moments, ...]:
             cases = block.weights * block.trials
             return tuple(Moments.of(column, cases) for column in block.X.T)
 
-        sds = np.array([column.sd for column in self.design.rows.sum(moments, threaded=False)])
+        as_given = replace(self.design, regression=replace(self.regression, absorbed=None))
+        sds = np.array([column.sd for column in as_given.rows.sum(moments, threaded=False)])
         sds[self.regression.is_intercept] = 1
         return sds
 
@@ -136,8 +137,8 @@ class Specification(PickledWithoutCaches):
     @cached_property
     def classical(self) -> Estimate | RestrictedEstimate:
         """The classical fit of the whole model."""
-        if self.regression.weighting.sampling:
-            return with_sandwich_errors(self.design, self.estimate)
+        if self.regression.weighting.adjusted and not self.layout.penalised:
+            return with_sandwich_errors(self.design, self.estimate, self.null.link_scale)
         if self.layout.shrinkage:
             return self._ridge_regression(self.layout.shrinkage)
         if not self.layout.penalised and not self.layout.errors:
@@ -185,7 +186,8 @@ def specify(design: Design, priors: Request | Layout) -> Specification:
         censored = _censored_weight(design) / basis.total_weight
         of_response = null.mean, null.sd, null.precision, censored
         scales = Scales(basis, null.intercept, null.link_scale, *of_response, information)
-        priors = replace(layout_of(regression, priors, scales), errors=errors_in_force(design, priors, null.sd))
+        layout = replace(layout_of(regression, priors, scales), errors=errors_in_force(design, priors, null.sd))
+        priors = replace(layout, stated=stated_labels(layout, priors))
     if priors.shrinkage:
         design.rows.gather("A Ridge or Horseshoe prior")
     return Specification(design, basis, null, priors)

@@ -21,6 +21,7 @@ from ..results.labels import NewRows
 from ..results.prediction import means
 from ..results.replicates import replicates, simulates_every_copy, to_simulate
 from ..results.weighting import cases, quantile
+from .incidence import plot_incidence
 from .style import BLUE, GREY, INK, WIDE_RANGE, legend, panels, text
 from .survival import plot_survival
 
@@ -37,6 +38,7 @@ BAND = (0.05, 0.95)  # the quantiles of the simulations that are shaded
 DENSITY_BINS = 300  # narrow enough that their histogram, once smoothed, is a kernel density
 DENSITY_RANGE = (0.002, 0.998)  # the quantiles between which it is drawn, with a margin
 DENSITY_MARGIN = 0.25  # of that range, on each side
+BELOW_ONE = 1 - 1e-12  # the edge between the proportions that are exactly 1 and the others
 LEAST_BANDWIDTH = 2  # bins
 
 
@@ -52,7 +54,8 @@ def plot_predictive_check(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Ge
     if (form := form_of(fitted.regression)) == "calibration":
         return plot_calibration(fitted, frame, ax)
     if form == "survival":
-        return plot_survival(fitted, frame, None, 0.9, ax)
+        plot = plot_incidence if fitted.regression.formula.observed.competing else plot_survival
+        return plot(fitted, frame, None, 0.9, ax)
     y, _, weights = fitted.observed(frame)
     return (_rootogram if form == "rootogram" else _density)(fitted, frame, y, weights, rng, ax)
 
@@ -87,28 +90,39 @@ def _histograms(fitted: Fitted, frame: pd.DataFrame, edges: Array, rng: np.rando
     return sum(replicates(*to_simulate(fitted, frame), count, rng), np.zeros(()))
 
 
+def _note_on_an_atom(name: str, shares: Array) -> str:
+    least, most = np.quantile(shares[1:], BAND)
+    return f"{name}: {shares[0]:.0%} observed; {least:.0%} to {most:.0%} simulated"
+
+
 def _density(
     fitted: Fitted, frame: pd.DataFrame, y: Array, weights: Array, rng: np.random.Generator, ax: Any
 ) -> Figure:
     """Where zero has a probability of its own, the curves are of the other responses, and a note gives the zeros."""
     family, total, label = fitted.regression.family, weights.sum(), _band_label(weights)
     positive = not family.in_support(np.array(-1.0))
-    has_atom = isinstance(family.distribution, MassAtZero) and y.any()
+    atoms = family.distribution.atoms if isinstance(family.distribution, MassAtZero) else ()
+    is_between, has_ones = ~np.isin(y, atoms), 1 in atoms
+    has_atom = bool(atoms) and is_between.any()
     if has_atom:
-        y, weights = y[y > 0], weights[y > 0]
-    logged = positive and y.max() > WIDE_RANGE * y.min()
+        y, weights = y[is_between], weights[is_between]
+    logged = positive and not has_ones and y.max() > WIDE_RANGE * y.min()
     scale = np.log(y) if logged else y
     low, high, first_quartile, third_quartile = quantile(scale, weights, [*DENSITY_RANGE, 0.25, 0.75])
     span, least_possible = high - low or 1, 0 if positive and not logged else -np.inf
     left, right = max(low - DENSITY_MARGIN * span, least_possible), high + DENSITY_MARGIN * span
-    edges = np.linspace(left, right, DENSITY_BINS + 1)
+    edges = np.linspace(left, min(right, BELOW_ONE) if has_ones else right, DENSITY_BINS + 1)
     iqr = (third_quartile - first_quartile) or span / 4
     bandwidth = 0.7 * iqr * weights.sum() ** -0.2  # Silverman's rule
     width = max(bandwidth / (edges[1] - edges[0]), LEAST_BANDWIDTH)
     bins = np.exp(edges) if logged else edges
     if has_atom:
-        counts = _histograms(fitted, frame, np.append([0, LEAST_POSITIVE], np.maximum(bins, LEAST_POSITIVE)), rng)
-        zeros, counts = counts[:, 0] / total, counts[:, 2:]
+        of_ones = [BELOW_ONE, 2] if has_ones else []
+        counts = _histograms(
+            fitted, frame, np.array([0, LEAST_POSITIVE, *np.maximum(bins, LEAST_POSITIVE), *of_ones]), rng
+        )
+        shares = {"Zeros": counts[:, 0] / total} | ({"Ones": counts[:, -1] / total} if has_ones else {})
+        counts = counts[:, 2 : 2 + DENSITY_BINS]
     else:
         counts = _histograms(fitted, frame, bins, rng)
     density = gaussian_filter1d(counts, width, axis=1, mode="nearest") / total / np.diff(edges)
@@ -118,8 +132,7 @@ def _density(
     band = axes.fill_between(x, *np.quantile(density[1:], BAND, axis=0), color=BLUE, alpha=0.3, linewidth=0)
     legend(figure, {"observed": axes.plot(x, density[0], color=INK)[0], label: band}, ax=ax)
     if has_atom:
-        least, most = np.quantile(zeros[1:], BAND)
-        axes.set_title(f"Zeros: {zeros[0]:.0%} observed; {least:.0%} to {most:.0%} simulated", fontsize="small")
+        axes.set_title("\n".join(_note_on_an_atom(*pair) for pair in shares.items()), fontsize="small")
     axes.set(
         xlabel=text(fitted.regression.outcome.name), ylabel="density", yticks=[], xscale="log" if logged else "linear"
     )

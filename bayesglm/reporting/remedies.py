@@ -1,10 +1,11 @@
 """The family or formula to try, when a fit shows a fault that another model allows for."""
 
+import numpy as np
 import pandas as pd
 
 from ..design.regression import Regression
 from ..families.categorical import Categorical
-from ..results.survival import TREND
+from ..results.proportionality import JOINT, TREND
 
 WITH_MORE_ZEROS = ("poisson", "negative_binomial")  # the families that have a zero-inflated and a hurdle version
 RARELY = 0.01  # the share of simulated data sets that go as far to one side as the real one
@@ -12,7 +13,8 @@ RARELY = 0.01  # the share of simulated data sets that go as far to one side as 
 
 def unlikely(statistics: pd.DataFrame) -> pd.Series:
     """Which rows of `predictive_check`'s table are misfits."""
-    return (statistics["p"] < RARELY) | (statistics["p"] > 1 - RARELY)
+    is_one_sided = np.array([name.startswith(JOINT) for name in statistics.index], bool)
+    return (statistics["p"] < RARELY) | ((statistics["p"] > 1 - RARELY) & ~is_one_sided)
 
 
 def for_outliers(regression: Regression) -> str:
@@ -38,11 +40,13 @@ def suggestions(regression: Regression, statistics: pd.DataFrame) -> list[str]:
             f"There are more zeros than the model allows. Try family='zero_inflated_{family.name}' or "
             f"'hurdle_{family.name}'{'' if family.link.name == 'log' else ', with no link='}."
         )
-    if changing := [name.removeprefix(TREND) for name in statistics.index[unlikely(statistics)] if TREND in name]:
+    misfits = statistics.index[unlikely(statistics)]
+    if changing := [name.removeprefix(kind) for name in misfits for kind in (JOINT, TREND) if name.startswith(kind)]:
+        one_cause = ", with one cause at a time" if regression.formula.observed.competing else ""
         found.append(
             f"The effect of {' and of '.join(changing)} seems to change with time, and the model gives it one ratio "
-            "throughout. Split the follow-up into periods, as start-stop rows with subject=, and let it interact "
-            "with the period."
+            f"throughout. Under family='proportional_hazards'{one_cause}, tv(x) lets the ratio change, and strata(g) "
+            "gives each level a baseline of its own."
         )
     if isinstance(family, Categorical) and len(classes) > 2 and not any(isinstance(level, str) for level in classes):
         found.append("The classes are numbers. If they have an order, family='ordinal' needs far fewer coefficients.")

@@ -23,7 +23,7 @@ from ..results import printing
 from ..results.criticism import predictive_check
 from ..results.fitted import Fitted
 from ..results.groups import group_terms
-from ..results.parameter_table import parameter_table
+from ..results.parameter_table import brief_table
 from ..results.pooling import paired, with_positions
 from ..results.r_squared import r_squared
 from ..results.residual_checks import QQ, Scores
@@ -58,7 +58,9 @@ def render(
     form, few = form_of(regression), fitted.affordable(len(frame), MOST_EVALUATIONS, FEWEST_DRAWS)
     explained = few
     if form == "survival":  # A mean time would rest on what happens after the study, so it is restricted to the study.
-        explained = few.of_kind("rmst", [horizon(fitted, frame)])
+        explained = few.of_kind(
+            "incidence" if regression.formula.observed.competing else "rmst", [horizon(fitted, frame)]
+        )
     try:
         found = findings(explained, spec.design, rng, Source(spec.description, spec, posterior))
     except InputError as error:  # A bounded link can leave an effect undefined, and so can start-stop rows.
@@ -91,7 +93,7 @@ def render(
             "residuals": {name: _image(plot_against(scores, values, 0.95, rng)) for name, values in suspects.items()},
         }
     statistics = pd.DataFrame({"p": []}) if form == "residuals" else predictive_check(criticised, completed, 0.95, rng)
-    summary, footnote = printing.readable(parameter_table(spec.description, idata))
+    summary, footnote = printing.readable(brief_table(spec.description, idata))
     given = f", among those who reach {regression.first_entry:g}," if regression.first_entry else ""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"number": words.number, "label": _label}
@@ -128,7 +130,7 @@ def _of_dependence(
     if timeline(regression) and form_of(regression) != "survival":
         figure = plot_series(fitted, frame, None, 0, None, 0.95, np.random.default_rng(0))
         yield "The mean through time, with its 95% range. Grey dots are the data.", figure
-    if any(smooth.call.kind != "s" for smooth in regression.smooths):
+    if any(smooth.call.kind != "s" for smooth in regression.smooths) or regression.formula.varying:
         figure = plot_smooths(spec.description, posterior, frame, None, 0.95, None)
         yield "Each curve or surface by itself, on the model's scale.", figure
     if any(panels_of(spec.layout, posterior)):

@@ -12,10 +12,11 @@ from scipy.spatial import KDTree
 from ..compute.arrays import Array
 from ..design.smooths import Smooth
 from ..results.fitted import Fitted
+from ..results.hazard_ratios import log_hazard_ratios
 from ..results.smooths import smooth_terms
 from ..results.summary import tails
 from ..terms.description import Description
-from .style import BLUE, GREY, INK, MOST_POINTS, opacity, panels, text
+from .style import BLUE, GREY, INK, MOST_POINTS, opacity, panels, ratio_axis, text
 
 CURVE_POINTS, MAP_POINTS = 150, 60
 TOO_FAR = 0.1  # of the map's sides. Farther than this from every row it is left blank, as in mgcv.
@@ -31,8 +32,11 @@ def plot_smooths(
     ax: Any,
 ) -> Figure:
     """Without the rows there are no residuals and no rug."""
-    terms, regression = smooth_terms(description), description.regression
-    figure, grid = panels(len(terms) * regression.axis.size, columns=2, height=3.6 if len(terms) == 1 else 2.7, ax=ax)
+    regression = description.regression
+    ratios = log_hazard_ratios(description, posterior, frame)
+    terms = smooth_terms(description) if regression.smooths or not ratios else []
+    count = len(terms) * regression.axis.size + len(ratios)
+    figure, grid = panels(count, columns=2, height=3.6 if count == 1 else 2.7, ax=ax)
     rows = None if frame is None else frame.iloc[:: 1 + len(frame) // MOST_POINTS]
     wanted = regression.family.least_squares if residuals is None else residuals
     working = _working_residuals(Fitted.read(description, posterior), rows) if wanted and rows is not None else None
@@ -52,7 +56,20 @@ def plot_smooths(
                 panel.set_ylabel(text(f"slope of {smooth.call.by.label}") if smooth.call.by and varying else "effect")
             panel.set_xlabel(text(smooth.call.arguments[0].label))
             panel.set_title(text(smooth.name + suffix), fontsize="medium")
+    for name, (times, draws) in ratios.items():
+        _hazard_ratio(panel := next(axes), times, draws, prob)
+        panel.set_xlabel(text(regression.response.expression.label))
+        panel.set_title(text(name), fontsize="medium")
     return figure
+
+
+def _hazard_ratio(axes: Axes, times: Array, logs: Array, prob: float) -> None:
+    lower, upper, median = np.exp(np.quantile(logs, [*tails(prob), 0.5], axis=0))
+    axes.axhline(1, color=GREY, linewidth=0.6)
+    axes.fill_between(times, lower, upper, color=BLUE, alpha=0.3, linewidth=0)
+    axes.plot(times, median, color=BLUE)
+    axes.set_ylabel("hazard ratio")
+    ratio_axis(axes.yaxis)
 
 
 def _working_residuals(fitted: Fitted, frame: pd.DataFrame) -> Array:

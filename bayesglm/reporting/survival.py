@@ -11,9 +11,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..compute.arrays import Array
 from ..errors import InputError
 from ..results.fitted import Fitted
+from ..results.incidence import incidence_of_those_at_risk
 from ..results.labels import column_beside
+from ..results.strata import refuse_eventless_strata
 from ..results.summary import tails
 from ..results.survival import FollowUp, survival_of_those_at_risk
 from .style import GREY, INK, MOST_CURVES, legend, panels, text
@@ -25,24 +28,17 @@ LINE = 12  # points from one row of the numbers at risk to the next
 
 def plot_survival(fitted: Fitted, frame: pd.DataFrame, by: Any, prob: float, ax: Any) -> Figure:
     regression, ends = fitted.regression, tails(prob)
-    if "event" not in regression.formula.observed:
-        raise InputError("Kaplan and Meier's curve needs a response such as Surv(time, event). Use plot_means().")
-    labels = pd.Series("all", frame.index) if by is None else column_beside(frame, by, "by")
-    codes, levels = pd.factorize(labels, sort=True)
-    if len(levels) > MOST_CURVES:
-        raise InputError(f"by= has {len(levels)} values, and a plot can tell {MOST_CURVES} apart. Use pd.cut on it.")
-    figure, (axes,) = panels(1, height=3.8 + 0.17 * len(levels), ax=ax)
-    entries, groups, few = {}, [], fitted.thinned(MOST_DRAWS).affordable(len(frame), WORK, FEWEST_DRAWS)
-    for code, level in enumerate(levels):
-        own, colour = frame[codes == code], f"C{code}"
-        groups.append(rows := FollowUp.of(regression.block(own)))
-        edges = np.unique(
-            [
-                *np.linspace(rows.entry.min(), rows.exit.max(), PERIODS),
-                *np.quantile(rows.exit, np.linspace(0, 1, PERIODS)),
-            ]
-        )
-        edges, survival = survival_of_those_at_risk(few, own, edges)
+    few, title, frames = curves_of(fitted, frame, by)
+    figure, (axes,) = panels(1, height=3.8 + 0.17 * len(frames), ax=ax)
+    entries, groups = {}, []
+    for code, (level, own) in enumerate(frames.items()):
+        colour, rows = f"C{code}", FollowUp.of(regression.block(own))
+        groups.append(rows)
+        if regression.formula.observed.competing:
+            edges, incidence = incidence_of_those_at_risk(few, own, edges_of(rows))
+            survival = 1 - incidence.sum(axis=0)
+        else:
+            edges, survival = survival_of_those_at_risk(few, own, edges_of(rows))
         lower, upper, median = np.quantile(survival, [*ends, 0.5], axis=0)
         axes.fill_between(edges, lower, upper, color=colour, alpha=0.2, linewidth=0)
         entries[f"model, {prob:.0%}" if by is None else level] = axes.plot(edges, median, color=colour)[0]
@@ -52,9 +48,29 @@ def plot_survival(fitted: Fitted, frame: pd.DataFrame, by: Any, prob: float, ax:
     if first_entry := regression.first_entry:
         axes.set_ylabel(f"chance of survival from {first_entry:g}")
     axes.set_xlim(first_entry, max(rows.exit.max() for rows in groups))
-    _numbers_at_risk(axes, groups, list(levels))
-    legend(figure, entries, None if by is None else labels.name, ax)
+    _numbers_at_risk(axes, groups, list(frames))
+    legend(figure, entries, title, ax)
     return figure
+
+
+def curves_of(fitted: Fitted, frame: pd.DataFrame, by: Any) -> tuple[Fitted, Any, dict[Any, pd.DataFrame]]:
+    """Return the draws to use, the legend's title, and the rows of each curve."""
+    if "event" not in fitted.regression.formula.observed:
+        raise InputError("Kaplan and Meier's curve needs a response such as Surv(time, event). Use plot_means().")
+    labels = pd.Series("all", frame.index) if by is None else column_beside(frame, by, "by")
+    codes, levels = pd.factorize(labels, sort=True)
+    if len(levels) > MOST_CURVES:
+        raise InputError(f"by= has {len(levels)} values, and a plot can tell {MOST_CURVES} apart. Use pd.cut on it.")
+    frames = {level: frame[codes == code] for code, level in enumerate(levels)}
+    for own in frames.values():
+        refuse_eventless_strata(fitted.regression, own, by=())
+    few = fitted.thinned(MOST_DRAWS).affordable(len(frame), WORK, FEWEST_DRAWS)
+    return few, None if by is None else labels.name, frames
+
+
+def edges_of(rows: FollowUp) -> Array:
+    evenly = np.linspace(rows.entry.min(), rows.exit.max(), PERIODS)
+    return np.union1d(evenly, np.quantile(rows.exit, np.linspace(0, 1, PERIODS)))
 
 
 def _numbers_at_risk(axes: Axes, groups: list[FollowUp], levels: list[Any]) -> None:

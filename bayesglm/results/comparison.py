@@ -24,7 +24,8 @@ def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
     """Rank fits of the same rows and response by LOO, the best first. A result of `loo` or `kfold` may stand for a fit.
 
     `elpd_diff` is each one's shortfall from the best, and `dse` its standard error; a difference under two of
-    those, or under 4, is small. `influential` counts the rows for which LOO is unreliable.
+    those, or under 4, is small. `influential` counts the rows for which LOO is unreliable. `weight` is each
+    model's share in the mixture of them that predicts best, which is called stacking.
     """
     comparable = isinstance(fits, Mapping) and all(isinstance(f, Loo) or hasattr(f, "loo") for f in fits.values())
     if not comparable or len(fits) < 2:
@@ -33,10 +34,12 @@ def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
     results = dict(sorted(results.items(), key=lambda pair: -pair[1].elpd))
     best_name, best = next(iter(results.items()))
     rows: list[tuple[float, ...]] = []
+    each_gaps = []
     for name, result in results.items():
         order = _pairing(best, result, listing([best_name, name]))
         _refuse_unlike_measures(best, result, order, listing([best_name, name]))
         gaps = result.pointwise["elpd"].to_numpy()[order] - best.pointwise["elpd"].to_numpy()
+        each_gaps.append(gaps)
         difference = best._total_and_error(gaps)
         if not _same_folds(best, result, order):
             warn(
@@ -47,7 +50,25 @@ def compare(fits: Mapping[Any, Any]) -> pd.DataFrame:
     if interpolating := [name for name, result in results.items() if result._interpolates]:
         warn(f"For {listing(interpolating)}: {INTERPOLATION}")
     columns = ["rank", "elpd", "se", "p", "elpd_diff", "dse", "influential"]
-    return pd.DataFrame(rows, pd.Index(list(results), name="model", tupleize_cols=False), columns)
+    table = pd.DataFrame(rows, pd.Index(list(results), name="model", tupleize_cols=False), columns)
+    return table.assign(weight=stacking_weights(np.column_stack(each_gaps), best._observed["weights"].to_numpy(float)))
+
+
+def stacking_weights(log_densities: Array, copies: Array) -> Array:
+    """Those that maximise the mixture's log score (Yao, Vehtari, Simpson and Gelman 2018), from (rows, models)."""
+    from scipy.optimize import minimize
+
+    densities = np.exp(np.nan_to_num(log_densities - np.nanmax(log_densities, axis=1, keepdims=True), nan=0))
+    shares, count = copies / copies.sum(), densities.shape[1]
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        """With their sum added, its least value is where they sum to 1."""
+        mixture = densities @ weights + np.finfo(float).eps
+        return weights.sum() - shares @ np.log(mixture), 1 - (shares / mixture) @ densities
+
+    options = {"ftol": 0, "gtol": SAME_ELPD}
+    found = minimize(loss, np.full(count, 1 / count), jac=True, bounds=[(0, None)] * count, options=options)
+    return found.x / found.x.sum()
 
 
 def _refuse_unlike_measures(ours: Loo, theirs: Loo, order: Array, names: str) -> None:

@@ -1,6 +1,7 @@
 """Posterior predictive checks, and sensitivity to the priors."""
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,11 @@ from ..posterior.specification import Specification
 from .correlated import Given, conditioned
 from .fitted import Fitted, parameters
 from .moments import with_existing_moments
+from .proportionality import proportionality
 from .replicates import density, fills_in_copies, replicates, to_simulate, unsimulated_extreme
 from .summary import describe
-from .survival import event_statistics
-from .weighting import refuse_sampling_weights
+from .survival import each_cause, event_counts
+from .weighting import refuse_if_adjusted
 
 SENSITIVE = 0.05  # ArviZ's threshold for its measure of sensitivity
 POWERS = (1 / 1.01, 1.01)  # to which a prior or likelihood is raised; so near to 1 that the draws need only reweighting
@@ -26,13 +28,14 @@ FLAT = 1e-9  # A log density that varies by less over the draws is constant but 
 
 def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.random.Generator) -> pd.DataFrame:
     if "event" in fitted.regression.formula.observed:
-        return _against_simulations(*event_statistics(fitted, frame, rng), prob)
+        return pd.concat([_of_events(own, cause, frame, prob, rng) for cause, own in each_cause(fitted).items()])
     fitted, frame = to_simulate(fitted, frame)
     regression = fitted.regression
     origin = regression.block(frame.iloc[:1]).y[0]
     shares = {f"share of {level}": code for code, level in enumerate(regression.response.coded)}
-    has_zeros = regression.family.discrete or isinstance(regression.family.distribution, MassAtZero)
-    shares = shares or ({"share of zeros": 0} if has_zeros else {})
+    distribution = regression.family.distribution
+    atoms = distribution.atoms if isinstance(distribution, MassAtZero) else [0] * distribution.discrete
+    shares = shares or {f"share of {'ones' if atom else 'zeros'}": int(atom) for atom in atoms}
     censored = ["share censored"] if any(role in regression.formula.observed for role in ("floor", "ceiling")) else []
 
     def sums(piece: Block, eta: Array, y: Array, rng: np.random.Generator) -> Array:
@@ -55,6 +58,12 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
         statistics = {"mean": origin + first / count, "sd": sd, "min": low, "max": high}
     statistics |= {name: hit / count for name, hit in zip([*shares, *censored], hits, strict=True)}
     return _against_simulations(list(statistics), np.array(list(statistics.values())).T, prob)
+
+
+def _of_events(fitted: Fitted, cause: Any, frame: pd.DataFrame, prob: float, rng: np.random.Generator) -> pd.DataFrame:
+    counts = _against_simulations(*event_counts(fitted, frame, rng), prob)
+    table = pd.concat([counts, proportionality(fitted, frame, prob)]).rename_axis("statistic")
+    return table if cause is None else table.rename(lambda name: f"{name}, for {cause}")
 
 
 def _against_simulations(names: list[str], values: Array, prob: float) -> pd.DataFrame:
@@ -96,7 +105,7 @@ def sensitivity(spec: Specification, fitted: Fitted, frame: pd.DataFrame, poster
     """Power-scaling (Kallioinen, Paananen, Bürkner and Vehtari 2024), with ArviZ's measure and threshold."""
     from arviz_stats.base import array_stats
 
-    refuse_sampling_weights(spec.regression, "sensitivity()")
+    refuse_if_adjusted(spec.regression, "sensitivity()")
     draws, index = parameters(spec.description, posterior)
     log_prior = spec.layout.stated_log_prior(posterior).ravel()
     fitted = conditioned(fitted, Given.EARLIER)

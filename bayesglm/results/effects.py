@@ -20,6 +20,7 @@ from .prediction import warn_of_extrapolation
 from .sampling_error import with_sampling_error
 from .scenarios import AsGiven, Scenario
 from .smooths import warn_outside_smooths
+from .strata import refuse_eventless_strata
 
 
 @dataclass(frozen=True)
@@ -163,8 +164,9 @@ def _answer(
 ) -> Answer:
     if np.isfinite(last_time_of(fitted.regression.family)):
         list(population.frames.map(lambda frame: warn_of_extrapolation(fitted, frame), threaded=False))
-    if fitted.regression.smooths and population.parts.in_memory:
+    if (fitted.regression.smooths or fitted.regression.cohort.eventless) and population.parts.in_memory:
         for frame in population.as_set():
+            refuse_eventless_strata(fitted.regression, frame, population.by)
             warn_outside_smooths(fitted.regression, frame)
     axis, keys, orders = fitted.regression.outcome.axis, population.ordered_groups(found), {}
     for j, column in enumerate(population.by):

@@ -121,7 +121,7 @@ class Gap:
         """`fixed` are the variables that the question already changes, sets or splits by."""
         others = [name for name in self.labels if name not in fixed]
         simpler = "without that interaction" if self.interaction else "with fewer of those columns"
-        pooled = "" if self.regression.weighting.sampling else ", or with prior=bg.Ridge() to learn from the others"
+        pooled = "" if self.regression.weighting.adjusted else ", or with prior=bg.Ridge() to learn from the others"
         if self.interaction and others:
             by = others[0] if len(others) == 1 else others
             return f"For the cells that have rows, use by={by!r}. Or fit the model {simpler}{pooled}."

@@ -16,7 +16,7 @@ from .prediction import check_fits_in_memory, raw_draws
 from .prior import prior_draws
 from .replicates import copies, refuse_unless_simulable, replicates
 from .subjects import Subjects, require_subjects
-from .weighting import frequencies, refuse_sampling_weights
+from .weighting import frequencies, refuse_if_adjusted
 
 PRIOR_DRAWS = 1000
 
@@ -34,7 +34,7 @@ def to_arviz(
     tree, fitted = idata.copy(deep=True), Fitted.read(spec.description, idata["posterior"].to_dataset(), frame)
     if not (log_likelihood or prior or predictive):
         return tree
-    refuse_sampling_weights(spec.regression, "ArviZ's criticism")
+    refuse_if_adjusted(spec.regression, "ArviZ's criticism")
     groups_by_row = [log_likelihood, predictive].count(True)
     check_fits_in_memory(spec.basis.total_weight * groups_by_row, fitted.count)
     if log_likelihood:

@@ -15,9 +15,12 @@ from ..design.groups import AnyLevel, Group
 from ..design.regression import Regression
 from ..errors import InputError
 from ..families.abilities import TimeToEvent
+from ..families.competing import NO_SINGLE_TIME
+from ..families.incidence import Incidence
 from ..families.lifetime import KINDS as LIFETIME_KINDS
-from ..families.lifetime import Lifetime
+from ..families.lifetime import Lifetime, checked_given
 from ..families.one_parameter import OneParameter
+from ..families.scores import ExpectedScore, OnLinkScale
 from ..linalg.entries import Sparse
 from ..terms.description import Description
 from ..terms.effects import Effects, GroupEffects
@@ -149,19 +152,39 @@ class Fitted:
             return self
         return replace(self, regression=replace(self.regression, family=OneParameter(self.regression.family, name)))
 
-    def of_kind(self, kind: str, times: Any, parameter: str | None = None) -> "Fitted":
+    def of_kind(self, kind: str, times: Any, parameter: str | None = None, given: Any = None) -> "Fitted":
         """The fit whose "mean" is what was asked for, if that is a parameter or a summary of times to an event."""
         if parameter is not None and kind not in ("linear", "mean"):
             raise InputError(f"kind={kind!r} comes from all the parameters. Leave out parameter=, or use kind='mean'.")
-        regression = self.regression
-        is_lifetime = isinstance(regression.family.distribution, TimeToEvent)
+        regression, family = self.regression, self.regression.family
+        competing = regression.formula.observed.competing
+        if competing and (parameter is not None or kind in ("mean", "response")):
+            raise InputError(NO_SINGLE_TIME)
+        is_lifetime = isinstance(family.distribution, TimeToEvent)
         is_mean_time = is_lifetime and kind == "mean" and parameter is None and times is None
-        if kind in LIFETIME_KINDS or (is_mean_time and regression.first_entry):
-            family = Lifetime(regression.family, kind, times, regression.first_entry)
-            return replace(self, regression=replace(regression, family=family))
-        if times is not None:
-            raise InputError(f"times= is for kind='survival', 'hazard' or 'rmst', and not {kind!r}.")
+        if kind in LIFETIME_KINDS or (is_mean_time and (regression.first_entry or given is not None)):
+            start = max(regression.first_entry, 0 if given is None else checked_given(given, family))
+            stand_in = Incidence if competing or kind == "incidence" else Lifetime
+            return replace(self, regression=replace(regression, family=stand_in(family, kind, times, start)))
+        for name, value in (("times", times), ("given", given)):
+            if value is not None:
+                raise InputError(f"{name}= is for kind='survival', 'incidence', 'hazard' or 'rmst', and not {kind!r}.")
+        if kind == "score":
+            return replace(
+                self, regression=replace(regression, family=ExpectedScore(family, regression.response.classes))
+            )
         return self.of_parameter(parameter)
+
+    def on_link_scale(self, parameter: str | None) -> "Fitted":
+        """The fit whose "mean" is a linear predictor, from the columns as given."""
+        regression = self.regression
+        if regression.formula.per_class and parameter is None:
+            raise InputError("Under per_class() each cutpoint has its own linear predictor. Use kind='score'.")
+        if regression.formula.varying or regression.formula.strata:
+            raise InputError("Under tv() and strata() no one linear predictor gives the hazard. Use kind='hazard'.")
+        if regression.centre is not None:
+            regression = replace(regression, centre=0 * regression.centre, offset_centre=0.0)
+        return replace(self, regression=replace(regression, family=OnLinkScale(regression.family, parameter)))
 
     def linear(self, eta: Array) -> Array:
         """What users mean by the linear predictor: the mean's, from the columns as given."""
@@ -169,7 +192,8 @@ class Fitted:
         if isinstance(regression.family, OneParameter):
             return regression.family.linear(eta, self.aux)
         if regression.centre is not None:
-            return eta + (self.beta @ regression.centre + regression.offset_centre)[..., None]
+            shift = self.beta[..., : len(regression.centre)] @ regression.centre + regression.offset_centre
+            return eta[:1] + shift[..., None]
         return eta[: regression.axis.size]
 
     def seeded(self, rng: np.random.Generator) -> "Fitted":

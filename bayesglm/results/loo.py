@@ -19,7 +19,7 @@ from .correlated import Given, conditioned
 from .fitted import Fitted
 from .printing import preformatted
 from .subjects import Subjects, require_subjects
-from .weighting import refuse_sampling_weights
+from .weighting import refuse_if_adjusted
 
 LEAST_RATIO = 1e-290  # beside the greatest; millions of its reciprocals still have a finite sum
 LEAST_TAIL = 5  # draws, to which a Pareto distribution can be fitted. A fit with 25 draws has as many in its tail.
@@ -164,7 +164,8 @@ def observed_in(fitted: Fitted, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.D
     """What a `Loo` must know of the rows, or of the subjects: their observations, and their predictors."""
     regression, family = fitted.regression, fitted.regression.family
     y, trials, weights = fitted.observed(frame)
-    has_chance = family.discrete | (isinstance(family.distribution, MassAtZero) & (y == 0)) | ties_of(family).hold(y)
+    atoms = family.distribution.atoms if isinstance(family.distribution, MassAtZero) else ()
+    has_chance = family.discrete | np.isin(y, atoms) | ties_of(family).hold(y)
     if not regression.formula.observed.partial:
         observed = observations(regression.outcome.labels(y), trials, weights, frame.index, np.where(has_chance, 0, 1))
         return observed, frame[list(regression.predictors)]
@@ -217,7 +218,7 @@ def of_subjects(fitted: Fitted, frame: pd.DataFrame, function: Callable[[Array],
 
 
 def importance_sampled(fitted: Fitted, frame: pd.DataFrame) -> Array:
-    refuse_sampling_weights(fitted.regression, "loo()")
+    refuse_if_adjusted(fitted.regression, "loo()")
     require_subjects(fitted.regression, "loo()")
     return np.vstack(list(of_subjects(fitted, frame, smoothed_loo)))
 

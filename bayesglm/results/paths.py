@@ -27,6 +27,7 @@ from .labels import NewRows
 from .prediction import check_fits_in_memory
 from .scenarios import AsGiven, Scenario, Slope
 from .smooths import warn_outside_smooths
+from .strata import refuse_eventless_strata
 from .subjects import Subjects
 from .summary import BY_ROW, by_row, tails
 from .weighting import uncounted
@@ -43,7 +44,8 @@ class Paths:
     def of(cls, regression: Regression, new: Any, names: Sequence[str], role: str) -> "Paths":
         """`names` are the columns to read beside the times. Without a column of subjects, the rows are one path."""
         family, entry, leaving = regression.family, regression.formula.observed["entry"], regression.formula.response
-        (subject,), first_entry = regression.cohort.columns, regression.first_entry
+        (subject,) = regression.cohort.columns
+        first_entry = family.start if isinstance(family, Lifetime) else regression.first_entry
         present = [] if new is None else column_names(schema(new))
         need = (
             f"Predictors change within subjects, so a curve needs rows in {role}= that give each subject's whole path, "
@@ -62,6 +64,7 @@ class Paths:
         if not len(rows.frame):
             raise InputError(need)
         frame = as_the_model_spells(regression, rows.frame if subject in present else rows.frame.assign(**{subject: 0}))
+        refuse_eventless_strata(regression, frame)
         subjects = Subjects.of(regression, frame)
         start, stop = (regression.evaluator.numbers(times, frame) for times in (entry, leaving))
         order = np.lexsort((start, subjects.codes))

@@ -29,6 +29,7 @@ from .correlated import Given, conditioned
 from .fitted import Fitted
 from .labels import NewRows
 from .smooths import warn_outside_smooths
+from .strata import refuse_eventless_strata
 from .summary import BY_ROW, by_row, tails
 from .weighting import uncounted
 
@@ -38,7 +39,7 @@ TABLE_COPIES = 3  # that are held at once: its pieces, the whole, and its index
 
 
 def needed_columns(regression: Regression, kind: str) -> list[str]:
-    check_choice("kind", kind, ("linear", "mean", "response", *LIFETIME_KINDS))
+    check_choice("kind", kind, ("linear", "mean", "response", "score", *LIFETIME_KINDS))
     if kind != "response":
         return list(regression.predictors)
     precisions = regression.weighting.columns if regression.weighting.sets_precision else []
@@ -61,8 +62,12 @@ def warn_of_extrapolation(fitted: Fitted, frame: pd.DataFrame) -> None:
     if np.isinf(last) or kind not in MOST_SURVIVING or not len(frame):
         return
     few = replace(fitted, regression=uncounted(fitted.regression)).thinned(EXTRAPOLATION_DRAWS)
-    distribution = family.distribution
-    parts = few.map(frame, lambda _, eta, __: 1 - distribution.cdf(np.array([last]), eta, few.aux)[0].min(axis=0))
+
+    def surviving(_: Block, eta: Array, __: object) -> Array:
+        distribution, *arguments = family.unwrapped(eta, few.aux)
+        return 1 - distribution.cdf(np.array([last]), *arguments)[0].min(axis=0)
+
+    parts = few.map(frame, surviving)
     if (beyond := np.concatenate(list(parts)) > MOST_SURVIVING[kind]).any():
         warn(
             f"In {rows_named(frame.index[beyond])} the {kind} time depends on what happens after the last observed "
@@ -119,6 +124,7 @@ def predict(fitted: Fitted, rows: NewRows, kind: str, prob: float, rng: np.rando
     check_memory(TABLE_COPIES * 8 * cells, "This table", "Give fewer rows or times=, or a Dask frame.")
     warn_outside_smooths(fitted.regression, rows.frame)
     if kind != "linear":
+        refuse_eventless_strata(fitted.regression, rows.frame)
         warn_of_extrapolation(fitted, rows.frame)
 
     def describe(values: Array) -> Array:
@@ -150,6 +156,7 @@ def raw_draws(fitted: Fitted, frame: pd.DataFrame, kind: str, rng: np.random.Gen
 def predict_draws(fitted: Fitted, rows: NewRows, kind: str, rng: np.random.Generator) -> xr.DataArray:
     warn_outside_smooths(fitted.regression, rows.frame)
     if kind != "linear":
+        refuse_eventless_strata(fitted.regression, rows.frame)
         warn_of_extrapolation(fitted, rows.frame)
     regression, values = fitted.regression, raw_draws(fitted, rows.frame, kind, rng)
     if kind == "response":  # A draw is one response, even where the mean has a value for each class.

@@ -7,6 +7,7 @@ import xarray as xr
 
 from ..design.groups import Group
 from ..families.proportional_hazards import ties_of
+from ..families.unequal_ordinal import SCALE
 from ..terms.description import Description
 from ..terms.layout import Layout
 
@@ -16,9 +17,12 @@ def facts(description: Description) -> dict[str, str]:
     regression, total_weight = description.regression, description.total_weight
     response, rows = regression.response, f"{description.n_rows:,} used, {description.n_dropped:,} dropped"
     lines = {"Formula": regression.formula.text, "Family": str(regression.family)}
-    if modelled := regression.family.modelled:
-        lines["Family"] += "".join(f"; {parameter.name} ({parameter.link_name} link)" for parameter in modelled)
-    if regression.categories:
+    formula = regression.formula
+    for parameter in regression.family.modelled[: max(len(formula.texts) - 1, 0)]:  # Any others were not typed.
+        lines["Family"] += f"; {parameter.name} ({parameter.link_name} link)"
+    if causes := formula.observed.causes:
+        lines["Modelled"] = f"the hazard of {formula.observed['event'].label} = {', '.join(map(repr, causes))}"
+    elif regression.categories:
         others = ", ".join(map(repr, regression.categories))
         lines["Modelled"] = f"{response.expression.label} = {others}, against {response.reference!r}"
     elif regression.family.ordered:
@@ -27,6 +31,10 @@ def facts(description: Description) -> dict[str, str]:
         lines["Modelled"] = f"P({response.expression.label} = {response.coded[1]!r})"
     elif regression.trials:
         lines["Modelled"] = f"{response.expression.label} out of {regression.trials}"
+    for own in regression.linear_predictors:
+        if own.parameter == SCALE and own.centre is not None and own.centre.any():
+            origins = (f"{column.name} = {origin:.4g}" for column, origin in zip(own.columns, own.centre, strict=True))
+            lines["Scale"] = f"1 where {', '.join(origins)}"
     if regression.groups:
         lines["Groups"] = ", ".join(f"{group.name} ({_of_levels(group)})" for group in regression.groups)
     if regression.series:
@@ -35,7 +43,9 @@ def facts(description: Description) -> dict[str, str]:
         lines["Errors"] = regression.schedule.call.name
     if regression.smooths:
         lines["Smooths"] = ", ".join(f"{smooth.name} ({smooth.width} columns)" for smooth in regression.smooths)
-    lines["Rows"] = rows
+    if regression.absorbed:
+        lines["Levels"] = f"{len(regression.absorbed.levels):,} of {regression.absorbed.factor.label}, in summary()"
+    lines["Rows"] = rows + (f", where {formula.subset.label}" if formula.subset else "")
     if description.imputation:
         lines["Missing"] = str(description.imputation)
     cohort = regression.cohort
@@ -51,7 +61,9 @@ def facts(description: Description) -> dict[str, str]:
             total_weight
         )
     if regression.weighting.sampling:
-        lines["Inference"] = "a pseudo-posterior, stretched to the design's variance; it is not an exact posterior"
+        lines["Inference"] = "a pseudo-posterior, adjusted to the design's variance; it is not an exact posterior"
+    elif cluster := regression.weighting.cluster:
+        lines["Inference"] = f"adjusted to errors that are clustered by {cluster}; it is not an exact posterior"
     return lines
 
 

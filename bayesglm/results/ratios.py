@@ -7,7 +7,9 @@ from ..design.regression import Regression
 from ..errors import InputError
 from ..families import General
 from ..families.abilities import TimeToEvent
+from ..families.competing import CompetingRisks
 from ..families.lognormal import LogNormal
+from ..families.ordered_beta import OrderedBeta
 from ..families.parameter import Parameter
 from ..families.proportional_hazards import ProportionalHazards
 from ..families.weibull import Weibull
@@ -49,7 +51,7 @@ def ratios(regression: Regression) -> dict[str, Ratio]:
 
 def ratio_of(regression: Regression, parameter: str = "") -> Ratio | NoRatio:
     family = regression.family.distribution
-    if parameter:
+    if parameter and not regression.linear_predictors[regression.predictor_of(parameter)].is_of_a_cutpoint:
         return _of_parameter(family, next(p for p in regression.family.modelled if p.name == parameter))
     match family.link.name:
         case "identity" if _is_lognormal(family):
@@ -58,6 +60,8 @@ def ratio_of(regression: Regression, parameter: str = "") -> Ratio | NoRatio:
             return _of_a_transformed_response(regression)
         case "log":
             return Ratio("risks") if regression.outcome.is_probability else _of_amounts(regression)
+        case "logit" if isinstance(family, OrderedBeta):
+            return Ratio("odds", "the mean between 0 and 1")
         case "logit" | "softmax":
             return Ratio("odds") if regression.outcome.is_probability else Ratio("odds", "the mean")
         case "cloglog" if family.ordered:
@@ -90,7 +94,7 @@ def _of_amounts(regression: Regression) -> Ratio:
     family, response = regression.family.distribution, regression.response.expression
     modelled = {parameter.name for parameter in regression.family.modelled}
     name = "medians" if _is_lognormal(family) and "sigma" in modelled else "means"
-    if isinstance(family, ProportionalHazards):
+    if isinstance(family, ProportionalHazards | CompetingRisks):
         return Ratio("hazards")
     if isinstance(family, Hurdle) and family.discrete:
         return Ratio(name, "the count before truncation")

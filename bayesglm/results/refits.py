@@ -23,7 +23,7 @@ from .fitted import Fitted
 from .labels import column_beside
 from .loo import Folds, Loo, importance_sampled, observed_in, of_subjects, pareto_limit
 from .subjects import Subjects, require_subjects
-from .weighting import frequencies, refuse_sampling_weights, reweighted
+from .weighting import frequencies, refuse_if_adjusted, reweighted
 
 MOST_DEALT = 10**9  # NumPy's limit on the copies that can be dealt into folds of equal size
 
@@ -43,7 +43,7 @@ def refitted_loo(spec: Specification, fitted: Fitted, frame: pd.DataFrame, rng: 
 
 def kfold(spec: Specification, fitted: Fitted, frame: pd.DataFrame, k: int, by: Any, rng: np.random.Generator) -> Loo:
     check_count("k", k, 2)
-    refuse_sampling_weights(fitted.regression, "kfold()")
+    refuse_if_adjusted(fitted.regression, "kfold()")
     if by is None:
         require_subjects(fitted.regression, "kfold()")
     subjects = Subjects.of(fitted.regression, frame)
@@ -63,7 +63,7 @@ def kfold(spec: Specification, fitted: Fitted, frame: pd.DataFrame, k: int, by: 
 def forecasts(spec: Specification, fitted: Fitted, frame: pd.DataFrame, k: int, time: Any, rng: Any) -> Loo:
     """The later half of the times is cut into `k` blocks, and each is predicted by a fit to all the rows before it."""
     check_count("k", k, 2)
-    refuse_sampling_weights(fitted.regression, "kfold()")
+    refuse_if_adjusted(fitted.regression, "kfold()")
     if fitted.regression.cohort.columns:
         raise InputError("ahead= would cut a subject's rows in two. Use by=, with each subject's period of entry.")
     values = column_beside(frame, time, "ahead")

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..classical.sandwich import degrees_of_freedom, row_scores
+from ..classical.sandwich import degrees_of_freedom
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.partitions import schema
@@ -26,9 +26,9 @@ from ..design.sample_design import refuse_lone_units
 from ..errors import InputError, listing
 from ..posterior.search import regions
 from ..posterior.specification import Specification, specify
-from ..posterior.survey import DesignMap, for_an_estimated_variance
+from ..posterior.survey import DesignMap, for_an_estimated_variance, row_scores_at
 from ..terms.description import Description
-from .units import Identities, Multipliers, Place, by_unit
+from .units import AnyMultipliers, Identities, Multipliers, Place, ReplicateMultipliers, by_unit
 
 
 @dataclass(frozen=True)
@@ -79,14 +79,34 @@ class SampledRows:
         """`parts` are the blocks of these rows."""
         spec, draws = self._spec, self.source.posterior.sizes["chain"] * self.source.posterior.sizes["draw"]
         weighting, columns = spec.regression.weighting, self.columns
+        if weighting.replicates:
+            return self._of_replicates(parts, draws)
         fitted_rows = Identities.of(weighting, spec.design.frames, lambda frame: frame[columns])
         rows = fitted_rows if self.table is None else Identities.of(weighting, parts, self._reader())
         own = Multipliers.of(weighting, fitted_rows.units, draws)
         both = replace(own, units=pd.concat([own.units, rows.units.drop(own.units.index, errors="ignore")]))
         if not weighting.drawn or all(seen <= weighting.units_drawn(h, 0) for h, seen in both.seen.items()):
             refuse_lone_units(weighting, both.drawn)
-            return self._with_the_coefficients(both, fitted_rows, rows)
+            return self._with_the_coefficients(both, both.positions(fitted_rows), both.positions(rows))
         return _apart_from_the_coefficients(own, rows)
+
+    def _of_replicates(self, parts: Blocks[Any], draws: int) -> "Simulation":
+        """Each row brings its own replicate weights, so it need not be told apart from the others."""
+        weighting = self._spec.regression.weighting
+        departures: list[Array] = []
+        replicates, weights = weighting.replicates, weighting.column or ""
+        assert replicates is not None
+
+        def numbered(blocks: Blocks[Any]) -> dict[Place, Array]:
+            positions, names = {}, [weights, *replicates.columns]
+            for place, frame in blocks.sum_by_place(lambda part, place: [(place, select(part, names))]):
+                factors = replicates.factors(frame.fillna(0), weights)
+                positions[place] = sum(map(len, departures)) + np.arange(len(frame))
+                departures.append((factors - factors.mean(axis=1, keepdims=True)) * np.sqrt(replicates.scales))
+            return positions
+
+        of_fitted, of_rows = numbered(self._spec.design.frames), numbered(parts)
+        return self._with_the_coefficients(ReplicateMultipliers(np.vstack(departures), draws), of_fitted, of_rows)
 
     def _reader(self) -> Callable[[Any], pd.DataFrame]:
         regression, columns = self.source.description.regression, self.columns
@@ -111,20 +131,19 @@ class SampledRows:
         )
 
     def _with_the_coefficients(
-        self, multipliers: Multipliers, fitted_rows: Identities, rows: Identities
+        self, multipliers: AnyMultipliers, of_fitted: dict[Place, Array], of_rows: dict[Place, Array]
     ) -> "Simulation":
+        """From the positions of the units: of the rows that were fitted, and of these."""
         spec = self._spec
-        region, positions = regions(spec)[0], multipliers.positions(fitted_rows)
-        design, basis, layout = spec.design, spec.basis, spec.layout
-        gamma, theta = spec.density.gamma(region.mode.b), region.mode.theta
+        region = regions(spec)[0]
+        rows, design_map = row_scores_at(spec, region), DesignMap.at(spec, region)
 
         def of_frame(frame: pd.DataFrame, place: Place) -> Array:
-            return multipliers.times(*by_unit(positions[place], row_scores(design, basis, layout, frame, gamma, theta)))
+            return multipliers.times(*by_unit(of_fitted[place], rows.scores(frame)))
 
-        design_map = DesignMap.at(spec, region)
-        simulated = design_map.errors_from(design.frames.sum_by_place(of_frame).T, np.random.default_rng(1))
-        sampled = layout.read(self.source.posterior).reshape(simulated.shape)
-        return Simulation(multipliers, multipliers.positions(rows), design_map.df, _axes(simulated), _axes(sampled))
+        simulated = design_map.errors_from(spec.design.frames.sum_by_place(of_frame).T, np.random.default_rng(1))
+        sampled = spec.layout.read(self.source.posterior).reshape(simulated.shape)
+        return Simulation(multipliers, of_rows, design_map.found.df, _axes(simulated), _axes(sampled))
 
 
 def _apart_from_the_coefficients(own: Multipliers, rows: Identities) -> "Simulation":
@@ -148,7 +167,7 @@ def _axes(errors: Array) -> Array:
 
 @dataclass(frozen=True)
 class Simulation:
-    multipliers: Multipliers
+    multipliers: AnyMultipliers
     positions: dict[Place, Array]  # of each row's unit, by block
     df: int  # of the design's variance
     simulated: Array  # (draws, parameters): the errors in the coefficients that the multipliers give, made orthonormal

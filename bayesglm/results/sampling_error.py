@@ -21,7 +21,7 @@ from .labels import NewRows
 from .population import Key, Population, Sums, merged
 from .scenarios import Scenario, Slope, at_the_mean
 from .totals import CHUNK, FEWEST_ROWS, totals
-from .units import Multipliers, Place
+from .units import AnyMultipliers, Place
 
 ROUNDING = 1e-12  # A probability that is this near to 1 has errors that are all rounding.
 
@@ -71,7 +71,7 @@ def _simulated(
     centre: Fitted,
     population: Population,
     scenarios: Sequence[Scenario],
-    multipliers: Multipliers,
+    multipliers: AnyMultipliers,
     part: Any,
     positions: Array,
 ) -> _Simulated:

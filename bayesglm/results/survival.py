@@ -1,8 +1,8 @@
 """What the data alone say of survival, and the model's version of the same, among the same rows at risk."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,9 @@ from scipy.special import exprel
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..families import General
+from ..families.competing import CompetingRisks, OneCause, of_cause
+from ..families.incidence import JUST_BEFORE
 from ..families.proportional_hazards import ties_of
 from ..families.tails import log_survival
 from .fitted import Fitted
@@ -19,9 +22,7 @@ from .weighting import quantile
 
 PERIODS = 4  # of follow-up, each with about as many events
 WELL_OBSERVED = 0.9  # Few rows are followed past this quantile of the times.
-TREND = "correlation of event time with "
 MOST_STEPS_DRAWN = 100  # Any more tied times than this are too close for their steps to show.
-JUST_BEFORE = 1 - 1e-9
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,10 @@ class FollowUp:
     weights: Array
 
     @classmethod
-    def of(cls, block: Block) -> "FollowUp":
-        return cls(np.maximum(block.given.least, 0), block.y, ~block.given.censored, block.weights)
+    def of(cls, block: Block, family: General | None = None) -> "FollowUp":
+        """Any cause is an event, unless the `family` stands for one of them."""
+        record = of_cause(block.given, family.cause) if isinstance(family, OneCause) else block.given
+        return cls(np.maximum(record.least, 0), block.y, ~record.censored, block.weights)
 
     def at_risk(self, times: Array) -> Array:
         """The weight at risk just before each time; at the first entry, just after it."""
@@ -65,9 +68,23 @@ def horizon(fitted: Fitted, frame: pd.DataFrame) -> float:
     return min(float(f"{np.floor(time / step + 1e-9) * step:.12g}"), float(time))
 
 
-def _in_each_period(fitted: Fitted, piece: Block, eta: Array, edges: Array) -> Array:
+def each_cause(fitted: Fitted) -> dict[Any, Fitted]:
+    """By its label, the fit of each cause's own hazard. A model with one cause is its own, under no label."""
+    regression, family = fitted.regression, fitted.regression.family
+    if not isinstance(family, CompetingRisks):
+        return {None: fitted}
+    return {
+        label: replace(fitted, regression=replace(regression, family=OneCause(family, cause)))
+        for cause, label in enumerate(regression.formula.observed.causes)
+    }
+
+
+def in_each_period(fitted: Fitted, piece: Block, eta: Array, edges: Array) -> Array:
     """Each row's expected events while at risk, shaped (periods, draws, rows)."""
-    rows, (family, eta, aux) = FollowUp.of(piece), fitted.regression.family.unwrapped(eta, fitted.aux)
+    rows, (family, eta, aux) = (
+        FollowUp.of(piece, fitted.regression.family),
+        fitted.regression.family.unwrapped(eta, fitted.aux),
+    )
     times = np.clip(edges[:, None], rows.entry, rows.exit)
     so_far = [-log_survival(family, until, eta, aux, 1)[0] for until in times]
     if ties := ties_of(family):
@@ -83,7 +100,7 @@ def expected_events(fitted: Fitted, frame: pd.DataFrame, edges: Array) -> Array:
     """In each period between the edges, the events that each draw expects of those at risk."""
 
     def of_piece(piece: Block, eta: Array, _: object) -> Array:
-        return (_in_each_period(fitted, piece, eta, edges) @ piece.weights).T
+        return (in_each_period(fitted, piece, eta, edges) @ piece.weights).T
 
     return sum(fitted.map(frame, of_piece, response=True), np.zeros(()))
 
@@ -114,13 +131,13 @@ def survival_of_those_at_risk(fitted: Fitted, frame: pd.DataFrame, edges: Array)
     return edges, np.cumprod(np.pad(passing, [(0, 0), (1, 0)], constant_values=1), axis=1)
 
 
-def event_statistics(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator) -> tuple[list[str], Array]:
-    """The number of events in each period, and each column's trend: first in the data, and then for each draw.
+def event_counts(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generator) -> tuple[list[str], Array]:
+    """The number of events in each period: first in the data, and then for each draw.
 
     A draw's events are Poisson counts, with the means that it expects of the rows at risk.
     """
     block, few = fitted.regression.block(frame), fitted.thinned(REPLICATES)
-    rows = FollowUp.of(block)
+    rows = FollowUp.of(block, fitted.regression.family)
     times, weights = rows.exit[rows.event], rows.weights[rows.event]
     edges = np.unique([rows.entry.min(), *quantile(times, weights, np.arange(1, PERIODS) / PERIODS), rows.exit.max()])
     periods = np.searchsorted(edges, times) - 1
@@ -129,35 +146,4 @@ def event_statistics(fitted: Fitted, frame: pd.DataFrame, rng: np.random.Generat
     simulated = unit * rng.poisson(expected_events(few, frame, edges) / unit)
     counts = np.vstack([np.bincount(periods, weights, len(edges) - 1), simulated])
     names = [f"number of events from {start:g} to {end:g}" for start, end in pairwise(edges)]
-    if not np.ptp(periods):
-        return names, counts
-    terms, trends = _trends(few, frame, block[rows.event], edges, unit, rng)
-    return [*names, *(TREND + term for term in terms)], np.hstack([counts, trends])
-
-
-def _trends(
-    fitted: Fitted, frame: pd.DataFrame, events: Block, edges: Array, unit: float, rng: np.random.Generator
-) -> tuple[list[str], Array]:
-    """The correlation, over the events, of each column with the period. It is off if an effect fades or grows.
-
-    Like Schoenfeld's test, this compares who has the events with who was expected to. A draw's sum over Poisson counts
-    is taken to be normal, and is standardised as the data's is.
-    """
-    shares, periods = events.weights / events.weights.sum(), np.searchsorted(edges, events.y) - 1
-    varies = np.flatnonzero(np.ptp(events.X, axis=0))
-
-    def standardiser(values: Array) -> Callable[[Array], Array]:
-        centre = shares @ values
-        sd = np.sqrt(shares @ (values - centre) ** 2)
-        return lambda others: (others - centre) / sd
-
-    columns, lateness = standardiser(events.X[:, varies]), standardiser(periods)(np.arange(len(edges) - 1))
-
-    def moments(piece: Block, eta: Array, _: object) -> Array:
-        expected, x = _in_each_period(fitted, piece, eta, edges) * piece.weights, columns(piece.X[:, varies])
-        return np.array([np.tensordot(lateness**power, expected, 1) @ x**power for power in (1, 2)])
-
-    mean, variance = sum(fitted.map(frame, moments, response=True), np.zeros(()))
-    simulated = rng.normal(mean, np.sqrt(unit * np.maximum(variance, 0))) / events.weights.sum()
-    observed = shares * lateness[periods] @ columns(events.X[:, varies])
-    return [fitted.regression.terms[j] for j in varies], np.vstack([observed, simulated])
+    return names, counts

@@ -121,7 +121,8 @@ class Multipliers:
     @cached_property
     def _inflation(self) -> Array:
         drawn = np.array(list(self.drawn.values()))
-        return np.sqrt(drawn / np.maximum(drawn - 1, 1))
+        undrawn = np.array([self.weighting.share_undrawn(stratum) for stratum in self.drawn])
+        return np.sqrt(undrawn * drawn / np.maximum(drawn - 1, 1))
 
     @cached_property
     def _stream(self) -> Array:
@@ -143,6 +144,21 @@ class Multipliers:
             mean = self._times_normals(positions, np.ones((len(positions), 1)))[0] / len(positions)
             centres.append((1 - np.sqrt(1 - len(positions) / drawn)) * mean)
         return np.array(centres)
+
+
+@dataclass(frozen=True)
+class ReplicateMultipliers:
+    """A row's multiplier is a random sum of its departures in the replicates, and so has their covariance."""
+
+    departures: Array  # (rows, replicates), each times the root of its scale
+    draws: int
+
+    def times(self, positions: Array, totals: Array) -> Array:
+        normals = np.random.default_rng(0).standard_normal((self.departures.shape[1], self.draws))
+        return totals.T @ self.departures[positions] @ normals
+
+
+type AnyMultipliers = Multipliers | ReplicateMultipliers
 
 
 def _by_code(codes: Array) -> list[Array]:

@@ -12,6 +12,7 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..errors import InputError
+from ..families.unequal_ordinal import SCALE
 from ..terms.description import Description
 from ..terms.effects import GroupEffects
 from ..terms.latent import Latent
@@ -48,16 +49,19 @@ def _residual_variance(fitted: Fitted, frame: pd.DataFrame, block: Block) -> Arr
         w = block.precise_weights
         return ones * (len(w) - 1) * w.sum() / (w.sum() ** 2 - w @ w)
     link = family.link.standard
-    if link in LATENT_ERRORS and (family.ordered or family.name in ("bernoulli", "binomial")):
-        return ones * LATENT_ERRORS[link]
+    is_latent = link in LATENT_ERRORS and (family.ordered or family.name in ("bernoulli", "binomial"))
+    if is_latent and SCALE not in dict(fitted.regression.formula.others):
+        return ones * LATENT_ERRORS[link or ""]
 
     def total(piece: Block, eta: Array, _: object) -> Array:
+        if is_latent:
+            return LATENT_ERRORS[link or ""] * np.exp(2 * eta[1]) @ piece.weights
         if family.name == "lognormal":
             sigma = np.exp(eta[1]) if family.modelled else fitted.aux
             return (sigma**2 * piece.weights / piece.precise_weights) @ piece.weights
         return family.outcome_variance(eta, fitted.aux, piece.given)[0] @ piece.weights
 
-    if link == "identity":
+    if link == "identity" or is_latent:
         return np.sum(list(fitted.map(frame, total, response=True)), axis=0) / block.weights.sum()
     if link != "log" or family.name == "proportional_hazards":
         raise InputError(f"Under {family} the residual has no variance on the link's scale. See the sds in summary().")

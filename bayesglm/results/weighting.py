@@ -22,11 +22,11 @@ def cases(regression: Regression, frame: pd.DataFrame) -> Array:
     return regression.weights_in(frame) * regression.trials_in(frame)
 
 
-def refuse_sampling_weights(regression: Regression, what: str) -> None:
-    if regression.weighting.sampling:
+def refuse_if_adjusted(regression: Regression, what: str) -> None:
+    if regression.weighting.adjusted:
         raise InputError(
-            f"{what} needs a likelihood and its posterior, and sampling weights give neither. Use residuals(), "
-            "predictive_check(), or log_predictive_density() on other rows."
+            f"{what} needs a likelihood and its posterior, and {regression.weighting.adjuster} give neither. Use "
+            "residuals(), predictive_check(), or log_predictive_density() on other rows."
         )
 
 

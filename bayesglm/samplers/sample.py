@@ -54,7 +54,8 @@ def sampled(
     refuse_ties(spec)
     refuse_improper(spec)
     found = _checked_regions(spec)
-    for caution in _cautions_before_the_draws(spec, found):
+    design_map = _design_map(spec, found)
+    for caution in _cautions_before_the_draws(spec, found, design_map):
         warn(caution)
 
     samplers = Router(spec, found, method, chains, rng).samplers()
@@ -63,9 +64,9 @@ def sampled(
     for caution in _cautions_after_the_draws(spec, found, lambda: points):
         warn(caution)
     warn_unless_healthy(result, difficulty(spec, found))
-    if spec.regression.weighting.sampling:
-        points = DesignMap.at(spec, found[0]).applied(points)
-    is_as_reported = not (spec.regression.weighting.sampling or spec.layout.learnt)
+    if design_map:
+        points = design_map.applied(points)
+    is_as_reported = not (design_map or spec.layout.learnt)
     return Sampled(points, stats, result.sampler, result.diagnostics if is_as_reported else None)
 
 
@@ -121,10 +122,14 @@ def _checked_regions(spec: Specification) -> list[Region]:
     return found
 
 
-def _cautions_before_the_draws(spec: Specification, found: list[Region]) -> list[str]:
+def _design_map(spec: Specification, found: list[Region]) -> DesignMap | None:
+    return DesignMap.at(spec, found[0]) if spec.regression.weighting.adjusted else None
+
+
+def _cautions_before_the_draws(spec: Specification, found: list[Region], design_map: DesignMap | None) -> list[str]:
     if spec.layout.has_local_scales:
         return []
-    of_design = DesignMap.at(spec, found[0]).cautions if spec.regression.weighting.sampling else []
+    of_design = design_map.cautions(spec.regression.weighting) if design_map else ()
     return [*fit_cautions(spec, found[0].mode), *conflicts(spec, found), *of_design]
 
 
@@ -139,7 +144,7 @@ def cautions_about(spec: Specification, posterior: xr.Dataset | None = None) -> 
     """Every warning that `Model` and `fit` give about the data and the priors. A horseshoe's need the draws."""
     found = regions(spec)
     after = _cautions_after_the_draws(spec, found, partial(spec.layout.read, posterior or xr.Dataset()))
-    return [*design_cautions(spec), *_cautions_before_the_draws(spec, found), *after]
+    return [*design_cautions(spec), *_cautions_before_the_draws(spec, found, _design_map(spec, found)), *after]
 
 
 def draws_dataset(variables: Variables, coords: dict[str, Any], **attrs: str) -> xr.Dataset:

@@ -51,6 +51,13 @@ def describe_formula(formula: Formula) -> dict[str, Any]:
             for call in formula.smooths
         ],
         "series": [series(call) for call in formula.series],
+        "strata": terms(formula.strata),
+        "varying": terms(formula.varying),
+        "per_class": terms(formula.per_class),
+        "absorbed": formula.absorbed and factor(formula.absorbed),
+        "subset": formula.subset and factor(formula.subset),
+        "censored": list(formula.observed.censored),
+        "causes": list(formula.observed.causes),
         "errors": formula.errors and series(formula.errors),
     }
     parsed["factors"] = [{"label": label, "source": source} for label, source in positions]
@@ -83,17 +90,20 @@ def read_formula(saved: Mapping[str, Any], functions: Collection[str]) -> Formul
     def terms(several: Sequence[Sequence[int]]) -> tuple[Term, ...]:
         return tuple(map(term, several))
 
+    def optional(position: int | None) -> Expression | None:
+        return None if position is None else factors[position]
+
     def smooth(call: dict[str, Any]) -> SmoothCall:
-        by = None if call["by"] is None else factors[call["by"]]
+        by = optional(call["by"])
         return SmoothCall(
             term(call["arguments"]), by, call["k"], call["period"], call["parameter"], call.get("kind", "s")
         )
 
     def series(call: dict[str, Any]) -> SeriesCall:
-        by = None if call["by"] is None else factors[call["by"]]
+        by = optional(call["by"])
         return SeriesCall(call["kind"], factors[call["time"]], by, call["order"], call["parameter"])
 
-    parts = parsed["observed"].items()
+    parts = {role: factors[p["factor"]] if isinstance(p, dict) else p for role, p in parsed["observed"].items()}
     return Formula(
         "; ".join(texts),
         factors[parsed["response"]],
@@ -102,8 +112,13 @@ def read_formula(saved: Mapping[str, Any], functions: Collection[str]) -> Formul
         columns=tuple(saved["columns"]),
         bars=tuple(Bar(**bar | {"terms": terms(bar["terms"]), "by": term(bar["by"])}) for bar in parsed["bars"]),
         others=tuple((parameter, terms(own)) for parameter, own in parsed["others"].items()),
-        texts=tuple(texts) if parsed["others"] else (),
-        observed=Observed({role: factors[p["factor"]] if isinstance(p, dict) else p for role, p in parts}),
+        texts=tuple(texts) if len(texts) > 1 else (),
+        observed=Observed(parts, tuple(parsed.get("censored", ())), tuple(parsed.get("causes", ()))),
+        per_class=terms(parsed.get("per_class", ())),
+        absorbed=optional(parsed.get("absorbed")),
+        subset=optional(parsed.get("subset")),
+        strata=terms(parsed.get("strata", ())),
+        varying=terms(parsed.get("varying", ())),
         smooths=tuple(map(smooth, parsed["smooths"])),
         series=tuple(map(series, parsed.get("series", ()))),
         errors=series(parsed["errors"]) if parsed.get("errors") else None,

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import priors as prior_classes
 from ..compute.arrays import Array
+from ..design.absorbing import Absorbed
 from ..design.build import checked_functions, wrapped
 from ..design.cohort import Cohort
 from ..design.completions import Imputation
@@ -29,6 +30,7 @@ from ..errors import InputError
 from ..families import FAMILIES, General, resolve_family
 from ..families.abilities import HasClasses
 from ..families.baseline import Baseline
+from ..families.competing import CompetingRisks
 from ..families.copying import changed
 from ..families.links import LINKS
 from ..families.ordinal import Ordinal
@@ -52,7 +54,12 @@ PRIORS = {name: getattr(prior_classes, name) for name in prior_classes.__all__}
 def describe_regression(regression: Regression) -> dict[str, Any]:
     family = regression.family.distribution
     ordinal = (
-        {"centre": regression.centre.tolist(), "offset": regression.offset_centre, "anchor": family.anchor}
+        {
+            "centre": regression.centre.tolist(),
+            "others": [own.tolist() for own in regression.other_centres],
+            "offset": regression.offset_centre,
+            "anchor": family.anchor,
+        }
         if isinstance(family, Ordinal)
         else None
     )
@@ -60,7 +67,9 @@ def describe_regression(regression: Regression) -> dict[str, Any]:
         "ordinal": ordinal,
         "smooths": [smooth.saved(regression.formula) for smooth in regression.smooths],
         "baseline": family.baseline.saved() if isinstance(family, ProportionalHazards) else None,
+        "baselines": [own.saved() for own in family.baselines] if isinstance(family, CompetingRisks) else None,
         "weighting": asdict(regression.weighting),
+        "absorbed": (own := regression.absorbed) and {"means": own.means.tolist(), "all": own.grand_means.tolist()},
         "cohort": asdict(regression.cohort),
         "functions": [name for name in regression.evaluator.functions if name in regression.formula.functions],
         "family": family.name,
@@ -102,10 +111,12 @@ def read_regression(
 
     functions = {name: functions[name] for name in saved["functions"]}
     roles = saved["trials"], saved["weights"]
-    weighting, cohort = Weighting(**saved["weighting"]), Cohort(**saved["cohort"])
+    weighting, cohort = Weighting.restored(saved["weighting"]), Cohort(**saved["cohort"])
     formula = read_formula(saved, functions)
     if baseline := saved["baseline"]:
         family = ProportionalHazards(baseline=Baseline.restored(baseline))
+    if baselines := saved.get("baselines"):
+        family = CompetingRisks([Baseline.restored(own) for own in baselines], formula.observed.truncated)
     family = with_known_parameter(wrapped(family, formula, weighting), extra_priors)
     codings = {label: Coding.restored(fields) for label, fields in saved["codings"].items()}
     evaluator = Evaluator(functions, saved["states"], saved["tidies_labels"])
@@ -125,9 +136,13 @@ def read_regression(
     )
     schedule = Schedule.restored(formula.errors, evaluator, saved["schedule"]) if formula.errors else None
     regression = replace(regression, series=tuple(series), schedule=schedule)
+    if formula.absorbed:
+        means = (np.array(saved["absorbed"][name], float) for name in ("means", "all"))
+        regression = replace(regression, absorbed=Absorbed(formula.absorbed, encoder, *means))
     if ordinal := saved["ordinal"]:
         family, centre = changed(family, anchor=ordinal["anchor"]), np.array(ordinal["centre"], float)
-        return replace(regression, family=family, centre=centre, offset_centre=ordinal["offset"])
+        others = tuple(np.array(own, float) for own in ordinal.get("others", ()))
+        return replace(regression, family=family, centre=centre, other_centres=others, offset_centre=ordinal["offset"])
     return regression
 
 
@@ -175,6 +190,7 @@ def describe_model(description: Description) -> tuple[dict[str, Any], dict[str, 
         "errors": layout.errors and packed(layout.errors.saved(), "errors_"),
         "shape_per_power": layout.shape_per_power,
         "penalised": [{"kind": t.kind} | packed(t.saved(), f"term{j}_") for j, t in enumerate(layout.penalised)],
+        "stated": list(layout.stated),
         "n_rows": description.n_rows,
         "n_dropped": description.n_dropped,
         "total_weight": description.total_weight,
@@ -205,6 +221,7 @@ def read_model(saved: Saved, functions: Any, family: Any, link: Any) -> Descript
         Shrinkage(common, **unpacked(model["shrinkage"])) if model["shrinkage"] else None,
         model["shape_per_power"],
         restored_errors(regression, unpacked(model["errors"])) if model.get("errors") else None,
+        tuple(model.get("stated", ())),
     )
     sds, prior_only = saved.arrays["sds"], saved.arrays["prior_only"]
     imputation = Imputation.restored(model["imputation"]) if model.get("imputation") else None

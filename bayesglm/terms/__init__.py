@@ -2,6 +2,7 @@
 
 from .base import Penalised
 from .group import GroupTerm
+from .levels import Levels
 from .related import RelatedGroup
 from .series import SeriesTerm
 from .smooth import SmoothTerm
@@ -9,5 +10,5 @@ from .surface import SurfaceTerm
 
 # The kinds of penalised term, by the name under which they are saved. Those with one level come last.
 PENALISED: dict[str, type[Penalised]] = {
-    kind.kind: kind for kind in (GroupTerm, RelatedGroup, SeriesTerm, SmoothTerm, SurfaceTerm)
+    kind.kind: kind for kind in (GroupTerm, RelatedGroup, Levels, SeriesTerm, SmoothTerm, SurfaceTerm)
 }

@@ -38,6 +38,17 @@ def layout_of(regression: Regression, request: Request, scales: Scales) -> Layou
     return Layout(common, tuple(extras), tuple(penalised), cutpoints, shrinkage, shape.per_power)
 
 
+def stated_labels(layout: Layout, request: Request) -> tuple[str, ...]:
+    """Those of the layout's priors that are the user's."""
+    of_columns = dict(zip(layout.common.priors, ~layout.common.default, strict=True))
+    if layout.shrinkage:
+        of_columns |= dict.fromkeys(layout.shrinkage.priors, not layout.shrinkage.by_default)
+    known = layout.priors.items()
+    return tuple(
+        label for label, prior in known if (of_columns[label] if label in of_columns else request.holds(prior))
+    )
+
+
 def _default_prior(common: Common, parameter: Parameter, scales: Scales, shape: ShapeUnits) -> Positive:
     prior = common.regression.family.default_prior(parameter, scales.mean, scales.sd)
     if parameter.name == "shape" and isinstance(prior, LogNormal):

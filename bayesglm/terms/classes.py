@@ -21,6 +21,12 @@ def difference_root(predictors: int) -> Array:
     return np.linalg.cholesky((np.eye(predictors) + 1) / 2)
 
 
+def class_root(regression: Regression) -> Array:
+    """The same for any model. Competing causes have no reference, and their priors are independent."""
+    size = regression.axis.size
+    return difference_root(size) if regression.has_reference_class else np.eye(size)
+
+
 @dataclass(frozen=True)
 class Sources:
     """The independent sets of a term's effects: one for each linear predictor, or else one for each class.
@@ -38,7 +44,7 @@ class Sources:
     @property
     def by_class(self) -> bool:
         """Two classes have one difference, which already treats them alike."""
-        return self.symmetric and self._predictors > 1
+        return self.symmetric and self.regression.has_reference_class and self._predictors > 1
 
     @property
     def axis(self) -> Axis:

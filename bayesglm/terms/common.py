@@ -23,7 +23,7 @@ from ..priors import Normal, Prior
 from ..priors.distributions import LocationScale
 from ..priors.student import StudentPriors
 from .base import Term, Variables, no_values
-from .classes import difference_root
+from .classes import class_root
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Common(Term):
 
     @cached_property
     def _class_root(self) -> Array:
-        return difference_root(self.shape[0])
+        return class_root(self.regression)
 
     def _among_classes(self, matrix: Array, values: Array) -> Array:
         """Mix the symmetric coordinates of values shaped (..., predictors, coordinates)."""

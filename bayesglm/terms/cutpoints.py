@@ -9,7 +9,6 @@ cutpoints have the density Π F′(cut_j) where they are in order. A user's prio
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ import xarray as xr
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
+from ..design.ordered import cutpoint_labels
 from ..families.ordinal import Ordinal
 from ..priors import Dirichlet, Prior
 from ..priors.distributions import LocationScale, Positive
@@ -52,7 +52,7 @@ class Cutpoints(Term):
     def _shift(self, beta: Array) -> Array:
         """The linear predictor at the means of the columns, from coefficients shaped (..., 1, columns)."""
         regression = self.common.regression
-        return beta @ regression.centre + regression.offset_centre
+        return beta[..., 0, :] @ regression.cutpoint_shifts + regression.offset_centre
 
     # The prior.
 
@@ -104,7 +104,7 @@ class Cutpoints(Term):
 
     @cached_property
     def _labels(self) -> list[str]:
-        return [f"{lower}|{upper}" for lower, upper in pairwise(self.common.regression.response.classes)]
+        return cutpoint_labels(self.common.regression.response.classes)
 
     @property
     def coords(self) -> dict[str, list[Any]]:
@@ -152,7 +152,7 @@ class Cutpoints(Term):
         options = {"logp": logp, "random": random, "signature": "(k)->(k)", "dims": "cut"}
         centred = cutpoints(pm.CustomDist(FREE, np.zeros(self.n_theta), **options))
         regression = self.common.regression
-        shift = pm.math.dot(pm.modelcontext(None)["beta"], regression.centre) + regression.offset_centre
+        shift = pm.math.dot(pm.modelcontext(None)["beta"], regression.cutpoint_shifts) + regression.offset_centre
         pm.Deterministic(self.name, centred + shift, dims="cut")
         return centred
 

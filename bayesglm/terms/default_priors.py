@@ -96,8 +96,9 @@ def _predictors(regression: Regression, scales: Scales, shape: ShapeUnits) -> li
     predictors = [Predictor(mean, factored, level, scale, scale, family.link.unitless)]
     for parameter, columns, factored, level in zip(family.modelled, others, their_own, their_levels, strict=True):
         units = shape if parameter.name == "shape" else ShapeUnits()
-        level_scale = float(np.hypot(1, units.extra_sd / WIDTH))
-        predictors.append(Predictor(columns, factored, level + units.shift, level_scale, scale=1.0, unitless=True))
+        scale = scales.link_scale if columns.is_of_a_cutpoint else (parameter.prior_width or WIDTH) / WIDTH
+        level_scale = float(np.hypot(scale, units.extra_sd / WIDTH))
+        predictors.append(Predictor(columns, factored, level + units.shift, level_scale, scale, unitless=True))
     return predictors
 
 

@@ -39,6 +39,7 @@ class Layout:
     shrinkage: Shrinkage | None = None
     shape_per_power: float = 0.0  # how a Tweedie's default for the log of its shape rises with its power
     errors: Errors | None = None  # To the likelihood, the exponentials of their part of θ are more extra parameters.
+    stated: tuple[str, ...] = ()  # the labels of the priors that the user gave
 
     @cached_property
     def _shape_given_power(self) -> ShapeGivenPower | None:
@@ -130,6 +131,11 @@ class Layout:
         """All of them, as one prior on b."""
         parts = tuple(Part(term.normal, self.places(term), self.theta_slice(term)) for term in self.learnt)
         return Penalty(parts, self.n_common + self.n_effects, self.n_theta)
+
+    def penalty_after(self, n_common: int) -> Penalty:
+        """That of the effects, where aliased columns have been left out and fewer coefficients come before them."""
+        parts = (part._replace(places=part.places - self.n_common + n_common) for part in self.penalty.parts)
+        return Penalty(tuple(parts)[: len(self.penalised)], n_common + self.n_effects, self.n_theta)
 
     @property
     def is_shrunk(self) -> Array:

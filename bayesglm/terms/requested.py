@@ -8,10 +8,12 @@ import numpy as np
 
 from ..design.encoder import DesignColumn
 from ..design.formula import term_label
+from ..design.linear_predictor import LinearPredictor
 from ..design.regression import Regression
 from ..design.structures import Neighbours
 from ..errors import InputError, suggestion
 from ..families import Parameter
+from ..priors import Prior
 from ..priors.distributions import LKJ, Bounded, Fixed, Flat, LocationScale, Positive
 from ..priors.shrinkage import Shrinking
 
@@ -30,21 +32,47 @@ class Request:
     prior_cor: Any = None
     shrinks_wide_data: bool = True  # The classical fit does not.
 
+    @property
+    def named(self) -> list[Any] | None:
+        """The terms that have priors of the user's; or None if a prior is on the intercept, or on every slope."""
+        if self.prior_intercept is not None or not isinstance(self.prior, Mapping | None):
+            return None
+        return list(self.prior or ())
+
+    def holds(self, prior: Prior) -> bool:
+        """Whether the user gave this prior, for anything."""
+
+        def is_in(given: Any) -> bool:
+            return any(map(is_in, given.values())) if isinstance(given, Mapping) else repr(given) == repr(prior)
+
+        return any(map(is_in, (self.prior, self.prior_intercept, self.prior_aux, self.prior_group, self.prior_cor)))
+
 
 def coefficient_priors(request: Request, regression: Regression) -> list[list[LocationScale | Shrinking | None]]:
     """For each formula, the user's prior for each column, or None. A bare prior is for the mean's slopes."""
     each, by_name = regression.linear_predictors, isinstance(request.prior, Mapping)
-    slopes = [[list(map(own.label, _keys(column))) for column in own.columns if column.term] for own in each]
+    slopes = [[_labelled_keys(own, column) for column in own.columns if column.term] for own in each]
     if by_name:
         _check_keys(request.prior, [keys for own in slopes for keys in own], "prior", "slope of the model")
     priors = []
     for own, keys, intercept in zip(each, slopes, intercept_priors(request, regression), strict=True):
-        chosen = _by_key(request.prior, keys) if by_name else [None if own.parameter else request.prior] * len(keys)
+        chosen = (
+            _by_key(request.prior, keys) if by_name else [request.prior if _is_of_the_mean(own) else None] * len(keys)
+        )
         priors.append([intercept] * own.intercept + chosen)
     for prior in [*(prior for own in priors for prior in own), *([] if by_name else [request.prior])]:
         if not isinstance(prior, Shrinking):
             _check_coefficient_prior(prior, regression)
     return priors
+
+
+def _is_of_the_mean(predictor: LinearPredictor) -> bool:
+    return not predictor.parameter or predictor.is_of_a_cutpoint
+
+
+def _labelled_keys(predictor: LinearPredictor, column: DesignColumn) -> list[str]:
+    """A term under per_class() answers to its bare name too, at every cutpoint."""
+    return [*map(predictor.label, _keys(column)), *(_keys(column) if predictor.is_of_a_cutpoint else ())]
 
 
 def _check_coefficient_prior(prior: Any, regression: Regression) -> None:
@@ -72,7 +100,7 @@ def intercept_priors(request: Request, regression: Regression) -> list[LocationS
             hint = "It is a constant, so use prior_aux=." if constant else suggestion(key, names)
             raise InputError(f"prior_intercept= names {key!r}, which has no formula. {hint}")
         own = regression.linear_predictors[names.index(key)]
-        if prior is not None and not own.intercept and not regression.family.ordered:
+        if prior is not None and not own.intercept and (own.parameter or not regression.family.ordered):
             raise InputError("prior_intercept was given, but the formula has no intercept.")
         _check_coefficient_prior(prior, regression)
     return [by_name.get(name) for name in names]

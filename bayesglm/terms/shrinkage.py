@@ -100,8 +100,9 @@ class Shrinkage(Learnt):
             return None
         if priors[1:]:
             raise InputError(f"A model has one shrinkage prior, and this has both {priors[0]} and {priors[1]}.")
-        if common.regression.weighting.sampling:
-            raise InputError(f"Sampling weights cannot be used with {priors[0]}, whose scale they would distort.")
+        if common.regression.weighting.adjusted:
+            adjuster = common.regression.weighting.adjuster.capitalize()
+            raise InputError(f"{adjuster} cannot be used with {priors[0]}, whose scale they would distort.")
         columns = common.by_coordinate(np.array([isinstance(prior, Shrinking) for prior in given]), True)
         if not isinstance(priors[0], Horseshoe):
             return cls(common, priors[0], columns, HalfStudentT(RIDGE_DF, float(columns.sum() ** -0.5)), by_default)

@@ -20,7 +20,7 @@ LEAST_COLUMNS = 4  # Fewer slopes say too little of their common scale for shrin
 def shrunk_if_wide[P: Prior | None](given: Sequence[P], regression: Regression, basis: Factored) -> list[P | Shrinking]:
     """The priors of the mean's columns, with the model's shrinkage prior, or a ridge, in place of some defaults."""
     mean = regression.linear_predictors[0]
-    codings, can_be_shrunk = mean.encoder.codings, basis.rows.in_memory and not regression.weighting.sampling
+    codings, can_be_shrunk = mean.encoder.codings, basis.rows.in_memory and not regression.weighting.adjusted
     of_factors = {label for label, coding in codings.items() if coding.levels and not coding.flag}
     is_numeric = [bool(column.term) and of_factors.isdisjoint(f.label for f in column.term) for column in mean.columns]
     chosen = np.array([numeric and prior is None for numeric, prior in zip(is_numeric, given, strict=True)], bool)

@@ -83,6 +83,8 @@ def kernel_for(family: General, block: Block) -> RowKernel | None:
         return None
     record = block.given if block.record is not None else Record.exact(block.y, block.trials)
     is_exact = not (record.censored.any() or record.truncated.any())
+    if isinstance(distribution, ProportionalHazards | Ordinal) and family.modelled:  # Its rows share no constants.
+        return None
     if family.bounded:
         kernel = _under_a_power_link(distribution, block) if is_exact else None
     else:
