@@ -29,15 +29,19 @@ nav:
       - Awkward data: data.md
       - From other packages: translation.md
   - Which model for my data:
+      - Which model: choosing.md
       - Families: families.md
       - Counts and rates: notebooks/counts_and_rates.md
       - More than a mean: more_than_a_mean.md
       - Groups: groups.md
       - Partial pooling: notebooks/partial_pooling.md
       - Censoring and known errors: observed.md
-      - Weights and surveys: weights.md
+      - Weights, surveys and panels: weights.md
+      - A survey: notebooks/survey.md
+      - A difference in differences: notebooks/difference_in_differences.md
       - Survival: survival.md
       - A survival study: notebooks/survival.md
+      - Competing risks: notebooks/competing_risks.md
       - A meta-analysis: notebooks/meta_analysis.md
       - Smooths and shrinkage: smooths.md
       - A smooth: notebooks/smooths.md
@@ -71,4 +75,5 @@ nav:
       - Architecture: architecture.md
   - Reference:
       - At a glance: api.md
+      - Your own family: own_family.md
       - In full: reference.md

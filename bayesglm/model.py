@@ -148,6 +148,14 @@ class Model:
         """Settling the default priors takes the classical fit, so it waits until they are needed."""
         return self._stated.with_room_for_the_data
 
+    @property
+    def _written_out(self) -> Specification:
+        """With a column for each level of a large factor, for whatever needs each to be a coefficient."""
+        spec = self._stated
+        if spec.regression.absorbed is None:
+            return spec
+        return specify(replace(spec.design, regression=spec.regression.written_out), self._request)
+
     @classmethod
     def from_arrays(
         cls,
@@ -203,9 +211,7 @@ class Model:
     def mle(self) -> Any:
         """The classical fit: by QR, IRLS or Newton's method; with groups, by REML or Laplace's approximation."""
         self._refuse_if_imputed("mle()")
-        spec = self._stated
-        if spec.regression.absorbed:
-            spec = specify(replace(spec.design, regression=spec.regression.written_out), self._request)
+        spec = self._written_out
         if spec.layout.shrinkage and spec.layout.shrinkage.by_default:
             spec = specify(spec.design, replace(self._request, shrinks_wide_data=False))
         result: GroupMLE | GeneralMLE | SurveyMLE | MLE
@@ -252,7 +258,7 @@ class Model:
         `truth` is a dict or a Series with a value for each row of `summary()`. The effects of groups, smooths and
         series are drawn afresh from their distributions.
         """
-        return Simulator.of(self._stated, truth).frame(data, generator(seed))
+        return Simulator.of(self._written_out, truth).frame(data, generator(seed))
 
     @numerics()
     def power(
@@ -274,7 +280,7 @@ class Model:
         `power` is the share of intervals that exclude zero, `coverage` the share that hold the truth, and `width`
         their mean width. The table's `plot()` draws them. `processes` is as in `fit_each`.
         """
-        study = Study.of(self._recipe, self._request, self._stated, truth, term, by, prob)
+        study = Study.of(self._recipe, self._request, self._written_out, truth, term, by, prob)
         with showing(progress):
             return power_table(study, sizes, runs, generator(seed), processes)
 

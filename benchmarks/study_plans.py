@@ -44,8 +44,8 @@ def hazards_simulation(plan, rng):
     times = [event_times(eta[:, k], X[:, : 1 + varies] @ shapes[k].T, rng) for k in range(causes)]
     times = np.array([rng.uniform(0.5, LAST, ROWS), *times])
     data = {"time": times.min(axis=0), "cause": times.argmin(axis=0), "x": x.astype(int) if plan == "strata" else x}
-    if np.bincount(data["cause"], minlength=causes + 1)[1:].min() < (36 if plan == "strata" else 1):
-        return hazards_simulation(plan, rng)  # With fewer events a stratum has fewer coefficients.
+    if np.bincount(data["cause"], minlength=causes + 1).min() < 1 or (plan == "strata" and data["cause"].sum() < 36):
+        return hazards_simulation(plan, rng)  # Each label must occur, and few events give fewer coefficients.
 
     right = {"strata": "strata(x)", "tv": "tv(x)", "frailty": "x + (1 | g)"}.get(plan, "x")
     names = [f"baseline_{k + 1}_{j + 1}" if causes > 1 else f"baseline_{j + 1}" for k in range(causes) for j in (0, 1)]

@@ -29,7 +29,6 @@ def test_the_demo_passes_its_checks(capsys):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
-@pytest.mark.long
 def test_notebooks_run_and_are_saved_with_their_output(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     assert any(cell.get("outputs") for cell in notebook.cells)

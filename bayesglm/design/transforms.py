@@ -229,6 +229,31 @@ def apply_cubic(x: Array, state: State) -> Basis:
     return _numbered(columns)
 
 
+def learn_ns(
+    sample: Sample,
+    df: int | None = None,
+    knots: Any = None,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+) -> State:
+    state = _spline_state(sample, df, knots, lower_bound, upper_bound, "extend", least_df=1, distinct=False)
+    every_knot = [state["lower_bound"], *state["knots"], state["upper_bound"]]
+    if len(set(every_knot)) < len(every_knot):
+        raise InputError("so many values are tied that two knots coincide. Give a smaller df, or knots=[...].")
+    return state
+
+
+def apply_ns(x: Array, state: State) -> Basis:
+    """R's columns: cubic B-splines but the first, rotated to have no curvature at the bounds, and straight beyond."""
+    from scipy.interpolate import BSpline
+
+    bounds = [state["lower_bound"], state["upper_bound"]]
+    knots = np.sort([*bounds * 4, *state["knots"]])
+    splines, inside = BSpline(knots, np.eye(len(knots) - 4)[:, 1:], 3), np.clip(x, *bounds)
+    rotation = np.linalg.qr(splines(bounds, nu=2).T, mode="complete")[0][:, 2:]
+    return _numbered((splines(inside) + (x - inside)[:, None] * splines(inside, nu=1)) @ rotation)
+
+
 class Transform(NamedTuple):
     learn: Callable[..., State]
     apply: Callable[[Array, State], Array | Basis]
@@ -240,6 +265,7 @@ TRANSFORMS = {
     "standardize": Transform(learn_standardize, apply_scale),
     "poly": Transform(learn_poly, apply_poly),
     "bs": Transform(learn_bs, apply_bs),
+    "ns": Transform(learn_ns, apply_ns),
     "cr": Transform(learn_cubic, apply_cubic),
     "cs": Transform(learn_cubic, apply_cubic),
     "cc": Transform(partial(learn_cubic, cyclic=True), apply_cubic),

@@ -152,7 +152,7 @@ class Weighting:
             return f"{self.column} is a precision, which divides the row's dispersion"
         if not self.sampling:
             return f"{self.column} is a frequency, and sums to {total:,.0f}"
-        roles = {"clusters": self.cluster, "strata": self.strata, "population": self.fpc}
+        roles = {"clusters": self.cluster, "strata": self.strata, "fpc": self.fpc}
         design = [f"{role} {name}" for role, name in roles.items() if name] + [str(self.replicates or "")]
         return "; ".join([f"{self.column} is a sampling weight", *filter(None, design)])
 

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, digamma, gammaln, polygamma
+from scipy.special import betainc, digamma, gammaln
 
 from ..compute.arrays import Array
 from .distribution import UNDERFLOW, log_both
 from .general import General, Summary
 from .links import Link
 from .parameter import Parameter
+from .special import trigamma
 
 
 def shares(link: Link, eta: Array) -> tuple[Array, Array]:
@@ -61,9 +62,9 @@ class Beta(General, built_in=True):
 
     def joint_information(self, eta: Array, aux: Any, trials: Any = 1) -> Array:
         a, b = self._a_and_b(eta[0], aux)
-        of_a, of_b, slope = polygamma(1, a), polygamma(1, b), aux * self.link.derivative(eta[0])
+        of_a, of_b, slope = trigamma(a), trigamma(b), aux * self.link.derivative(eta[0])
         cross = slope * (a * of_a - b * of_b)
-        of_shape = a**2 * of_a + b**2 * of_b - aux**2 * polygamma(1, aux)
+        of_shape = a**2 * of_a + b**2 * of_b - aux**2 * trigamma(aux)
         return np.array([[slope**2 * (of_a + of_b), cross], [cross, of_shape]])
 
     def variance(self, mu: Array, aux: Any = None) -> Array:

@@ -40,7 +40,7 @@ class CompetingRisks(General, built_in=True):
         super().__init__()
         self.baselines, self.predictors = tuple(baselines), len(baselines)
         self._each = [Partial(ProportionalHazards(baseline=baseline), has_entries) for baseline in baselines]
-        self._places = list(pairwise(accumulate((len(baseline.shapes) for baseline in baselines), initial=0)))
+        self.places = list(pairwise(accumulate((len(baseline.shapes) for baseline in baselines), initial=0)))
 
     def without_known(self) -> General:
         return ProportionalHazards()
@@ -63,16 +63,14 @@ class CompetingRisks(General, built_in=True):
         return LogNormal(0, parameter.prior_width)
 
     def first_guess(self, summary: Summary) -> Array:
-        return np.ones(self._places[-1][1])
+        return np.ones(self.places[-1][1])
 
     def null_predictor(self, rows_total: Array, trials_total: Array) -> Array:
         return np.zeros(self.predictors)
 
     def as_aux(self, values: Array) -> list[Any]:
         """That of each cause."""
-        return [
-            own.as_aux(values[..., first:last]) for own, (first, last) in zip(self._each, self._places, strict=True)
-        ]
+        return [own.as_aux(values[..., first:last]) for own, (first, last) in zip(self._each, self.places, strict=True)]
 
     def causes(self, eta: Array, aux: Any) -> Iterator[tuple[Partial, Array, Any]]:
         """Each one's family, with the arguments that its methods take."""
@@ -113,7 +111,7 @@ class CompetingRisks(General, built_in=True):
         values = list(aux) if isinstance(aux, tuple) else [aux] * len(self.extra_parameters)
         each = [
             own.pymc(eta[:, cause], tuple(values[first:last]), of_cause(trials, cause))
-            for cause, (own, (first, last)) in enumerate(zip(self._each, self._places, strict=True))
+            for cause, (own, (first, last)) in enumerate(zip(self._each, self.places, strict=True))
         ]
         arguments = {f"{name}_{cause}": value for cause, (_, own) in enumerate(each) for name, value in own.items()}
 

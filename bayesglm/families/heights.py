@@ -13,6 +13,7 @@ from .baseline import Baseline
 from .parameter import is_constant
 
 ROWS_PER_KIND = 8  # With fewer, finding the rows that share a shape does not pay.
+FEW_KINDS = 16  # up to which one wasteful matrix product is quicker than one for each
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Heights:
             return self.by_row(np.vecdot(splines, self.values))
         if splines.ndim > 2:
             return np.vecdot(splines, self.of_each_row)
+        if self.values.shape[-2] <= FEW_KINDS:  # Each row's splines go in its kind's place among zeros.
+            placed = np.zeros((len(splines), *self.values.shape[-2:]))
+            placed[np.arange(len(splines)), self.kinds] = splines
+            return self.values.reshape(len(self.values), -1) @ placed.reshape(len(splines), -1).T
         return self.weighted(splines, np.ones((1, splines.shape[-1])))[0]
 
     def weighted(self, splines: Array, weights: Array) -> Array:

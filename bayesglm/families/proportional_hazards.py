@@ -147,7 +147,12 @@ class ProportionalHazards(HazardFamily, built_in=True):
         return np.exp(eta) * self._summed(self.baseline.between(record.least, record.lower), aux)
 
     def followed_log_likelihood(self, block: Block, eta: Array, aux: Any) -> Array:
-        events = ~block.given.censored
+        record, events = block.given, ~block.given.censored
+        if not self.baseline.ties:  # The log hazard is then linear in η, and the heights are found only once.
+            heights, counted = self._heights(aux), block.weights * events
+            of_events = (eta[0] + np.log(heights.summed(self.baseline.hazards(block.y)))) @ counted
+            at_risk = heights.summed(self.baseline.between(record.least, record.lower))
+            return of_events - (np.exp(eta[0]) * at_risk) @ block.weights
         of_events = (
             self.log_hazard(block.y[events], eta[..., events], all_in_rows(aux, events))[0] @ block.weights[events]
         )

@@ -46,3 +46,10 @@ def by_count(function: Callable[[Array, Array], Array], y: Array, r: Array) -> A
         return function(y, r)
     counts, position = np.unique(y, return_inverse=True)
     return function(counts, r)[..., position]
+
+
+def trigamma(x: Array) -> Array:
+    """To about 1e-8, by its series at x + 6. SciPy's `polygamma` goes through the zeta function, and is far slower."""
+    t = 1 / (x + 6)
+    series = t * (1 + t / 2 + t * t * (1 / 6 - t * t * (1 / 30 - t * t / 42)))
+    return series + sum(1 / (x + k) ** 2 for k in range(6))

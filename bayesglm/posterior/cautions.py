@@ -1,7 +1,6 @@
 """Sentences about what the data and the default priors are doing to a posterior."""
 
 from collections.abc import Iterator
-from itertools import compress
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from ..classical.marginal import Mode
 from ..classical.newton import ROUGH
 from ..classical.table import separation_notice
 from ..compute.arrays import Array
+from ..design.regression import Regression
 from ..errors import listing
 from ..terms.wide import WIDE
 from .dispersion import dispersion_cautions
@@ -77,18 +77,22 @@ def _separation(spec: Specification) -> Iterator[str]:
     """A stratum that is followed for only part of the time leaves the rest of its baseline open, which does no harm."""
     regression = spec.regression
     if eventless := regression.cohort.eventless:
-        yield f"There are no events where {', or where '.join(eventless)}, so those rows say nothing of any hazard ratio."
-    strata, columns = regression.formula.strata, regression.linear_predictors[0].columns
-    if strata and not any(column.term not in ((), *strata) for column in compress(columns, spec.estimate.separated[0])):
-        return
-    if notice := separation_notice(spec.estimate):
-        yield f"{notice} The posterior is finite, but its size there comes from the prior."
+        yield f"There are no events where {', or where '.join(eventless)}, so those rows say nothing of any ratio."
+    if np.any(spec.estimate.separated & ~_places_the_strata(regression)):
+        yield f"{separation_notice(spec.estimate)} The posterior is finite, but its size there comes from the prior."
+
+
+def _places_the_strata(regression: Regression) -> Array:
+    """Which columns only shape the strata's baselines, and are nobody's question."""
+    strata = regression.formula.strata
+    terms = (column.term for own in regression.linear_predictors for column in own.columns)
+    return np.array([bool(strata) and term in ((), *strata) for term in terms], bool)
 
 
 def _default_priors(spec: Specification, mode: Mode) -> Iterator[str]:
     """Name the coefficients that would be far from their mode if the default priors were flat."""
     density, common, found = spec.density, spec.layout.common, spec.estimate
-    comparable = common.default & ~spec.basis.null_space.any(axis=1)
+    comparable = common.default & ~spec.basis.null_space.any(axis=1) & ~_places_the_strata(spec.regression)
     if found.boundary or not comparable.any():
         return
     beta = common.beta(density.split(mode.b)[0])

@@ -11,6 +11,7 @@ from ..compute.blocks import Block
 from .pymc_model import build
 from .specification import Specification
 
+MOST_TERMS = 30  # in one sum, since NumPy takes only 32 operands
 LAST_REWRITE = 1000  # a position in PyTensor's sequence of rewrites, beyond all its own
 
 
@@ -41,8 +42,14 @@ def uncompiled() -> Any:
         inner = node.op.fgraph.unfreeze()
         return clone_replace(inner.outputs, dict(zip(inner.inputs, node.inputs, strict=True)))
 
+    @node_rewriter([pt.add])
+    def in_halves(_: Any, node: Any) -> list[Any] | None:
+        half = len(node.inputs) // 2
+        return [pt.add(*node.inputs[:half]) + pt.add(*node.inputs[half:])] if len(node.inputs) > MOST_TERMS else None
+
     mode = Mode("py", "fast_run").excluding("fusion", "inplace")
-    return mode.register((in2out(open_up), LAST_REWRITE), (in2out(write_out), LAST_REWRITE + 1))
+    rewrites = enumerate((open_up, write_out, in_halves))
+    return mode.register(*((in2out(rewrite), LAST_REWRITE + later) for later, rewrite in rewrites))
 
 
 def _can_compile() -> bool:

@@ -13,7 +13,7 @@ RARELY = 0.01  # the share of simulated data sets that go as far to one side as 
 
 def unlikely(statistics: pd.DataFrame) -> pd.Series:
     """Which rows of `predictive_check`'s table are misfits."""
-    is_one_sided = np.array([name.startswith(JOINT) for name in statistics.index], bool)
+    is_one_sided = np.array([JOINT in name for name in statistics.index], bool)
     return (statistics["p"] < RARELY) | ((statistics["p"] > 1 - RARELY) & ~is_one_sided)
 
 
@@ -41,7 +41,7 @@ def suggestions(regression: Regression, statistics: pd.DataFrame) -> list[str]:
             f"'hurdle_{family.name}'{'' if family.link.name == 'log' else ', with no link='}."
         )
     misfits = statistics.index[unlikely(statistics)]
-    if changing := [name.removeprefix(kind) for name in misfits for kind in (JOINT, TREND) if name.startswith(kind)]:
+    if changing := {name.partition(kind)[2]: None for name in misfits for kind in (JOINT, TREND) if kind in name}:
         one_cause = ", with one cause at a time" if regression.formula.observed.competing else ""
         found.append(
             f"The effect of {' and of '.join(changing)} seems to change with time, and the model gives it one ratio "

@@ -63,7 +63,7 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
 def _of_events(fitted: Fitted, cause: Any, frame: pd.DataFrame, prob: float, rng: np.random.Generator) -> pd.DataFrame:
     counts = _against_simulations(*event_counts(fitted, frame, rng), prob)
     table = pd.concat([counts, proportionality(fitted, frame, prob)]).rename_axis("statistic")
-    return table if cause is None else table.rename(lambda name: f"{name}, for {cause}")
+    return table if cause is None else table.rename(lambda name: f"{cause}: {name}")
 
 
 def _against_simulations(names: list[str], values: Array, prob: float) -> pd.DataFrame:

@@ -23,7 +23,7 @@ def refusal(formula, data=DATA, **options):
     [
         ("factor(k)", "C(x)", "C(k)"),
         ("ordered(k)", "C(x, contr.poly)", "C(k, contr.poly)"),
-        ("ns(x, 4)", "cr(x, df=4, constraints='center')", None),
+        ("rcs(x, 5)", "ns(x, df=4)", None),
         ("relevel(g, 'b')", "C(x, contr.treatment('level'))", "C(g, contr.treatment('b'))"),
         ("t2(x, z)", "te(a, b)", "te(x, z)"),
         ("ifelse(b, x, z)", "where(condition, a, b)", "where(b, x, z)"),

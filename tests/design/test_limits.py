@@ -104,7 +104,7 @@ def test_only_the_allow_list_is_accepted(term, capsys):
         ("y ~ I(x^2)", r"write \*\*"),
         ("y ~ 2*x", r"I\(2 \* x\)"),
         ("y ~ factor(m)", r"C\(x\)"),
-        ("y ~ ns(x, 3)", r"cr\("),
+        ("y ~ rcs(x, 3)", r"ns\("),
         ("y ~ g:offset(x)", "interaction"),
         ("y ~ g - offset(x)", "subtracted"),
         ("y ~ log(g)", "g holds labels"),

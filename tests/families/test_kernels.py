@@ -45,6 +45,10 @@ MODELS = [
     ("label ~ x", {"family": "beta_binomial", "trials": "trials"}),
     ("label ~ x + z", {"family": "categorical"}),
     ("share ~ x", {"family": "beta"}),
+    ("clip(2 * share - 0.3, 0, 1) ~ x", {"family": "ordered_beta"}),
+    (["clip(2 * share - 0.3, 0, 1) ~ x", "shape ~ z", "one ~ x"], {"family": "ordered_beta"}),
+    *((["label ~ x", "scale ~ z"], {"family": "ordinal", "link": link}) for link in ("logit", "probit")),
+    ("Surv(entry, day, label, censored=[0, 1]) ~ x", {"family": "proportional_hazards", "subject": False}),
     ("amount ~ x", {"family": "student_t"}),
     ("amount ~ x", {"family": "student_t", "prior_aux": {"nu": bg.Uniform(2, 9), "sigma": bg.Fixed(2)}}),
     (["amount ~ x", "nu ~ z"], {"family": "student_t"}),
@@ -55,6 +59,8 @@ MODELS = [
     ("interval(lower, upper) ~ x", {}),
     ("Surv(entry, amount, event) ~ x", {"family": "weibull"}),
     ("Surv(entry, amount, event) ~ x", {"family": "proportional_hazards", "subject": False}),
+    ("Surv(day, event) ~ tv(x) + strata(z > 0)", {"family": "proportional_hazards"}),
+    ("Surv(entry, amount, event) ~ tv(x)", {"family": "proportional_hazards", "subject": False}),
     ("Surv(day, event) ~ x", {"family": "proportional_hazards"}),
 ]
 

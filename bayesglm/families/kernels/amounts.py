@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from ...compute.arrays import Array
-from ...compute.compiling import inner
-from .loop import Lanes, Row, log_mean, row_loop, through_the_power
+from ...compute.compiling import compiled, inner
+from ...compute.lanes import lanes
+from .loop import Lanes, Row, Tile, log_mean, row_loop, through_the_power
 from .special import log_ndtr, log_rising, softplus, stirling_remainder
 
 
@@ -127,6 +128,59 @@ def proportional_hazards(data: Array, eta: Lanes, at_risk: Lanes, at_event: Lane
         return math.log(hazard) - expected, 1 - expected, -risk, 1 / at_event
     chance = -math.expm1(-hazard)
     return hazard + math.log(chance) - expected, hazard / chance - expected, -risk, risk / chance
+
+
+@inner
+def height_of(spline: Array, inputs: Array, i: int) -> Lanes:
+    """From its part of a row's data, and the row's coefficients of the shapes."""
+    log_height = 0 * lanes(inputs[0])[i]
+    for j in range(len(spline) - 2):
+        log_height += spline[2 + j] * lanes(inputs[1 + j])[i]
+    return math.exp(log_height)
+
+
+@compiled
+def reshaped_hazards(tile: Tile) -> None:
+    """Proportional hazards, where each row has its own coefficients for the baseline's shapes.
+
+    The inputs are η, those coefficients, and as many again that are room for their scores. After the usual two, the
+    data have for each narrow spline its part in the time at risk, its part in the event, and each shape's value there.
+    """
+    count, eta = len(tile.inputs) // 2, lanes(tile.inputs[0])
+    for i in range(len(tile.weights)):
+        data, weight, at_event = tile.data[i], tile.weights[i], 0 * eta[i]
+        for first in range(2, len(data), count + 2):
+            if data[first + 1]:
+                at_event += data[first + 1] * height_of(data[first : first + count + 2], tile.inputs, i)
+        value, in_eta, in_risk, in_event = proportional_hazards(data, eta[i], 0 * at_event, at_event, 0.0)
+        for first in range(2, len(data), count + 2):
+            spline = data[first : first + count + 2]
+            if spline[0] or spline[1]:
+                height = height_of(spline, tile.inputs, i)
+                value, in_eta = value + in_risk * spline[0] * height, in_eta + in_risk * spline[0] * height
+                in_log_height = (in_risk * spline[0] + in_event * spline[1]) * height
+                for j in range(count):
+                    lanes(tile.inputs[1 + count + j])[i] += in_log_height * spline[2 + j]
+        if tile.with_value:
+            lanes(tile.total)[0] += weight * value
+        eta[i] = weight * in_eta
+        for j in range(count):
+            lanes(tile.inputs[1 + j])[i] = weight * lanes(tile.inputs[1 + count + j])[i]
+
+
+@compiled
+def competing_risks(tile: Tile) -> None:
+    """The inputs are the causes' linear predictors, and then the two parameters of each. So are the data in pairs."""
+    count = len(tile.inputs) // 3
+    for k in range(count):
+        eta = lanes(tile.inputs[k])
+        at_risk, at_event = lanes(tile.inputs[count + 2 * k]), lanes(tile.inputs[count + 2 * k + 1])
+        for i in range(len(tile.weights)):
+            data, weight = tile.data[i, 2 * k : 2 * k + 2], tile.weights[i]
+            value, in_eta, in_risk, in_event = proportional_hazards(data, eta[i], at_risk[i], at_event[i], 0.0)
+            if tile.with_value:
+                lanes(tile.total)[0] += weight * value
+            eta[i], at_risk[i], at_event[i] = weight * in_eta, weight * in_risk, weight * in_event
 
 
 NORMAL = row_loop(2, normal, of_sigma)

@@ -18,18 +18,21 @@ from ..beta import Beta
 from ..beta_binomial import BetaBinomial
 from ..binomial import Binomial
 from ..categorical import Categorical
+from ..competing import CompetingRisks, of_cause
 from ..exponential import LARGE_TOTAL
 from ..gamma import Gamma
 from ..gaussian import Gaussian
 from ..general import General
 from ..inverse_gaussian import InverseGaussian
 from ..negative_binomial import NegativeBinomial
+from ..ordered_beta import OrderedBeta
 from ..ordinal import FAR, Ordinal
 from ..partial import is_followed
 from ..poisson import Poisson
 from ..proportional_hazards import ProportionalHazards
 from ..student_t import StudentT
 from ..tweedie import Tweedie
+from ..unequal_ordinal import SCALE
 from ..varying import Varying
 from ..weibull import Weibull
 from ..zeros import (
@@ -50,6 +53,7 @@ COUNTS = {
     HurdlePoisson: counts.HURDLE_POISSON,
     HurdleNegativeBinomial: counts.HURDLE_NEGATIVE_BINOMIAL,
 }
+MOST_DATA = 5e7  # numbers that a kernel may be given, which take 400 MB
 POWERS = {"identity": 1.0, "sqrt": 2.0, "inverse": -1.0, "inverse_squared": -0.5}  # of eta, that give the mean
 POWERED = {
     amounts.GAMMA: amounts.POWERED_GAMMA,
@@ -83,8 +87,8 @@ def kernel_for(family: General, block: Block) -> RowKernel | None:
         return None
     record = block.given if block.record is not None else Record.exact(block.y, block.trials)
     is_exact = not (record.censored.any() or record.truncated.any())
-    if isinstance(distribution, ProportionalHazards | Ordinal) and family.modelled:  # Its rows share no constants.
-        return None
+    if isinstance(distribution, ProportionalHazards) and isinstance(family, Varying) and family.modelled:
+        return _of_reshaped_hazards(distribution, family, record)
     if family.bounded:
         kernel = _under_a_power_link(distribution, block) if is_exact else None
     else:
@@ -108,6 +112,8 @@ def _of_partial_rows(family: General, record: Record) -> RowKernel | None:
         return RowKernel(amounts.WEIBULL, _data(np.log(record.lower), events, np.log(np.maximum(record.least, 0))))
     if isinstance(family, ProportionalHazards) and is_followed(record):
         return _of_hazards(family, record)
+    if isinstance(family, CompetingRisks):
+        return _of_causes(family, record)
     return None
 
 
@@ -130,6 +136,9 @@ def _of_exact_rows(family: General, block: Block, link: str) -> RowKernel | None
             return RowKernel(classes.BETA_BINOMIAL, _data(y, trials), runs=trials)
         case Beta(), "logit":
             return RowKernel(classes.BETA, _data(np.log(y), np.log1p(-y)))
+        case OrderedBeta(), "logit":
+            inside = np.where((y > 0) & (y < 1), y, 0.5)
+            return RowKernel(classes.ordered_beta, _data(np.log(inside), np.log1p(-inside), y))
         case Categorical(), _:
             return RowKernel(classes.softmax, _data(y))
         case Ordinal() as ordinal, "logit" | "probit":
@@ -181,11 +190,15 @@ def _with_formulas(kernel: RowKernel, family: Varying) -> RowKernel:
     return replace(kernel, constants=constants, parameters=parameters)
 
 
-def _of_ordered_classes(family: Ordinal, y: Array) -> RowKernel:
+def _of_ordered_classes(family: Ordinal, y: Array) -> RowKernel | None:
     cuts = np.arange(family.n_cuts)
     lower = Input(columns=cuts == y[:, None] - 1, offset=np.where(y == 0, -FAR, 0))
     upper = Input(columns=cuts == y[:, None], offset=np.where(y == family.n_cuts, FAR, 0))
-    return RowKernel(classes.ORDINAL[family.link.standard or ""], _data(y), family.cutpoints, [lower, upper], runs=y)
+    link, modelled = family.link.standard or "", [parameter.name for parameter in family.modelled]
+    if modelled == [SCALE]:
+        data, inputs = _data(y, y == 0, y == family.n_cuts), [lower, upper, Input(predictor=1)]
+        return RowKernel(classes.SCALED_ORDINAL[link], data, family.cutpoints, inputs)
+    return None if modelled else RowKernel(classes.ORDINAL[link], _data(y), family.cutpoints, [lower, upper], runs=y)
 
 
 def _of_hazards(family: ProportionalHazards, record: Record) -> RowKernel:
@@ -198,3 +211,32 @@ def _of_hazards(family: ProportionalHazards, record: Record) -> RowKernel:
         return baseline.heights(np.log(values))
 
     return RowKernel(amounts.PROPORTIONAL_HAZARDS, _data(events, tied), heights, [at_risk, at_event])
+
+
+def _of_causes(family: CompetingRisks, record: Record) -> RowKernel:
+    """The constants are the heights of each cause's baseline in turn."""
+    baselines = family.baselines
+    each = [_of_hazards(ProportionalHazards(baseline=own), of_cause(record, k)) for k, own in enumerate(baselines)]
+    edges = np.cumsum([0, *(own.size for own in baselines)])
+    inputs = [
+        Input(columns=np.pad(np.asarray(own.columns), [(0, 0), (edges[k], edges[-1] - edges[k + 1])]))
+        for k, kernel in enumerate(each)
+        for own in kernel.parameters
+    ]
+
+    def heights(values: Array) -> Array:
+        pairs = zip(each, family.places, strict=True)
+        return np.hstack([kernel.constants(values[:, first:last]) for kernel, (first, last) in pairs])
+
+    return RowKernel(amounts.competing_risks, _data(*(kernel.data for kernel in each)), heights, inputs)
+
+
+def _of_reshaped_hazards(distribution: ProportionalHazards, family: Varying, record: Record) -> RowKernel | None:
+    baseline, shared, n_rows = distribution.baseline, _of_hazards(distribution, record), len(record.lower)
+    if n_rows * baseline.shape_matrix.size > MOST_DATA:
+        return None
+    parts = [np.asarray(own.columns) * baseline.level for own in shared.parameters]
+    by_spline = np.stack(np.broadcast_arrays(*parts, *baseline.shape_matrix), axis=-1)
+    data, shapes = _data(shared.data, by_spline.reshape(n_rows, -1)), _each_a_constant(distribution, record)
+    kernel = _with_formulas(RowKernel(amounts.reshaped_hazards, data, parameters=shapes), family)
+    return replace(kernel, parameters=kernel.parameters + [Input(np.zeros((n_rows, len(shapes))))] * len(shapes))

@@ -1,12 +1,13 @@
 """Kernels for successes, proportions and classes. Unless it says otherwise, a row's data are y and its trials."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from ...compute.arrays import Array
 from ...compute.compiling import compiled, inner
 from ...compute.lanes import lanes
-from .loop import Lanes, Row, Tile, row_loop
+from .loop import Lanes, Row, Tile, nothing_shared, row_loop
 from .special import LOG_ROOT_TWO_PI, ROOT_HALF, log_ndtr, log_rising, softplus, stirling_remainder
 
 
@@ -117,6 +118,54 @@ def ordered_probit(data: Array, eta: Lanes, lower: Lanes, upper: Lanes, shared: 
     return math.log(probability), -in_lower - in_upper, in_lower, in_upper
 
 
+def scaled_classes(row: Callable[..., Row], shared: Callable[..., Any]) -> Any:
+    """The kernel of ordered classes with a fourth input, the log of a scale that divides the others."""
+
+    def kernel(tile: Tile) -> None:
+        eta, lower, upper = lanes(tile.inputs[0]), lanes(tile.inputs[1]), lanes(tile.inputs[2])
+        log_scale = lanes(tile.inputs[3])
+        for i in range(len(tile.weights)):
+            factor, weight = math.exp(-log_scale[i]), tile.weights[i]
+            low, high = factor * (lower[i] - eta[i]), factor * (upper[i] - eta[i])
+            value, in_eta, in_low, in_high = row(tile.data[i], 0 * low, low, high, shared(tile.data[i], low, high))
+            if tile.with_value:
+                lanes(tile.total)[0] += weight * value
+            is_first, is_last = tile.data[i, 1], tile.data[i, 2]  # Their outer edges are infinite, and do not move.
+            log_scale[i] = -weight * ((1 - is_first) * low * in_low + (1 - is_last) * high * in_high)
+            eta[i], lower[i], upper[i] = weight * factor * in_eta, weight * factor * in_low, weight * factor * in_high
+
+    return compiled(kernel)
+
+
+@compiled
+def ordered_beta(tile: Tile) -> None:
+    """The inputs are η, the log shape, and the log odds of `zero` and `one`. The data are the beta's, and y."""
+    eta, log_shape = lanes(tile.inputs[0]), lanes(tile.inputs[1])
+    log_zero, log_one = lanes(tile.inputs[2]), lanes(tile.inputs[3])
+    for i in range(len(tile.weights)):
+        y, weight = tile.data[i, 2], tile.weights[i]
+        above_zero, _, not_zero = softplus(log_zero[i])
+        gap, in_gap, _ = softplus(above_zero - log_zero[i] - log_one[i])
+        lower, upper = log_zero[i], log_zero[i] + gap
+        if y == 0:
+            bend, slope, _ = softplus(eta[i] - lower)
+            value, in_eta, in_lower, in_upper, in_shape = -bend, -slope, slope, 0 * slope, 0 * slope
+        elif y == 1:
+            bend, slope, _ = softplus(upper - eta[i])
+            value, in_eta, in_lower, in_upper, in_shape = -bend, slope, 0 * slope, -slope, 0 * slope
+        else:
+            data = tile.data[i]
+            value, in_eta, in_lower, in_upper = ordered_logit(data, eta[i], lower, upper, of_width(data, lower, upper))
+            of_beta, beta_in_eta, in_shape, _ = beta(
+                data, eta[i], log_shape[i], gap, of_beta_shape(data, log_shape[i], gap)
+            )
+            value, in_eta = value + of_beta, in_eta + beta_in_eta
+        if tile.with_value:
+            lanes(tile.total)[0] += weight * value
+        eta[i], log_shape[i] = weight * in_eta, weight * in_shape
+        log_zero[i], log_one[i] = weight * (in_lower + in_upper * (1 - in_gap * not_zero)), -weight * in_upper * in_gap
+
+
 @compiled
 def softmax(tile: Tile) -> None:
     """Each input is the linear predictor of a class other than the reference, and a row's data is its class."""
@@ -139,3 +188,7 @@ BINOMIAL = {"logit": logistic, "probit": row_loop(1, probit), "cloglog": row_loo
 BETA = row_loop(2, beta, of_beta_shape)
 BETA_BINOMIAL = row_loop(2, beta_binomial, of_trials)
 ORDINAL = {"logit": row_loop(3, ordered_logit, of_width), "probit": row_loop(3, ordered_probit)}
+SCALED_ORDINAL = {
+    "logit": scaled_classes(ordered_logit, of_width),
+    "probit": scaled_classes(ordered_probit, nothing_shared),
+}

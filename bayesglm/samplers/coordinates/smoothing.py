@@ -18,6 +18,9 @@ WIDEST = 1.5  # in units of the link's scale; further out, an exponential's aver
 NARROW = (
     0.1  # in the same units. With a smaller mean spread, the averages are within about 1% of the values at the mode.
 )
+# A weight that grows by more than this, and enough to fix the row's predictors alone, comes from a node that lies
+# beyond a steep wall of the likelihood, where the posterior never goes. Such a row is not averaged.
+MOST_GROWTH = 10
 
 
 def smoothed(posterior: Posterior, mode: Mode, link_scale: float) -> WorkingModel:
@@ -57,6 +60,11 @@ def smoothed(posterior: Posterior, mode: Mode, link_scale: float) -> WorkingMode
         new_weights, new_score = averaged(predictor(mean) + nodes[:, :, None] * sds[:, None], shares)
         if not np.isfinite(new_weights.sum() + new_score.sum()):
             return at_the_mode
+        growth = np.einsum("aai,ai->i", new_weights - MOST_GROWTH * weights, sds**2)
+        if (beyond_a_wall := growth * block.weights > 1).any():
+            weights_at_mean, score_at_mean = averaged(predictor(mean), np.ones(1))
+            new_weights = np.where(beyond_a_wall, weights_at_mean, new_weights)
+            new_score = np.where(beyond_a_wall, score_at_mean, new_score)
         weights, score = (weights + new_weights) / 2, (score + new_score) / 2
         latest = stand_in(weights, score)
     return latest
