@@ -43,7 +43,7 @@ ADVICE = [
     ),
     (
         {"formula": "share ~ x", "family": "beta"},
-        "beta_binomial.*shrink them",
+        "beta_binomial.*ordered_beta",
         [BINOMIAL | {"family": "beta_binomial"}, {"formula": f"I((share * ({N} - 1) + 0.5) / {N}) ~ x"}],
     ),
     ({"formula": "g ~ x", "family": "bernoulli"}, "categorical", [{"family": "categorical"}]),

@@ -1,11 +1,13 @@
 """The manual's examples, the demo and the notebooks all run."""
 
+import io
 import re
 import runpy
 from pathlib import Path
 
 import nbclient
 import nbformat
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -19,6 +21,15 @@ def test_examples_run(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(compile(block, page.name, "exec"), namespace)
+
+
+def test_the_readme_shows_what_its_example_prints(capsys):
+    code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL).groups()
+    exec(code, {})
+    printed, expected = (
+        pd.read_fwf(io.StringIO(text), index_col=0).dropna() for text in (capsys.readouterr().out, shown)
+    )
+    pd.testing.assert_frame_equal(printed, expected, atol=0.011)  # Another machine may round the last digit otherwise.
 
 
 def test_the_demo_passes_its_checks(capsys):

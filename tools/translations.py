@@ -1,14 +1,16 @@
 """The manual's translations from R, each checked by running both sides.
 
-    python -m tools.translations
+    python -m tools.translations [TEXT]
 
 That runs each line of R, records its numbers in `tests/translations.json`, and writes the tables of
-`docs/translation.md`. The tests then run each line of ours against the record, and so need no R.
+`docs/translation.md`. The tests then run each line of ours against the record, and so need no R. TEXT limits the
+run to the cases whose package or task has it.
 """
 
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -67,6 +69,8 @@ def tables() -> str:
 
 
 if __name__ == "__main__":
-    RECORD.write_text(json.dumps({case.key: in_r(case) for case in CASES}, indent=1) + "\n")
+    only, old = "".join(sys.argv[1:]), json.loads(RECORD.read_text())
+    record = {case.key: in_r(case) if only in case.key else old[case.key] for case in CASES}
+    RECORD.write_text(json.dumps(record, indent=1) + "\n")
     before, _, rest = PAGE.read_text().partition(START)
     PAGE.write_text(f"{before}{START}\n\n{tables()}\n\n{END}{rest.partition(END)[2]}")

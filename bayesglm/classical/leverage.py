@@ -39,6 +39,7 @@ class Leverage:
     def of(cls, rows: RowScores, clusters: pd.Index | None, count: int) -> "Leverage":
         """Without `clusters`, each row is a unit."""
         regression, frames = rows.design.regression, rows.design.frames
+        compacts = clusters is not None and not frames.in_memory
 
         def of_frame(frame: pd.DataFrame) -> tuple[Array, ...]:
             roots, owners = rows.roots(frame), np.zeros(len(frame), int)
@@ -47,7 +48,7 @@ class Leverage:
                 owners = clusters.get_indexer(pd.MultiIndex.from_frame(keys) if keys.shape[1] > 1 else keys.iloc[:, 0])
             weights = regression.weights_in(frame) if regression.weighting.sampling else np.ones(len(frame))
             parts = np.concatenate(roots), *(np.repeat(own, roots.shape[1]) for own in (owners, weights))
-            return parts if frames.in_memory or clusters is None else _compacted(*parts)
+            return _compacted(*parts) if compacts else parts
 
         Z, owners, weights = map(np.concatenate, zip(*frames.map(of_frame), strict=True))
         owners = np.arange(len(Z)) // (len(Z) // count) if clusters is None else owners

@@ -64,7 +64,10 @@ class Weighting:
                 "the formula."
             )
         if cluster and weights and kind is None:
-            raise InputError(f"With cluster=, the weights could be a survey's.{MEANINGS}")
+            raise InputError(
+                "With cluster=, say what the weights are: weight_kind='sampling' for a survey's, or else 'frequency' "
+                "or 'precision'."
+            )
         if replicates and (cluster or strata or fpc):
             raise InputError("Replicate weights hold the whole design. Leave out cluster=, strata= and fpc=.")
         if se is not None and weights is not None:

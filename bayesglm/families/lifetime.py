@@ -41,6 +41,9 @@ class Lifetime(StandIn):
                 f"times= has {listing(early)}, before the first entry or given=, {start:g}, when nobody was at risk."
             )
 
+    def unwrapped(self, eta: Array, aux: Any) -> tuple[General, Array, Any]:
+        return self._family.unwrapped(eta, aux)
+
     def mean(self, eta: Array, aux: Any = None) -> Array:
         """With the times on the first axis."""
         family, eta, aux = self._family.unwrapped(eta, aux)

@@ -2,7 +2,6 @@
 
 from typing import Any, NoReturn
 
-from ..compute.arrays import Array
 from .general import General
 
 
@@ -15,9 +14,6 @@ class StandIn(General):
     @property
     def distribution(self) -> General:
         return self._family.distribution
-
-    def unwrapped(self, eta: Array, aux: Any) -> tuple[General, Array, Any]:
-        return self._family.unwrapped(eta, aux)
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise NotImplementedError("A stand-in has only a mean. Use its distribution.")

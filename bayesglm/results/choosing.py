@@ -21,7 +21,8 @@ def names_of_rows(regression: Regression, index: pd.Index) -> list[list[str]]:
     for own in regression.linear_predictors:
         for column in own.columns:
             bare = ":".join(name for factor in column.term for name in factor.variables)
-            of_columns.append([own.label(name) for name in (term_label(column.term), bare)] + [own.parameter])
+            names = [term_label(column.term), bare]
+            of_columns.append([*(names if own.is_of_a_cutpoint else map(own.label, names)), own.parameter])
     by_label = dict(zip(regression.terms, of_columns, strict=True))
     return [[label, *by_label.get(label, [re.sub(r"\[.*", "", label)])] for label in index.get_level_values(0)]
 

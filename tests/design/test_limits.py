@@ -33,7 +33,7 @@ def test_large_designs(formula, message):
 def test_a_design_larger_than_free_memory(monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 10**8}))
     with pytest.raises(bg.InputError, match=r"GB of memory.*C\(a\)"):
-        bg.Model("y ~ C(a)", {"y": np.arange(9000), "a": np.arange(9000) % 900})
+        bg.Model("y ~ 0 + C(a)", {"y": np.arange(9000), "a": np.arange(9000) % 900})
 
 
 @pytest.mark.parametrize(

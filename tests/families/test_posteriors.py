@@ -76,7 +76,7 @@ def assert_moments(draws, unknowns, log_likelihood):
 
 
 def test_no_family_is_left_out():
-    assert {*LAWS, "categorical", "ordinal", "proportional_hazards"} == set(FAMILIES)
+    assert {*LAWS, "categorical", "ordinal", "ordered_beta", "proportional_hazards"} == set(FAMILIES)
 
 
 @pytest.mark.parametrize("name", LAWS)
@@ -105,6 +105,27 @@ def test_a_posterior_is_that_of_quadrature(name, monkeypatch):
         return sum(law.log_density(own, intercept + slope * x, **given) for own, x in zip(y, X, strict=True))
 
     assert_moments([draws_of(fit, label) for label in unknowns], list(unknowns.values()), log_likelihood)
+
+
+def test_an_ordered_beta_posterior_is_that_of_quadrature():
+    y, share = np.array([0, 0, 0.2, 0.35, 0.6, 0.7, 0.9, 1, 1, 1]), LIMITED["zero"]
+    options = {
+        "prior_intercept": COEFFICIENT.prior,
+        "prior_aux": {"shape": bg.Fixed(3), "zero": share.prior, "one": share.prior},
+    }
+    fit = bg.Model("y ~ 1", {"y": y}, family="ordered_beta", **options).fit(seed=1)
+
+    def log_likelihood(eta, zero, one):
+        above_zero, is_one = (
+            special.expit(eta - special.logit(zero)),
+            special.expit(eta + special.logit((1 - zero) * one)),
+        )
+        between = sum(stats.beta.logpdf(own, *laws.beta_arguments(eta, 3)) for own in y[2:7])
+        return 2 * np.log1p(-above_zero) + 5 * np.log(above_zero - is_one) + 3 * np.log(is_one) + between
+
+    assert_moments(
+        [draws_of(fit, name) for name in ("Intercept", "zero", "one")], [COEFFICIENT, share, share], log_likelihood
+    )
 
 
 def test_a_categorical_posterior_is_that_of_quadrature():

@@ -83,7 +83,7 @@ def test_a_part_with_one_cluster_in_each_stratum_has_its_error_in_a_saved_fit_to
     totals = (data.y - share * data.n).groupby(cluster).sum().to_numpy().reshape(40, 3) / data.n.sum()
     assert_allclose(error_of(fit.means_draws(), 39), np.sqrt(3 * totals.var(axis=1, ddof=1).sum()), rtol=NOISE)
     assert fit.check().passed  # It undoes the design's map, and so needs the whole design.
-    with pytest.raises(bg.InputError, match=r"only one cluster of c in each of s = 0.*weight of zero"):
+    with pytest.raises(bg.InputError, match=r"only one cluster of c in each of s = 0.*subset="):
         bg.Model("y ~ 1", data[data.n > 0], **options)
     with pytest.raises(bg.InputError, match="rows used have only one cluster"):
         bg.Model("y ~ 1", data.assign(w=1.0 * (cluster == 0)), **options)

@@ -128,8 +128,9 @@ def test_an_effect_that_fades_is_found_and_named(fades, tmp_path):
     data = {"time": time.clip(max=3), "dead": time < 3, "x": x, "z": z}
     fit = bg.Model("Surv(time, dead) ~ x + z", data, family="proportional_hazards").fit(seed=1)
     trends = fit.predictive_check(seed=1).filter(like="correlation", axis=0)
-    periods = pd.qcut(time[time < 3], 4, labels=False)
-    assert_allclose(trends["observed"].iloc[0], np.corrcoef(x[time < 3], periods)[0, 1], atol=0.005)
+    schoenfeld = PHReg(data["time"], np.column_stack([x, z]), data["dead"]).fit().schoenfeld_residuals[time < 3, 0]
+    expected = np.corrcoef(schoenfeld, stats.rankdata(time[time < 3]))[0, 1]
+    assert_allclose(trends["observed"].iloc[0], expected, atol=500**-0.5)  # They agree to within a standard error.
     assert list(trends["p"].between(0.01, 0.99)) == [not fades, True]
     fit.report(tmp_path / "report.html")
     assert ("The effect of x seems to change with time" in (tmp_path / "report.html").read_text()) == fades

@@ -11,7 +11,9 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import bayesglm as bg
-from benchmarks.coverage import DESIGN, FORMULAS, population, survey
+from benchmarks.coverage import DESIGN, population, survey
+
+FORMULAS = {"gaussian": "y ~ x + z", "bernoulli": "high ~ x + z"}
 
 SURVEY = survey(population(), np.random.default_rng(3))
 SVYGLM = {  # the standard errors of R's survey package, by family and cluster
@@ -39,10 +41,21 @@ def test_a_survey_has_the_errors_of_svyglm(family, cluster):
     model = bg.Model(FORMULAS[family], SURVEY, family=family, **DESIGN | {"cluster": cluster})
     assert_allclose(model.mle().se, SVYGLM[family, cluster], rtol=1e-5)
     summary = model.fit(seed=1).summary()[:3]
-    df = 56 if cluster else 596
-    assert_allclose(
-        summary["sd"] / stats.t(df).std(), SVYGLM[family, cluster], rtol=4.5 / np.sqrt(2 * summary["ess_bulk"].min())
-    )
+    error = 4.5 / np.sqrt(2 * summary["ess_bulk"].min())
+    # The posterior allows for the units' leverage, which svyglm does not, and which a jackknife overdoes.
+    most = jackknife_errors(family) if cluster else np.array(SVYGLM[family, cluster])
+    assert np.all(summary["sd"] > (1 - error) * np.array(SVYGLM[family, cluster]))
+    assert np.all(summary["sd"] < (1 + error) * most * stats.t(56 if cluster else 596).std())
+
+
+def jackknife_errors(family):
+    y, law = (SURVEY.y, sm.families.Gaussian()) if family == "gaussian" else (SURVEY.high, sm.families.Binomial())
+    X, variance = sm.add_constant(SURVEY[["x", "z"]]), 0
+    for _, rows in SURVEY.groupby("stratum"):
+        count, is_inside = rows.psu.nunique(), SURVEY.index.isin(rows.index)
+        each = (SURVEY.w * np.where(is_inside, (SURVEY.psu != psu) * count / (count - 1), 1) for psu in range(count))
+        variance += (count - 1) * np.var([sm.GLM(y, X, law, freq_weights=w).fit().params for w in each], axis=0)
+    return np.sqrt(variance)
 
 
 def test_the_scale_of_sampling_weights_changes_nothing_nor_does_dask():
