@@ -80,7 +80,7 @@ def _of_fits(fits: Mapping[Any, Any], exponentiate: bool, prob: float, digits: i
         rows |= dict(zip(labels, zip(index, names, strict=True), strict=True))
         coefficients += labels[:count]
         others += labels[count:]
-        summary = fit.summary(prob=prob, exponentiate=exponentiate)
+        summary = fit.summary(prob=prob, exponentiate=exponentiate, terms=labels if fit._regression.absorbed else None)
         are_ratios = exponentiate & (np.arange(len(summary)) < count)
         values = summary[INTERVAL].assign(mean=summary["mean"].mask(are_ratios, summary["median"])).to_numpy()
         cells = [_cell(row, digits, is_ratio) for row, is_ratio in zip(values, are_ratios, strict=True)]

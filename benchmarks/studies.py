@@ -68,6 +68,7 @@ def cases():
         ("60 replicates", poll.join(replicates), "y ~ x + z", jackknife,
          "svyglm(y ~ x + z, svrepdesign(data = d, repweights = 'rep', weights = ~w, type = 'JK1', scale = 59 / 60))"),
         ("clustered, 50 units", panel(50, 10, rng), "y ~ x + C(u) + C(t)", {"cluster": "u"}, clustered),
+        ("clustered, 200 units", panel(200, 5, rng), "y ~ x + C(u) + C(t)", {"cluster": "u"}, clustered),
         ("clustered, 400 units", panel(400, 5, rng), "y ~ x + C(u) + C(t)", {"cluster": "u"}, clustered),
         ("clustered, 2,000 units", panel(2000, 5, rng), "y ~ x + C(u) + C(t)", {"cluster": "u"}, clustered),
         ("ordinal scale", ratings, ["y ~ Infl + Type + Cont", "scale ~ Cont"], ORDINAL,

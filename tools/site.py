@@ -24,4 +24,8 @@ def on_page_markdown(markdown, **_):
     markdown = (
         markdown.replace("](docs/", "](").replace("](../docs/", "](../").replace("](../notebooks/", "](notebooks/")
     )
+    markdown = markdown.replace("\\|", "|")  # GitHub's tables need a bar in code escaped, and here that would show.
+    markdown = markdown.replace(
+        '<table border="1" class="dataframe">', "<table>"
+    )  # The theme styles only plain tables.
     return re.sub(r"\.ipynb\)", ".md)", markdown)

@@ -18,7 +18,7 @@ from .encoder import Coding, Encoder
 from .expression import Expression
 from .formula import Formula
 
-MANY_LEVELS = 500  # With more, the dummies alone take over a second.
+MANY_LEVELS = 200  # With more, the dummies alone take about half a second.
 
 
 def with_absorbed_factor(formula: Formula, codings: dict[str, Coding], named: Collection[Any]) -> Formula:

@@ -169,12 +169,14 @@ def _shares(summaries: list[Array]) -> Array:
 def _sets_needed(summaries: list[Array]) -> int:
     """If a share λ of a variance is due to the gaps, successive data sets' posterior means have a correlation of λ.
 
-    A chain that is slow hides some of that share, so its own correlation counts if it is clearly higher.
+    A chain that is slow hides some of that share, so its own correlation counts if it is clearly higher. And the share
+    is raised by its own standard error, or else the chains that stopped first would be those that underestimated it.
     """
     means = np.array([own.mean(axis=0) for own in summaries])
     means -= means.mean(axis=0)
     seen = np.nan_to_num(np.sum(means[1:] * means[:-1], axis=0) / np.sum(means**2, axis=0)) - len(means) ** -0.5
-    shares = _shares(summaries)
+    between = (shares := _shares(summaries)) * (1 + np.sqrt(2 / len(means)))
+    shares = between / (between + 1 - shares)
     correlations = np.minimum(np.maximum(shares, seen), MOST_CORRELATION)
     return max(
         math.ceil(np.max(shares * (1 + correlations) / (1 - correlations), initial=0) / MOST_ERROR**2), FEWEST_SETS

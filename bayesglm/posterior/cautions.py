@@ -57,11 +57,12 @@ def _aliasing(spec: Specification) -> Iterator[str]:
                 "for so many, and will overfit. Consider prior=bg.Ridge() or prior=bg.Horseshoe()."
             )
         return
-    causes = []
+    causes, absorbed = [], spec.regression.absorbed
+    within = f" within each level of {absorbed.factor.label}" if absorbed else ""
     for j, null in zip(basis.aliased[:MOST_ALIASES_NAMED], basis.null_space.T, strict=False):
         parts = [terms[i] for i in np.flatnonzero(null) if i != j]
         constant = parts in ([], ["Intercept"])
-        causes.append(f"{terms[j]} is {'constant' if constant else 'a combination of ' + listing(parts)}")
+        causes.append(f"{terms[j]} is {'constant' if constant else 'a combination of ' + listing(parts)}{within}")
     if unnamed := len(basis.aliased) - len(causes):
         causes.append(f"and {unnamed:,} more")
     wide = ""

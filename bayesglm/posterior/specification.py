@@ -157,6 +157,8 @@ class Specification(PickledWithoutCaches):
         """Why a check or a plot should go without it, if they should."""
         if self.layout.shrinkage:
             return "the slopes are shrunk, so they need have no classical estimate"
+        if self.regression.absorbed and self.regression.weighting.adjusted:
+            return "clustered errors for so large a factor need its dummies, with which the classical fit would be slow"
         sizes = sorted(term.n_coefficients for term in self.layout.penalised)
         if sum(sizes[:-1]) > MOST_CROSSED and self.density.structure.exact is None:
             return "the crossed groups are so large that the classical fit would be slow"

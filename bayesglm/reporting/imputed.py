@@ -14,6 +14,7 @@ from .style import BLUE, ORANGE, WIDE_RANGE, legend, panels, text, ticks_along
 
 MOST_SETS_DRAWN = 20
 MOST_BARS = 12  # A column of numbers with no more values than this is drawn as labels are.
+LONG_TAIL = 10  # times the median. With such a largest value, a linear axis crowds the rest against its edge.
 
 
 def plot_imputed(completions: Completions, names: list[str], ax: Any) -> Figure:
@@ -29,7 +30,8 @@ def plot_imputed(completions: Completions, names: list[str], ax: Any) -> Figure:
         if column.dtype == "category" or len(values) <= MOST_BARS:
             _shares(axes, column, values, observed, imputed)
         else:
-            _distributions(axes, observed, imputed, is_wide=values[0] > 0 and values[-1] > WIDE_RANGE * values[0])
+            _distributions(axes, observed, imputed)
+            _suit_the_scale(axes, values)
         axes.set_xlabel(text(f"{name} ({len(rows):,} of {len(column):,} imputed)"))
     handles = [grid[0].plot([], [], color=colour, linewidth=2)[0] for colour in (BLUE, ORANGE)]
     legend(figure, dict(zip(["observed", "imputed, in each data set"], handles, strict=True)), ax=ax)
@@ -47,10 +49,18 @@ def _shares(axes: Axes, column: pd.Series, values: Array, observed: Array, imput
     axes.set_ylabel("share")
 
 
-def _distributions(axes: Axes, observed: Array, imputed: Array, is_wide: bool) -> None:
+def _distributions(axes: Axes, observed: Array, imputed: Array) -> None:
     """Cumulative shares need no bins or bandwidth, and so are fair to a handful of values."""
     for values in imputed:
         axes.ecdf(values, color=ORANGE, alpha=0.4, linewidth=0.8)
     if len(observed):
         axes.ecdf(observed, color=BLUE, linewidth=2)
-    axes.set(ylabel="share at or below", xscale="log" if is_wide else "linear")
+    axes.set_ylabel("share at or below")
+
+
+def _suit_the_scale(axes: Axes, values: Array) -> None:
+    """The values are distinct and in order. An amount such as an income may be zero in some rows."""
+    if values[0] > 0 and values[-1] > WIDE_RANGE * values[0]:
+        axes.set_xscale("log")
+    elif values[0] == 0 and values[-1] > LONG_TAIL * np.median(values):
+        axes.set_xscale("symlog", linthresh=np.quantile(values, 1 / LONG_TAIL))

@@ -111,6 +111,8 @@ class Gap:
         more = len(self.cells) - len(named)
         cells = ", or ".join(named) + (f", or {more:,} more such combinations" if more else "")
         where = f" where {cells}" if cells else ""
+        if absorbed := self.regression.absorbed:
+            where += f" within each level of {absorbed.factor.label}"
         if len(self.numbers) > 1:
             return f"In the model's rows, {listing(self.numbers)} do not vary apart from one another{where}."
         if self.numbers:
@@ -122,6 +124,8 @@ class Gap:
         others = [name for name in self.labels if name not in fixed]
         simpler = "without that interaction" if self.interaction else "with fewer of those columns"
         pooled = "" if self.regression.weighting.adjusted else ", or with prior=bg.Ridge() to learn from the others"
+        if absorbed := self.regression.absorbed:
+            return f"To compare its levels with each other, write (1 | {absorbed.factor.variables[0]}) in its place."
         if self.interaction and others:
             by = others[0] if len(others) == 1 else others
             return f"For the cells that have rows, use by={by!r}. Or fit the model {simpler}{pooled}."

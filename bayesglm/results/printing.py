@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from ..design.groups import Group
-from ..families.proportional_hazards import ties_of
+from ..families.proportional_hazards import baselines_of
 from ..families.unequal_ordinal import SCALE
 from ..terms.description import Description
 from ..terms.layout import Layout
@@ -54,7 +54,7 @@ def facts(description: Description) -> dict[str, str]:
         lines["Subjects"] = f"by {cohort.subject}{changing}"
     if cohort.first_entry:
         lines["Survival"] = f"given survival to the first entry, at {cohort.first_entry:g}"
-    if ties := ties_of(regression.family):
+    if ties := {end for baseline in baselines_of(regression.family) for end in baseline.ties.ends}:
         lines["Ties"] = f"the curve steps at {len(ties):,} {'times' if len(ties) > 1 else 'time'} that events share"
     if regression.weighting.column:
         lines["Errors" if regression.weighting.kind == "se" else "Weights"] = regression.weighting.described(

@@ -41,7 +41,7 @@ class NoRatio:
 def ratios(regression: Regression) -> dict[str, Ratio]:
     """For each formula, by its parameter, which is "" for the mean's. Refused unless every one gives a ratio."""
     found = {}
-    for own in regression.linear_predictors:
+    for own in regression.linear_predictors[: max(len(regression.formula.texts), 1)]:  # Any others were not typed.
         ratio = ratio_of(regression, own.parameter)
         if isinstance(ratio, NoRatio):
             raise InputError(ratio.reason)

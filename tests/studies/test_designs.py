@@ -176,6 +176,8 @@ def test_a_large_factor_takes_clustered_errors_and_a_column_that_it_holds(large)
     with pytest.warns(bg.DataWarning, match="aliased"):
         model = bg.Model("y ~ x + odd + C(unit)", data.assign(odd=data.unit % 2), cluster="unit")
     fit, robust = model.fit(seed=1), within.fit(cov_type="cluster", cov_kwds={"groups": data.unit}).bse.iloc[0]
+    assert list(bg.table({"panel": fit}).index[:3]) == ["Intercept", "x", "odd"]
+    assert "maximum likelihood" not in [label.get_text() for label in fit.plot_coefficients().legends[0].texts]
     assert fit.summary(terms="x").sd["x"] == pytest.approx(robust, rel=DRAWS_ERROR + 0.02)  # and leverage adds a little
     assert fit.check().passed
 
