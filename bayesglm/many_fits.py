@@ -38,6 +38,8 @@ from .samplers.size import check_draws
 from .terms.description import Description
 from .terms.requested import Request
 
+FIRST_DRAWS = 2000  # of each level, which are doubled until they are healthy. They are most of what a level holds.
+
 
 def fit_each(
     formula: str | Sequence[str],
@@ -154,7 +156,8 @@ class _Job:
             with collected() as notes:
                 stated = with_sized_bases(self.recipe.design(rows), self.request)
                 cautions = list(design_cautions(stated))
-                spec, draws = posterior_of(stated.with_room_for_the_data, self.draws, self.chains, seed, self.sampler)
+                spec = stated.with_room_for_the_data
+                spec, draws = posterior_of(spec, self.draws, self.chains, seed, self.sampler, FIRST_DRAWS)
         except InputError as error:
             return _Result(None, (str(error),))
         except (ArithmeticError, ValueError) as error:  # from a user's own function, or from extreme numbers
@@ -203,9 +206,9 @@ class Fits(Mapping[Any, Fit]):
 
     @numerics()
     def __getitem__(self, level: Any) -> Fit:
-        if level in self.failed:
-            raise KeyError(f"{level!r} could not be fitted. {self.failed[level]}")
-        kept = self._kept[level]
+        result = self._results[level]
+        if not (kept := result.kept):
+            raise KeyError(f"{level!r} could not be fitted. {result.problems[0]}")
         design, layout = replace(kept.design), kept.description.layout
         return Fit(kept.description, specify(design, layout), as_tree(layout, design, kept.draws))
 

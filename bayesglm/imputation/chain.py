@@ -7,10 +7,12 @@ imputes the next. A mixture of those posteriors is the posterior given the obser
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ..compute.arrays import Array
 from ..compute.progress import Bar, bar_options, showing
@@ -18,25 +20,23 @@ from ..design.completions import Completions
 from ..errors import InputError, Note, SamplingWarning, check_choice, collected, warn
 from ..posterior.specification import Specification, specify
 from ..results.fitted import Fitted
-from ..results.pooling import missing_share
 from ..samplers.route import METHODS
+from ..samplers.run import DEFAULT_DRAWS
 from ..samplers.sample import draws_dataset, generator, sampled
 from ..samplers.sampled import Sampled
 from ..samplers.size import check_draws
 from .imputer import Imputer
+from .overrelaxation import Overrelaxation
+from .stopping import FEWEST_SETS, MOST_SETS, Tally, planned_sets
 
-FEWEST_SETS, MOST_SETS = 20, 200
-MOST_ERROR = 0.125  # of a posterior mean, in posterior sds, that may come from having few data sets
 MOST_LOST_VARIANCE = 0.1  # With more, a 95% interval covers under 93% of the time.
 KEPT_DRAWS, FEWEST_KEPT = 8000, 200  # of all the data sets together, and of each
 FIRST_DRAWS = 1200  # of each, which are doubled if they are not healthy
 LEFT_OF_THE_START = 0.1  # in posterior sds, when the warm-up ends
 FEWEST_WARM_UP, SLOWEST_RATE = 4, 0.85
-MOST_CORRELATION = 0.99
 MOST_ROUNDS = 2 * MOST_SETS
 ONE_SD = (0.16, 0.5, 0.84)
 MOST_DRIFT = 5  # posterior sds in a few rounds. By chance it is seldom over 3.
-ASTRAY = 3  # sds of the data sets' means
 WARM_UP_DRAWS = 50  # in each chain, since only one draw is used
 
 
@@ -45,15 +45,16 @@ class _Fitted:
     """What is kept of one data set's fit."""
 
     draws: Sampled  # with one chain
+    summarised: Array  # those draws of a summary's rows
     notes: list[Note]
 
 
 def posterior_of(
-    spec: Specification, draws: int | None, chains: int | None, seed: Any, method: str
+    spec: Specification, draws: int | None, chains: int | None, seed: Any, method: str, first: int = DEFAULT_DRAWS
 ) -> tuple[Specification, Sampled]:
     """Draw from any model. If it is imputed, there is a chain for each data set, which the specification then has."""
     if not (spec.design.imputation and spec.design.completions):
-        return spec, sampled(spec, draws, chains, seed, method)
+        return spec, sampled(spec, draws, chains, seed, method, first)
     check_choice("sampler", method, METHODS)
     check_draws(draws, chains, spec.layout.dim * FEWEST_SETS)
     fitter = _Fitter(spec, draws, chains, generator(seed), method)
@@ -64,7 +65,7 @@ def posterior_of(
             for number in range(completions.count):
                 fits.append(fitter.fit(completions.frame(number), number, completions.count))
                 bar.update()
-            _warn_if_too_few(spec, [_summary(spec, fit) for fit in fits])
+            _warn_if_too_few(spec, Tally.of(fit.summarised for fit in fits))
         else:
             completions, fits = _augmented(fitter, completions, bar)
     _warn_once(fits)
@@ -90,12 +91,20 @@ class _Fitter:
                 result = sampled(own, self.draws, self.chains, self.rng, self.method, max(most, FIRST_DRAWS))
         except InputError as error:
             raise InputError(f"In completed data set {number}: {error}") from None
-        return _Fitted(result.diagnosed(own.layout).as_one_chain(None if self.draws else most), notes)
+        kept = result.diagnosed(own.layout).as_one_chain(None if self.draws else most)
+        return _Fitted(kept, self.spec.layout.summarised(kept.points)[0], notes)
 
-    def one_draw(self, points: Array) -> Fitted:
-        flat, layout = points.reshape(-1, points.shape[-1]), self.spec.layout
-        point = flat[self.rng.integers(len(flat))][None, None]
-        return Fitted.read(self.spec.description, draws_dataset(layout.variables(point), layout.coords))
+    def at(self, point: Array) -> Fitted:
+        """The fit that has this one draw."""
+        variables = self.spec.layout.variables(point[None, None])
+        posterior = self._blank.copy(data={name: values for name, (_, values) in variables.items()})
+        return Fitted.read(self.spec.description, posterior)
+
+    @cached_property
+    def _blank(self) -> xr.Dataset:
+        """A posterior of one draw. Its labels take longer to make than a draw does."""
+        layout = self.spec.layout
+        return draws_dataset(layout.variables(np.zeros((1, 1, layout.dim))), layout.coords)
 
 
 def _augmented(fitter: _Fitter, start: Completions, bar: Any) -> tuple[Completions, list[_Fitted]]:
@@ -107,30 +116,38 @@ def _augmented(fitter: _Fitter, start: Completions, bar: Any) -> tuple[Completio
     if imputer.revise():
         _warm_up(fitter, imputer, _least_warm_up(start))
 
-    values, fits, summaries = [], [], []
+    values, fits, tally = [], [], Tally()
+    planned, overrelaxation = planned_sets(_incomplete_share(start)), Overrelaxation(fitter.rng)
     for number in range(MOST_ROUNDS):
         frame = imputer.frame()
-        fits.append(fitter.fit(frame, number, FEWEST_SETS))
+        fit = fitter.fit(frame, number, planned)
+        fits.append(fit)
         values.append(Completions.of([frame], start.rows).values)
-        summaries.append(_summary(spec, fits[-1]))
-        while len(fits) >= FEWEST_SETS and _starts_astray(summaries):
-            del fits[0], values[0], summaries[0]
-        needed = FEWEST_SETS if len(fits) < FEWEST_SETS else _sets_needed(summaries)
-        bar.total = number + 1 + max(min(needed, MOST_SETS) - len(fits), 0)
+        tally.add(fit.summarised)
+        while len(fits) >= planned and tally.starts_astray():
+            del fits[0], values[0]
+            tally.drop_first()
+        needed = planned if len(fits) < planned else tally.sets_needed(overrelaxation.correlations)
+        left = min(needed, MOST_SETS) - len(fits)
+        bar.total = number + 1 + max(left, 0)
         bar.update()
-        if len(fits) >= min(needed, MOST_SETS):
+        if left <= 0:
             break
-        imputer.sweep(fitter.one_draw(fits[-1].draws.points), is_tuning=False)
-    _warn_if_mostly_missing(spec, summaries, needed)
+        imputer.sweep(fitter.at(fit.draws.points[0, overrelaxation.choose(fit.summarised)]), is_tuning=False)
+    _warn_if_mostly_missing(spec, tally.shares, needed)
     stacked = {name: np.concatenate([own[name] for own in values]) for name in start.rows}
     return Completions(frame, start.rows, stacked, len(fits)), fits
 
 
+def _incomplete_share(start: Completions) -> float:
+    return len(np.unique(np.concatenate(list(start.rows.values())))) / len(start.shared)
+
+
 def _least_warm_up(start: Completions) -> int:
     """The start may be √rows posterior sds off. A round multiplies that by about the share of incomplete rows."""
-    size = len(start.shared)
-    rate = min(len(np.unique(np.concatenate(list(start.rows.values())))) / size, SLOWEST_RATE)
-    return max(math.ceil(np.log(LEFT_OF_THE_START / np.sqrt(size)) / np.log(rate)), FEWEST_WARM_UP)
+    rate = min(_incomplete_share(start), SLOWEST_RATE)
+    rounds = np.log(LEFT_OF_THE_START / np.sqrt(len(start.shared))) / np.log(rate)
+    return max(math.ceil(rounds), FEWEST_WARM_UP)
 
 
 def _warm_up(fitter: _Fitter, imputer: Imputer, least: int) -> None:
@@ -140,7 +157,7 @@ def _warm_up(fitter: _Fitter, imputer: Imputer, least: int) -> None:
         own = specify(spec.design.of_frame(imputer.frame()), spec.layout)
         with collected():
             points = sampled(own, WARM_UP_DRAWS, fitter.chains, fitter.rng, fitter.method).points
-        imputer.sweep(fitter.one_draw(points), is_tuning=True)
+        imputer.sweep(fitter.at(fitter.rng.choice(np.concatenate(points))), is_tuning=True)
         lower, median, upper = np.quantile(spec.layout.summarised(points), ONE_SD, axis=(0, 1))
         medians.append(median)
         if number + 1 >= least and np.all(
@@ -149,43 +166,8 @@ def _warm_up(fitter: _Fitter, imputer: Imputer, least: int) -> None:
             return
 
 
-def _starts_astray(summaries: list[Array]) -> bool:
-    """Tell whether the first data set still shows where the chain began, beside the later half."""
-    means = np.array([own.mean(axis=0) for own in summaries])
-    later = means[len(means) // 2 :]
-    sds = np.maximum(later.std(axis=0, ddof=1), summaries[-1].std(axis=0) / 2)
-    return bool(np.any(np.abs(means[0] - later.mean(axis=0)) > ASTRAY * sds))
-
-
-def _summary(spec: Specification, fit: _Fitted) -> Array:
-    return spec.layout.summarised(fit.draws.as_one_chain(FEWEST_KEPT).points)[0]
-
-
-def _shares(summaries: list[Array]) -> Array:
-    length = min(map(len, summaries))
-    return np.nan_to_num(missing_share(np.array([own[:length] for own in summaries])))
-
-
-def _sets_needed(summaries: list[Array]) -> int:
-    """If a share λ of a variance is due to the gaps, successive data sets' posterior means have a correlation of λ.
-
-    A chain that is slow hides some of that share, so its own correlation counts if it is clearly higher. And the share
-    is raised by its own standard error, or else the chains that stopped first would be those that underestimated it.
-    """
-    means = np.array([own.mean(axis=0) for own in summaries])
-    means -= means.mean(axis=0)
-    seen = np.nan_to_num(np.sum(means[1:] * means[:-1], axis=0) / np.sum(means**2, axis=0)) - len(means) ** -0.5
-    between = (shares := _shares(summaries)) * (1 + np.sqrt(2 / len(means)))
-    shares = between / (between + 1 - shares)
-    correlations = np.minimum(np.maximum(shares, seen), MOST_CORRELATION)
-    return max(
-        math.ceil(np.max(shares * (1 + correlations) / (1 - correlations), initial=0) / MOST_ERROR**2), FEWEST_SETS
-    )
-
-
-def _warn_if_mostly_missing(spec: Specification, summaries: list[Array], needed: int) -> None:
+def _warn_if_mostly_missing(spec: Specification, shares: Array, needed: int) -> None:
     if needed > 2 * MOST_SETS:
-        shares = _shares(summaries)
         warn(
             f"The missing values cause {shares.max():.0%} of the variance of {spec.layout.index[shares.argmax()]}, so "
             f"{MOST_SETS} data sets leave its estimate noisy, and it leans on the imputation model. Add auxiliary= "
@@ -194,13 +176,13 @@ def _warn_if_mostly_missing(spec: Specification, summaries: list[Array], needed:
         )
 
 
-def _warn_if_too_few(spec: Specification, summaries: list[Array]) -> None:
+def _warn_if_too_few(spec: Specification, tally: Tally) -> None:
     """A mixture of m posteriors has (1 − 1/m) of the variance between them, where Rubin's rules have (1 + 1/m)."""
-    shares = _shares(summaries)
-    if 2 * shares.max(initial=0) / len(summaries) > MOST_LOST_VARIANCE:
+    shares = tally.shares
+    if 2 * shares.max(initial=0) / len(tally) > MOST_LOST_VARIANCE:
         warn(
             f"The missing values cause {shares.max():.0%} of the variance of {spec.layout.index[shares.argmax()]}, so "
-            f"{len(summaries)} data sets make its interval too narrow. Impute {FEWEST_SETS} or more, or pass the "
+            f"{len(tally)} data sets make its interval too narrow. Impute {FEWEST_SETS} or more, or pass the "
             "incomplete frame with missing='impute'."
         )
 

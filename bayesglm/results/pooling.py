@@ -20,12 +20,14 @@ POSITION = "position among the rows"  # the name of a column that follows rows w
 
 
 def missing_share(draws: Array) -> Array:
-    """The share of each variance that lies between the data sets, for draws shaped (data sets, draws, quantities).
+    """The share of each variance that lies between the data sets, for draws shaped (data sets, draws, quantities)."""
+    return share_between(draws.mean(axis=1), draws.var(axis=1, ddof=1), draws.shape[1])
 
-    The noise that a data set's mean has from its few draws is taken out.
-    """
-    within = draws.var(axis=1, ddof=1).mean(axis=0)
-    between = np.maximum(draws.mean(axis=1).var(axis=0, ddof=1) - within / draws.shape[1], 0)
+
+def share_between(means: Array, variances: Array, draws: int) -> Array:
+    """The same from each data set's moments. The noise that its mean has from so few `draws` is taken out."""
+    within = variances.mean(axis=0)
+    between = np.maximum(means.var(axis=0, ddof=1) - within / draws, 0)
     return between / (within + between)
 
 

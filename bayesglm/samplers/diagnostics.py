@@ -9,6 +9,7 @@ In the private functions, `x` is shaped (parameters, chains, draws).
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
@@ -71,8 +72,8 @@ def _diagnose(x: Array) -> Array:
     folded_scores, _ = _normal_scores(np.abs(halves - median))
     r_hat = np.maximum(_r_hat(scores), _r_hat(folded_scores))
     # A quantile is as well estimated as the mean of the indicator of lying below it.
-    ess_tail = np.minimum(_ess(halves <= lower), _ess(halves <= upper))
-    return np.array([_ess(scores), ess_tail, r_hat])
+    ess_bulk, *of_tails = _ess(np.concatenate([scores, halves <= lower, halves <= upper])).reshape(3, -1)
+    return np.array([ess_bulk, np.minimum(*of_tails), r_hat])
 
 
 def _split_chains(x: Array) -> Array:
@@ -96,14 +97,18 @@ def _normal_scores(x: Array) -> tuple[Array, Array]:
     run_starts = np.flatnonzero(starts_a_run)
     run_lengths = np.diff(run_starts, append=pooled.size)
 
-    # An average rank is one of 1, 1.5, …, count, so one table of quantiles serves every parameter.
-    ranks = 1 + np.arange(2 * count - 1) / 2
-    table = ndtri((ranks - 3 / 8) / (count + 1 / 4))
-    run_scores = table[2 * (run_starts % count) + run_lengths - 1]
+    run_scores = _scores_of_ranks(count)[2 * (run_starts % count) + run_lengths - 1]
 
     scores = np.empty(pooled.shape)
     np.put_along_axis(scores, order, np.repeat(run_scores, run_lengths).reshape(pooled.shape), axis=1)
     return scores.reshape(x.shape), ordered
+
+
+@lru_cache(maxsize=8)
+def _scores_of_ranks(count: int) -> Array:
+    """An average rank is one of 1, 1.5, …, count, so one table of quantiles serves every parameter."""
+    ranks = 1 + np.arange(2 * count - 1) / 2
+    return ndtri((ranks - 3 / 8) / (count + 1 / 4))
 
 
 def _r_hat(x: Array) -> Array:
