@@ -25,6 +25,7 @@ docs: .venv/.docs
 
 notebooks: .venv/.dev
 	$(BIN)/python tools/notebooks.py
+	$(BIN)/python -m tools.examples
 
 bench: .venv/.dev .venv/.bench
 	$(BIN)/python -m benchmarks.speed

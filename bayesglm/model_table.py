@@ -16,6 +16,8 @@ from .results.ratios import Ratio, ratios
 INTERVAL_DIGITS = 2  # the significant digits of an interval's half width; more would show only Monte Carlo error
 LEAST_PLAIN, MOST_PLAIN = 1e-6, 1e9  # Beyond these sizes a number is easier to read with an exponent.
 RATIO_DECIMALS, MOST_RATIO = 2, 1000  # Journals give ratios to two places, which also tells 1.03 from 1.
+WIDE_RATIO = 10  # between an interval's ends, beyond which rounding would show the lower one as zero
+SKEWED_SHARE = 1 / 3  # of an interval that lies below a wide ratio's estimate, at most. A difference has about half.
 FOOTER = ("ratio of", "n", "LOO")
 AVERAGED = "averaged"  # the row that says over which levels of the groups
 INTERVAL = ["mean", "lower", "upper"]
@@ -122,10 +124,12 @@ def _label(key: Any) -> str:
 
 def _cell(values: Array, digits: int | None, is_ratio: bool = False) -> str:
     """All three to the same decimal place. A wide interval of a ratio keeps the digits of its lower end."""
-    _, lower, upper = values
+    estimate, lower, upper = values
     if np.isnan(values).all():
         return "not estimable"
-    size = min((upper - lower) / 2, lower) if lower > 0 and upper > 10 * lower else (upper - lower) / 2
+    is_wide = lower > 0 and upper > WIDE_RATIO * lower
+    is_skewed = estimate - lower < SKEWED_SHARE * (upper - lower)
+    size = lower if is_wide and is_skewed else (upper - lower) / 2
     if digits is None and size > LEAST_PLAIN and np.abs(values).max() < MOST_PLAIN:
         least = RATIO_DECIMALS if is_ratio and upper < MOST_RATIO else 0
         digits = max(INTERVAL_DIGITS - 1 - int(np.floor(np.log10(size))), least)

@@ -1,35 +1,29 @@
 """The manual's examples, the demo and the notebooks all run."""
 
-import io
 import re
 import runpy
-from pathlib import Path
 
 import nbclient
 import nbformat
-import pandas as pd
 import pytest
 
-ROOT = Path(__file__).parent.parent
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
+from tools.examples import ROOT, examples, pages, printed_by
+
+WORD, NUMBER = re.compile(r"[A-Za-z_]{2,}"), re.compile(r"-?\d+\.\d+")
 
 
 @pytest.mark.filterwarnings("default::bayesglm.DataWarning")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-        exec(compile(block, page.name, "exec"), namespace)
+@pytest.mark.parametrize("page", pages(), ids=lambda page: page.name)
+def test_examples_run_and_print_the_tables_that_are_shown(page):
+    """Only the words are compared, since another processor gives other draws."""
+    for example, printed in zip(examples(page), printed_by(page), strict=True):
+        assert set(WORD.findall(printed)) == set(WORD.findall(example["shown"] or ""))
 
 
-def test_the_readme_shows_what_its_example_prints(capsys):
-    code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL).groups()
-    exec(code, {})
-    printed, expected = (
-        pd.read_fwf(io.StringIO(text), index_col=0).dropna() for text in (capsys.readouterr().out, shown)
-    )
-    pd.testing.assert_frame_equal(printed, expected, atol=0.011)  # Another machine may round the last digit otherwise.
+def test_the_readme_shows_the_numbers_that_its_example_prints():
+    (example,), (printed,) = examples(ROOT / "README.md"), printed_by(ROOT / "README.md")
+    found, shown = ([float(number) for number in NUMBER.findall(text)] for text in (printed, example["shown"]))
+    assert found == pytest.approx(shown, abs=0.011)  # Another machine may round the last digit otherwise.
 
 
 def test_the_demo_passes_its_checks(capsys):

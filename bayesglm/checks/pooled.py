@@ -15,8 +15,9 @@ CHECKED_SETS = 3  # They share one model and one sampler, so more would only rep
 
 
 def check_pooled(spec: Specification, idata: xr.DataTree) -> Check:
-    completions = spec.design.completions
-    assert completions is not None
+    """The check of any fit. One with no imputed data is a single data set."""
+    if not (spec.design.imputation and (completions := spec.design.completions)):
+        return check(spec, idata)
     numbers = np.unique(np.linspace(0, completions.count - 1, CHECKED_SETS).astype(int))
     checks = [check(*one_set(spec, idata, number)) for number in numbers]
     rows = {name: _worst([Row(*own.table.loc[name]) for own in checks]) for name in checks[0].table.index}

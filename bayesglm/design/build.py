@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
-from ..compute.partitions import blocks_of, schema
-from ..errors import InputError, rows_named, warn
+from ..compute.partitions import schema
+from ..errors import InputError
 from ..families import General
 from ..families.abilities import HasClasses
 from ..families.categorical import Categorical
@@ -35,7 +35,7 @@ from .occasions import check_errors, learn_schedule
 from .ordered import origins, with_ordinal_formulas
 from .parsing import parse_for
 from .recording import check_family, opened
-from .regression import Design, Functions, Regression, read_trials, used_columns
+from .regression import Design, Functions, Regression, used_columns
 from .reshaping import check_reshaping
 from .response import check_order, learn_response, warn_of_ignored_order
 from .sample_design import learn_design
@@ -45,6 +45,7 @@ from .smooths import learn_smooths
 from .subset import within
 from .transforms import State
 from .unstated_weights import refuse_unless_counts
+from .usable import Filtered, checked_blocks, count_rows, usable
 from .weighting import Weighting
 
 
@@ -127,13 +128,13 @@ def build_design(
     chosen = selected.derive(lambda frame: [within(formula.subset, evaluator, frame)])
     if formula.subset and not any(chosen.map(len)):
         raise InputError(f"No row meets the condition of subset=, {formula.subset.label}.")
-    filtered = chosen.derive(lambda frame: [_Filtered(frame, _usable(frame, formula, evaluator, trials, weighting))])
+    filtered = chosen.derive(lambda frame: [Filtered(frame, usable(frame, formula, evaluator, trials, weighting))])
     frames = filtered.derive(lambda rows: [rows.used] if len(rows.used) else [])
-    sizes, given = _count_rows(filtered, [] if completed else formula.predictors)
+    sizes, given = count_rows(filtered, [] if completed else formula.predictors)
     every_set = frames
     if len(completed) > 1:
         stacked = within(formula.subset, evaluator, cleaned(pd.concat(completed)))
-        every_set = Blocks([_usable(stacked, formula, evaluator, trials, weighting)])
+        every_set = Blocks([usable(stacked, formula, evaluator, trials, weighting)])
 
     if weighting.adjusted:
         weighting = learn_design(weighting, selected, frames, sum(sizes))
@@ -170,18 +171,6 @@ def build_design(
     return Design(regression, frames, sum(sizes), given - sum(sizes))
 
 
-def usable_rows(regression: Regression, data: Any) -> Blocks[pd.DataFrame]:
-    """Those that a regression which has been learnt already would take from a table."""
-    formula, names = regression.formula, regression.columns
-
-    def usable(part: Any) -> list[pd.DataFrame]:
-        frame = within(formula.subset, regression.evaluator, opened(formula, select(part, names)))
-        frame = _usable(frame, formula, regression.evaluator, regression.trials, regression.weighting)
-        return [frame] if len(frame) else []
-
-    return checked_blocks(data, names).derive(usable)
-
-
 def _centred(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression:
     """An ordinal regression with centred columns, and its anchor at the cutpoint that splits the rows most evenly."""
 
@@ -201,15 +190,6 @@ def _centred(regression: Regression, frames: Blocks[pd.DataFrame]) -> Regression
     )
     regression = replace(regression, centre=centre, other_centres=tuple(others), offset_centre=offsets.sum() / weight)
     return replace(regression, family=changed(regression.family, anchor=anchor))
-
-
-def checked_blocks(data: Any, names: Sequence[str]) -> Blocks[Any]:
-    """A missing column is named before any partition is read."""
-    present = set(column_names(schema(data)))
-    for name in names:
-        if name not in present:
-            raise missing_column(name, schema(data))
-    return blocks_of(data, names)
 
 
 def checked_functions(functions: Any) -> Functions:
@@ -254,73 +234,3 @@ def _check_roles(formula: Formula, family: General, trials: str | None, weightin
         )
     if trials is not None and not family.has_trials:
         raise InputError(f"trials= is for family='binomial' or 'beta_binomial', not for family={family.name!r}.")
-
-
-def complete_rows(frame: pd.DataFrame) -> Array:
-    complete = np.ones(len(frame), bool)
-    for _, values in frame.items():
-        if values.hasnans:
-            complete &= values.notna().to_numpy()
-    return complete
-
-
-def only(frame: pd.DataFrame, complete: Array) -> pd.DataFrame:
-    """The complete rows, in NumPy's types."""
-    if complete.all():
-        return frame
-    nullable = {name: dtype.numpy_dtype for name, dtype in frame.dtypes.items() if hasattr(dtype, "numpy_dtype")}
-    return frame[complete].astype(nullable)
-
-
-def _usable(
-    frame: pd.DataFrame, formula: Formula, evaluator: Evaluator, trials: str | None, weighting: Weighting
-) -> pd.DataFrame:
-    """The rows with no missing value, and with some weight and some trials."""
-    frame = only(frame, complete_rows(frame))
-    if weighting.column is not None:
-        frame = frame[weighting.values(frame, weighting.column) > 0]
-    if trials is not None and (empty := read_trials(frame, formula, evaluator, trials) == 0).any():
-        if (impossible := evaluator.numbers(formula.response, frame[empty]) != 0).any():
-            rows = rows_named(frame.index[empty][impossible])
-            raise InputError(f"{formula.response.label} counts successes in {rows}, where {trials} is 0.")
-        frame = frame[~empty]
-    return frame
-
-
-class _Filtered(NamedTuple):
-    """One block's rows."""
-
-    given: pd.DataFrame
-    used: pd.DataFrame
-
-
-class _Tally(NamedTuple):
-    given: int
-    used: int
-    incomplete: int
-    missing: pd.Series  # by column
-
-
-def _tally(rows: _Filtered) -> _Tally:
-    given, used = rows
-    if len(used) == len(given):
-        return _Tally(len(given), len(used), incomplete=0, missing=pd.Series(0, given.columns))
-    return _Tally(len(given), len(used), int(np.sum(~complete_rows(given))), given.isna().sum())
-
-
-def _count_rows(blocks: Blocks[_Filtered], imputable: Sequence[str]) -> tuple[list[int], int]:
-    """Return the number of rows used in each block, and of those given in all. Warn of any missing values."""
-    tallies = list(blocks.map(_tally))
-    sizes = [tally.used for tally in tallies]
-    given = sum(tally.given for tally in tallies)
-    incomplete = sum(tally.incomplete for tally in tallies)
-    missing: Any = sum(tally.missing for tally in tallies)
-    by_column = ", ".join(f"{name}: {count:,}" for name, count in missing.items() if count)
-    if not any(sizes):
-        cause = f"values are missing ({by_column})" if incomplete else "every weight or trial count is zero"
-        raise InputError(f"There are no usable rows: {cause if given else 'the data is empty'}.")
-    if incomplete:
-        could_impute = blocks.in_memory and any(missing[name] for name in imputable)
-        remedy = " missing='impute' would keep those that have a response." if could_impute else ""
-        warn(f"Dropped {incomplete:,} of {given:,} rows with missing values ({by_column}).{remedy}")
-    return sizes, given

@@ -16,7 +16,7 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..errors import InputError, listing, rows_named
 from .columns import LARGEST, narrowed, typed
-from .expression import Column, Expression, function_name, literal, options, with_tree
+from .expression import Column, Expression, column, function_name, literal, options, with_tree
 from .labels import EXACT, as_compared
 from .spelling import case_twins, tidied
 from .text import refuse_case_twins, refuse_text
@@ -179,6 +179,11 @@ class Evaluator:
         if values.isna().any():
             raise InputError(f"{label} is missing in {rows_named(frame.index[values.isna().to_numpy()])}.")
         return values.array if isinstance(values.dtype, pd.CategoricalDtype) else values.to_numpy()
+
+
+def numbers_in(frame: pd.DataFrame, name: str) -> Array:
+    """A column that an option names, read as a formula would read it."""
+    return Evaluator({}).numbers(column(name), frame)
 
 
 def _same_rows(whole: Value, rows: slice, part: Value) -> bool:

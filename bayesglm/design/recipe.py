@@ -9,7 +9,7 @@ import pandas as pd
 from ..compute.partitions import schema
 from ..errors import InputError, check_choice, listing
 from ..families import General
-from .build import build_design, checked_blocks, checked_functions, read_formula, usable_rows
+from .build import build_design, checked_functions, read_formula
 from .cohort import Cohort
 from .completions import Completions, Imputation, alike, are_several
 from .expression import Expression, UnknownColumn
@@ -19,6 +19,7 @@ from .gaps import checked_auxiliary, known_columns, refuse_unimputable, with_sta
 from .recording import opened
 from .regression import Design, Functions, used_columns
 from .subset import read_subset
+from .usable import checked_blocks, usable_rows
 from .weighting import Weighting
 
 

@@ -13,8 +13,7 @@ from pandas.api.types import is_list_like
 
 from ..compute.arrays import Array
 from ..errors import InputError, check_choice, rows_named
-from .evaluation import Evaluator
-from .expression import column
+from .evaluation import numbers_in
 
 KINDS = ("jackknife", "brr", "fay", "bootstrap", "successive_difference")
 ROUNDING = 2e-3  # of a replicate's weight over the full one, since files keep only a few digits
@@ -56,13 +55,13 @@ class Replicates:
 
     def factors(self, frame: pd.DataFrame, weights: str) -> Array:
         """Each replicate's weight over the full one, shaped (rows, replicates); or 1 where that is zero."""
-        full, *each = (Evaluator({}).numbers(column(name), frame) for name in (weights, *self.columns))
+        full, *each = (numbers_in(frame, name) for name in (weights, *self.columns))
         return np.divide(each, full, out=np.ones((len(each), len(frame))), where=full > 0).T
 
     def learnt(self, frame: pd.DataFrame, weights: str) -> "Replicates":
         """From all the survey's rows."""
         frame = frame[[weights, *self.columns]].dropna()
-        full = Evaluator({}).numbers(column(weights), frame)
+        full = numbers_in(frame, weights)
         frame, full = frame[full > 0], full[full > 0]
         factors = self.factors(frame, weights)
         if (negative := (factors < 0).any(axis=1)).any():

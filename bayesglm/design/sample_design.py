@@ -14,8 +14,7 @@ import pandas as pd
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..errors import InputError, listing
-from .evaluation import Evaluator
-from .expression import column
+from .evaluation import numbers_in
 from .labels import plain
 from .weighting import Weighting
 
@@ -64,7 +63,7 @@ def _shares_drawn(
     def distinct(frame: pd.DataFrame) -> set[tuple[Any, float]]:
         frame = frame[list(dict.fromkeys([name, *weighting.design_columns]))].dropna()
         codes, labels = strata_in(weighting, frame)
-        pairs = np.unique(np.column_stack([codes, Evaluator({}).numbers(column(name), frame)]), axis=0)
+        pairs = np.unique(np.column_stack([codes, numbers_in(frame, name)]), axis=0)
         return {(labels[int(code)], float(value)) for code, value in pairs}
 
     pairs = set().union(*given.map(distinct))

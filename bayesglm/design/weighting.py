@@ -11,8 +11,7 @@ from ..compute.arrays import Array
 from ..errors import InputError, check_choice, listing, rows_named
 from ..families import General
 from ..families.abilities import HasClasses
-from .evaluation import Evaluator
-from .expression import column
+from .evaluation import numbers_in
 from .replicate_weights import Replicates
 
 KINDS = ("frequency", "precision", "sampling")
@@ -139,7 +138,7 @@ class Weighting:
         """The weights in a column, or the precisions that its standard errors give."""
         if self.kind in (None, "frequency"):
             return counts(frame, name, "weights", MEANINGS if self.kind is None else "")
-        values = Evaluator({}).numbers(column(name), frame)
+        values = numbers_in(frame, name)
         if (bad := values <= 0 if self.kind == "se" else values < 0).any():
             need = "A standard error must be above zero" if self.kind == "se" else "A weight cannot be negative"
             raise InputError(
@@ -162,7 +161,7 @@ class Weighting:
 
 def counts(frame: pd.DataFrame, name: Any, role: str, if_fractions: str = "") -> Array:
     """A column of trials or frequencies. `if_fractions` is added to the refusal if none is negative."""
-    values = Evaluator({}).numbers(column(name), frame).copy()
+    values = numbers_in(frame, name).copy()
     if (bad := (values < 0) | (values != np.floor(values))).any():
         raise InputError(
             f"The {role} must be whole numbers, 0 or more, but {name} has {listing(pd.unique(values[bad]))} "

@@ -59,3 +59,8 @@ class MassAtZero:
     """A distribution that gives zero a probability of its own, beside its counts or amounts."""
 
     atoms: ClassVar[tuple[float, ...]] = (0.0,)  # every value that has one
+
+
+def atoms_of(distribution: object) -> tuple[float, ...]:
+    """The values that have a probability of their own."""
+    return distribution.atoms if isinstance(distribution, MassAtZero) else ()

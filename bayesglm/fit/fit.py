@@ -78,9 +78,8 @@ class Fit(Predictions, Criticism, Plots):
     def check(self) -> Check:
         """Prove the computation against PyMC's density, OLS or IRLS, and the draws' own identities."""
         from ..checks.pooled import check_pooled
-        from ..checks.run import check
 
-        return (check_pooled if self._description.imputation else check)(self._spec, self.idata)
+        return check_pooled(self._spec, self.idata)
 
     def imputed(self) -> list[pd.DataFrame]:
         """The completed data sets, with the rows and columns that the model used. Each has one chain of the draws."""

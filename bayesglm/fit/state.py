@@ -7,8 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from ..compute.blocks import Blocks
-from ..design.build import checked_blocks
 from ..design.completions import Completions
+from ..design.usable import checked_blocks
 from ..errors import InputError
 from ..posterior.specification import Specification
 from ..results.fitted import Fitted

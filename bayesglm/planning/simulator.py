@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array
-from ..design.build import complete_rows
 from ..design.frames import as_pandas, column_names, select
+from ..design.usable import complete_rows
 from ..errors import InputError, rows_named
 from ..posterior.specification import Specification
 from ..results.fitted import Fitted

@@ -11,11 +11,11 @@ from scipy.stats import binom
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.partitions import schema
-from ..design.build import checked_blocks
 from ..design.frames import column_names
 from ..design.regression import Regression, used_columns
+from ..design.usable import checked_blocks
 from ..errors import InputError, warn
-from ..families.abilities import MassAtZero
+from ..families.abilities import atoms_of
 from ..results.fitted import Fitted
 from ..results.labels import NewRows
 from ..results.prediction import means
@@ -101,7 +101,7 @@ def _density(
     """Where zero has a probability of its own, the curves are of the other responses, and a note gives the zeros."""
     family, total, label = fitted.regression.family, weights.sum(), _band_label(weights)
     positive = not family.in_support(np.array(-1.0))
-    atoms = family.distribution.atoms if isinstance(family.distribution, MassAtZero) else ()
+    atoms = atoms_of(family.distribution)
     is_between, has_ones = ~np.isin(y, atoms), 1 in atoms
     has_atom = bool(atoms) and is_between.any()
     if has_atom:

@@ -15,7 +15,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from ..checks.pooled import check_pooled
-from ..checks.run import check
 from ..design.regression import Design
 from ..errors import DataWarning, InputError
 from ..posterior.specification import Specification
@@ -118,7 +117,7 @@ def render(
         all_default=common.default.all(),
         summary=summary,
         footnote=footnote,
-        check=(check_pooled if spec.design.completions else check)(spec, idata),
+        check=check_pooled(spec, idata),
     )
 
 

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from ..compute.arrays import Array
 from ..compute.blocks import Block
-from ..families.abilities import MassAtZero
+from ..families.abilities import atoms_of
 from ..posterior.specification import Specification
 from .correlated import Given, conditioned
 from .fitted import Fitted, parameters
@@ -34,7 +34,7 @@ def predictive_check(fitted: Fitted, frame: pd.DataFrame, prob: float, rng: np.r
     origin = regression.block(frame.iloc[:1]).y[0]
     shares = {f"share of {level}": code for code, level in enumerate(regression.response.coded)}
     distribution = regression.family.distribution
-    atoms = distribution.atoms if isinstance(distribution, MassAtZero) else [0] * distribution.discrete
+    atoms = atoms_of(distribution) or [0] * distribution.discrete
     shares = shares or {f"share of {'ones' if atom else 'zeros'}": int(atom) for atom in atoms}
     censored = ["share censored"] if any(role in regression.formula.observed for role in ("floor", "ceiling")) else []
 

@@ -13,11 +13,11 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.partitions import Partitions
 from ..design.axis import Axis
-from ..design.build import complete_rows, only
 from ..design.formula import Formula
 from ..design.frames import select, with_one_spelling
 from ..design.labels import EXACT, as_coords
 from ..design.recording import opened
+from ..design.usable import complete_rows, only
 from ..errors import InputError, rows_named, suggestion
 
 

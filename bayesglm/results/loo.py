@@ -12,7 +12,7 @@ from ..compute.arrays import Array
 from ..compute.record import Record
 from ..compute.threads import parallel_map
 from ..errors import InputError, rows_named, warn
-from ..families.abilities import MassAtZero
+from ..families.abilities import atoms_of
 from ..families.proportional_hazards import ties_of
 from ..samplers.diagnostics import pareto_tail, tail_size
 from .correlated import Given, conditioned
@@ -164,7 +164,7 @@ def observed_in(fitted: Fitted, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.D
     """What a `Loo` must know of the rows, or of the subjects: their observations, and their predictors."""
     regression, family = fitted.regression, fitted.regression.family
     y, trials, weights = fitted.observed(frame)
-    atoms = family.distribution.atoms if isinstance(family.distribution, MassAtZero) else ()
+    atoms = atoms_of(family.distribution)
     has_chance = family.discrete | np.isin(y, atoms) | ties_of(family).hold(y)
     if not regression.formula.observed.partial:
         observed = observations(regression.outcome.labels(y), trials, weights, frame.index, np.where(has_chance, 0, 1))

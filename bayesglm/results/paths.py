@@ -15,9 +15,9 @@ import xarray as xr
 from ..compute.arrays import Array
 from ..compute.blocks import Block
 from ..compute.partitions import schema
-from ..design.build import checked_blocks
 from ..design.frames import column_names
 from ..design.regression import Regression
+from ..design.usable import checked_blocks
 from ..errors import InputError, listing, rows_named
 from ..families.lifetime import STEP, Lifetime
 from ..families.ties import ROUNDING

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..compute.partitions import schema
-from ..design.build import checked_blocks
 from ..design.frames import column_names
 from ..design.regression import Design, Regression
+from ..design.usable import checked_blocks
 from ..errors import InputError, listing
 from .changes import Extent
 from .fitted import Fitted

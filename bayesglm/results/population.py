@@ -15,12 +15,11 @@ from pandas.api.types import is_list_like
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks, add
 from ..compute.partitions import schema
-from ..design.build import checked_blocks
 from ..design.completions import Completions
-from ..design.evaluation import Evaluator
-from ..design.expression import column
+from ..design.evaluation import numbers_in
 from ..design.frames import column_names, select
 from ..design.regression import Design, Regression
+from ..design.usable import checked_blocks
 from ..errors import InputError, listing, rows_named, suggestion, warn
 from .changes import Extent, as_the_model_spells
 from .fitted import Fitted
@@ -136,7 +135,7 @@ class Population:
         """What each row counts for."""
         if self.weights is None:
             return cases(self.regression, frame)
-        values = Evaluator({}).numbers(column(self.weights), frame)
+        values = numbers_in(frame, self.weights)
         if (negative := values < 0).any():
             raise InputError(
                 f"Weights cannot be negative, but {self.weights} has {listing(pd.unique(values[negative]))} in "

@@ -18,11 +18,11 @@ from ..classical.sandwich import degrees_of_freedom
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.partitions import schema
-from ..design.build import usable_rows
 from ..design.frames import column_names, select
 from ..design.recording import opened
 from ..design.regression import Design, Regression
 from ..design.sample_design import refuse_lone_units
+from ..design.usable import usable_rows
 from ..errors import InputError, listing
 from ..posterior.search import regions
 from ..posterior.specification import Specification, specify

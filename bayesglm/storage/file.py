@@ -1,4 +1,4 @@
-"""The saved file: a NetCDF-4 tree with a JSON description of the model. docs/saving.md gives the format."""
+"""The saved file: a NetCDF-4 tree with a JSON description of the model. docs/file_format.md gives the format."""
 
 import json
 import sys
