@@ -59,7 +59,9 @@ nav:
       - Missing data: missing.md
       - Many fits, and power: many.md
       - Priors: priors.md
-      - Results: results.md
+      - Predictions, effects and tables: results.md
+      - Does the model fit?: criticism.md
+      - Plots and the report: plots.md
       - Saving: saving.md
       - Classifiers: classifiers.md
       - Larger than memory: dask.md
@@ -73,6 +75,10 @@ nav:
       - Least squares: notebooks/least_squares.md
       - Exponential families: notebooks/exponential_families.md
       - Generative and discriminative: notebooks/generative_and_discriminative.md
+      - The default priors: default_priors.md
+      - How the models are built: model_methods.md
       - Samplers: samplers.md
+      - Calibration: calibration.md
       - Speed: speed.md
+      - The format of a saved fit: file_format.md
       - Architecture: architecture.md
