@@ -264,6 +264,11 @@ def test_a_table_takes_effects_and_a_number_of_digits(fit):
         bg.table({"all": effects}, exponentiate=True)
 
 
+def test_only_a_wide_ratio_keeps_the_digits_of_its_lower_end():
+    rows = pd.DataFrame({"mean": [0.1, 0.2], "lower": [0.0003, 0.004], "upper": [0.2, 3.0]}, ["difference", "ratio"])
+    assert list(bg.table({"a": rows})["a"]) == ["0.100 [0.000, 0.200]", "0.2000 [0.0040, 3.0000]"]
+
+
 def test_a_table_says_when_its_ratios_are_of_different_things():
     fits = {name: bg.Model("y ~ x", DATA, family=name).fit(seed=1) for name in ("bernoulli", "poisson")}
     assert list(bg.table(fits, exponentiate=True).loc["ratio of"]) == ["odds", "means"]
