@@ -1,4 +1,4 @@
-"""The plans of `calibrate.py`. Each draws parameters from its prior and data from its model, by SciPy, and fits them."""
+"""The plans of `calibrate.py`. Each draws parameters from its prior and data from its model, and fits them."""
 
 from dataclasses import replace
 

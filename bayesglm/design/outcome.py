@@ -119,7 +119,7 @@ class OfLifetimes(Outcome):
         if len(self.times) == 1 and self.kind == "rmst":
             return f"the average {self.label} up to {self.times[0]:g}"
         if len(self.times) == 1 and self.kind == "incidence" and self.causes:
-            return f"the chance of {'each cause' if category is None else category} by {self.label} {self.times[0]:g}"
+            return f"the chance of {'each cause' if category is None else category} by {self.label} = {self.times[0]:g}"
         return f"the {self.name}"
 
 

@@ -12,6 +12,7 @@ from .mode import climb, starting_point
 from .other_modes import WIDE
 from .region import Region
 from .specification import Specification
+from .survey import DesignMap
 
 CONFLICT = 4.0  # in normal sds; a right prior is this far from the data for about one parameter in 16,000
 STEEP = 3.0  # the slope of a log prior, in the log of a variance, below which it hardly resists the data
@@ -20,13 +21,13 @@ NOTABLE_SHARE = 0.01  # of the posterior's mass, for a second mode to be worth a
 APART = 4.0  # the sds between two modes, for a parameter to be named as differing between them
 
 
-def conflicts(spec: Specification, regions: list[Region]) -> list[str]:
-    of_coefficients = list(_of_coefficients(spec, regions[0]))
+def conflicts(spec: Specification, regions: list[Region], design_map: DesignMap | None) -> list[str]:
+    of_coefficients = list(_of_coefficients(spec, regions[0], design_map))
     # A variance that has grown to explain a coefficient's misfit is far from its own prior, but is not the cause.
     return [*(of_coefficients or _of_variances(spec, regions)), *several_modes(spec, regions)]
 
 
-def _of_coefficients(spec: Specification, heaviest: Region) -> Iterator[str]:
+def _of_coefficients(spec: Specification, heaviest: Region, design_map: DesignMap | None) -> Iterator[str]:
     """Set each of the user's priors beside the fit that leaves their coefficients to the data."""
     common, prior, n_common = spec.layout.common, spec.density.prior, spec.layout.n_common
     theta, b = starting_point(spec)
@@ -37,7 +38,12 @@ def _of_coefficients(spec: Specification, heaviest: Region) -> Iterator[str]:
         return
     wide = WIDE * np.maximum(np.maximum(prior.scale, np.abs(b[:n_common] - prior.loc)), 1)
     alone = climb(spec, spec.density.with_prior(prior.made_normal(given, wide)), theta, b)
-    estimates, errors = alone.b[:n_common], np.linalg.norm(alone.factor.common_spread, axis=1)
+    estimates, covariance = alone.b[:n_common], alone.factor.common_spread @ alone.factor.common_spread.T
+    variances = np.diag(covariance)
+    if design_map:
+        sandwich = covariance @ design_map.score_variance[:n_common, :n_common] @ covariance
+        variances = np.maximum(variances, np.diag(sandwich))
+    errors = np.sqrt(variances)
     surprise = np.where(given, _surprise(spec, estimates, errors), 0)
     at_odds = [j for j in np.argsort(-surprise) if surprise[j] > CONFLICT]
     if not at_odds:
@@ -45,10 +51,11 @@ def _of_coefficients(spec: Specification, heaviest: Region) -> Iterator[str]:
 
     def clause(j: int) -> str:
         unit, own = common.unit[j % common.shape[1]], common.column_priors[j % common.shape[1]]
+        mode = heaviest.centre[j] + (design_map.shift[j] if design_map else 0)
         return (
             f"for {spec.layout.leading_labels[j]!r} the prior is {own:.3g}, the data alone say "
             f"{unit * estimates[j]:.3g} (standard error {unit * errors[j]:.2g}), and the posterior's main mode is at "
-            f"{unit * heaviest.centre[j]:.3g}"
+            f"{unit * mode:.3g}"
         )
 
     more = f"; and so on for {len(at_odds) - MOST_NAMED} more" if len(at_odds) > MOST_NAMED else ""

@@ -1,15 +1,22 @@
 """The linear map that gives a pseudo-posterior the spread of a survey's design (Williams and Savitsky 2021).
 
-Under sampling weights the likelihood is no probability of the data, and its posterior has about the covariance H⁻¹,
-where H is its curvature. Over repeated surveys its centre varies by H⁻¹ J H⁻¹, where J is the design-based variance of
-the score. So the draws are stretched about their mean to have that covariance. The priors' own curvature is added to J,
-so that a coefficient on which the data say nothing keeps its prior, and so that J = the information changes nothing.
+Under sampling weights the likelihood is no probability of the data. Its curvature is L, while over repeated surveys its
+score has the variance J, so its maximum varies by L⁻¹ J L⁻¹ and not by L⁻¹. The draws are stretched to match.
+
+A prior, whose curvature is P, must be weighed against what the data really know. So where J exceeds L, the score is
+multiplied by W = L J⁻¹, and the draws move to where the prior balances that. Their covariance is then
+
+    (W L + P)⁻¹ (W J Wᵀ + P) (W L + P)⁻¹.
+
+That is the sandwich under a flat prior, the prior where the data say nothing, and between them the normal update of the
+prior by the sandwich. Where J is under L, W is 1, since few units or no events can make J all but zero by accident.
 
 Clustered errors use the same map. J is corrected for the units' leverage, and for being an estimate itself.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -20,13 +27,12 @@ from ..classical.sandwich import ScoreVariance, score_variance
 from ..compute.arrays import Array
 from ..design.weighting import Weighting
 from ..terms.levels import Levels
+from .density import Posterior
 from .region import Region
 from .specification import Specification
 
 STEP = 1e-3  # of central differences, in posterior sds
-LEAST_CURVATURE = (
-    1e-3  # in the same units; it keeps the map finite and invertible where the posterior is far from normal
-)
+LEAST_CURVATURE = 1e-3  # in the same units; it keeps the map invertible where the posterior is far from normal
 FEW_DF = 15  # With fewer, the design's variance is uncertain by over a third of itself.
 LEAST_DF = 3  # the least whole number at which a t distribution has a variance
 
@@ -34,7 +40,9 @@ LEAST_DF = 3  # the least whole number at which a t distribution has a variance
 @dataclass(frozen=True)
 class DesignMap:
     matrix: Array  # of the leading coordinates
+    shift: Array  # of their mean
     found: ScoreVariance
+    score_variance: Array  # J, in the leading coordinates
     of_scores: Array  # from an error in the total score to that in the estimate
     of_priors: Array  # from standard normals to the rest of the estimate's error
     following: Array  # how an absorbed factor's effects move with those coordinates, so that each level keeps its fit
@@ -42,32 +50,38 @@ class DesignMap:
 
     @classmethod
     def at(cls, spec: Specification, region: Region) -> "DesignMap":
-        """Curvatures are found in the region's whitened coordinates, where they are near 1."""
-        rows, spread = row_scores_at(spec, region), region.spread
+        """The algebra is in white coordinates, in which L + P is the identity."""
+        rows = row_scores_at(spec, region)
         found = score_variance(rows, spec.null.link_scale, corrected=True)
+        density = _with_normal_priors(spec.density, region.centre)
+        spread = region.spread if rows.effects is not None else _white_spread(density, region)
+        identity, to_white = np.eye(len(spread)), np.linalg.inv(spread)
         from_white = block_diag(spec.density.to_gamma, np.eye(spec.layout.n_theta)) @ spread
         widened, least_df = _for_few_units(found, len(from_white))
         of_scores, following = from_white.T @ widened, np.zeros((0, len(spread)))
         if rows.effects is None:
-            whole, of_priors = _curvatures(spec, region)
+            P = _between_0_and_1(_curvature(partial(_prior_gradient, density), region.centre, spread))
         else:  # θ keeps the model's variance, as do the effects given the slopes.
             assert found.leverage is not None
             (levels,), loadings = spec.layout.penalised, from_white.T @ found.leverage.root
             assert isinstance(levels, Levels)
-            whole, of_priors = np.eye(len(spread)), np.eye(len(spread)) - loadings @ loadings.T
+            P = _between_0_and_1(identity - loadings @ loadings.T)
             of_scores = of_scores @ found.leverage.root @ np.linalg.pinv(found.leverage.root)
             following = np.pad(-rows.level_means @ spec.density.to_gamma / levels.sd, [(0, 0), (0, len(rows.theta))])
-        if found.leverage:
-            of_priors = of_priors + from_white.T @ found.leverage.unseen_information @ from_white
-        variance = of_scores @ found.matrix @ of_scores.T + _power(of_priors, 1, 0)
-        narrowing, widening = _power(whole, -0.5, LEAST_CURVATURE), _power(whole, 0.5, LEAST_CURVATURE)
-        white_map = narrowing @ _power(narrowing @ variance @ narrowing, 0.5, LEAST_CURVATURE**2) @ widening
-        newton_step = spread @ narrowing @ narrowing
+        unseen = from_white.T @ found.leverage.unseen_information @ from_white if found.leverage else 0 * identity
+        L, J = identity - P, of_scores @ found.matrix @ of_scores.T + unseen
+        W = _weight_of_the_data(L, J)
+        newton_step = np.linalg.inv(W @ L + P)
+        covariance = newton_step @ (W @ J @ W.T + P) @ newton_step.T
+        # At the mode, the score and the priors' gradient cancel. Once the score is weighted, they no longer do.
+        unbalanced = (identity - W) @ spread.T @ _prior_gradient(density, region.centre[None])[0]
         return cls(
-            matrix=spread @ white_map @ np.linalg.inv(spread),
+            matrix=spread @ _power(covariance, 0.5, LEAST_CURVATURE**2) @ to_white,
+            shift=spread @ newton_step @ unbalanced,
             found=found,
-            of_scores=newton_step @ of_scores,
-            of_priors=newton_step @ _power(of_priors, 0.5, LEAST_CURVATURE**2),
+            score_variance=to_white.T @ J @ to_white,
+            of_scores=spread @ newton_step @ W @ of_scores,
+            of_priors=spread @ newton_step @ _power(W @ unseen @ W.T + P, 0.5, 0),
             following=following,
             least_df=least_df,
         )
@@ -77,14 +91,14 @@ class DesignMap:
         return scores @ self.of_scores.T + rng.standard_normal((len(scores), len(self.matrix))) @ self.of_priors.T
 
     def applied(self, points: Array) -> Array:
-        return self._about_their_mean(points, self.matrix)
+        return self._mapped(points, self.matrix, self.shift)
 
     def undone(self, points: Array) -> Array:
-        return self._about_their_mean(points, np.linalg.inv(self.matrix))
+        return self._mapped(points, np.linalg.inv(self.matrix), -self.shift)
 
-    def _about_their_mean(self, points: Array, matrix: Array) -> Array:
+    def _mapped(self, points: Array, matrix: Array, shift: Array) -> Array:
         leading = points[..., : len(matrix)]
-        change = (leading - leading.mean(axis=(0, 1))) @ (matrix - np.eye(len(matrix))).T
+        change = shift + (leading - leading.mean(axis=(0, 1))) @ (matrix - np.eye(len(matrix))).T
         return points + change @ np.vstack([np.eye(len(matrix)), self.following]).T
 
     def cautions(self, weighting: Weighting) -> Iterator[str]:
@@ -112,19 +126,49 @@ def row_scores_at(spec: Specification, region: Region) -> RowScores:
     return RowScores(spec.design, spec.basis, spec.layout, *point)
 
 
-def _curvatures(spec: Specification, region: Region) -> tuple[Array, Array]:
-    """Of the whole log posterior, and of the priors alone."""
-    density, spread = spec.density, region.spread
-    points = region.centre + STEP * np.vstack([spread.T, -spread.T])
-    scaled, theta, _ = spec.layout.split(points)
+def _with_normal_priors(density: Posterior, mode: Array) -> Posterior:
+    """A heavy-tailed prior counts as the normal one that has its centre, and its slope at the mode.
 
-    def curvature(gradients: Array) -> Array:
-        above, below = np.split(gradients, 2)
-        differences = (below - above) @ spread / (2 * STEP)
-        return (differences + differences.T) / 2
+    Its own curvature is nil in its tail, so a step down its slope could go far past its centre.
+    """
+    prior = density.prior
+    precision = np.where(prior.heavy, prior.precision(mode[: density.n_common]), 1)
+    return density.with_prior(prior.made_normal(prior.heavy, precision**-0.5))
 
-    of_priors = np.hstack([density.prior.gradient(scaled), density.theta_prior_gradient(theta)])
-    return curvature(density.value_and_gradient(points)[1]), curvature(of_priors)
+
+def _white_spread(density: Posterior, region: Region) -> Array:
+    """The region's own spread leaves out how θ goes with the coefficients."""
+    curvature = _curvature(lambda points: density.value_and_gradient(points)[1], region.centre, region.spread)
+    return region.spread @ _power(curvature, -0.5, LEAST_CURVATURE)
+
+
+def _prior_gradient(density: Posterior, points: Array) -> Array:
+    scaled, theta, _ = density.layout.split(points)
+    return np.hstack([density.prior.gradient(scaled), density.theta_prior_gradient(theta)])
+
+
+def _curvature(gradient: Callable[[Array], Array], centre: Array, spread: Array) -> Array:
+    """In the coordinates of `spread`."""
+    above, below = np.split(gradient(centre + STEP * np.vstack([spread.T, -spread.T])), 2)
+    differences = (below - above) @ spread / (2 * STEP)
+    return (differences + differences.T) / 2
+
+
+def _weight_of_the_data(L: Array, J: Array) -> Array:
+    """W, which divides the score by its design effect in each direction where that is over 1."""
+    values, vectors = np.linalg.eigh(L)
+    informed = values > LEAST_CURVATURE
+    lengths, vectors = np.sqrt(values[informed]), vectors[:, informed]
+    root, inverse_root = vectors * lengths, (vectors / lengths).T
+    design_effects, directions = np.linalg.eigh(inverse_root @ J @ inverse_root.T)
+    lost = 1 - 1 / np.maximum(design_effects, 1)
+    return np.eye(len(L)) - (root @ directions * lost) @ directions.T @ inverse_root
+
+
+def _between_0_and_1(symmetric: Array) -> Array:
+    """A prior or a likelihood can curve the wrong way. It then counts as flat."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return (vectors * np.clip(values, 0, 1)) @ vectors.T
 
 
 def _for_few_units(found: ScoreVariance, size: int) -> tuple[Array, float]:

@@ -23,6 +23,7 @@ from .scenarios import AsGiven, Scenario, Set, Shifted, Slope
 from .slopes import slopes
 from .weighting import quantile
 
+LOGARITHMS = ("log", "log2", "log10")
 STEP_FUNCTIONS = ("floor", "ceil", "round", "sign", "where")
 SCALES = ("difference", "ratio", "odds_ratio")
 MOST_PAIRED_LEVELS = 100  # They make 4,950 pairs, whose 4,000 draws take 160 MB.
@@ -181,6 +182,12 @@ class Question:
                 f"An odds ratio compares probabilities, and under family={regression.family.name!r} "
                 f"{regression.outcome.phrase()} is not one. Use scale='ratio' or 'difference'."
             )
+        if scale == "ratio" and (logarithm := _logged_response(regression)):
+            raise InputError(
+                f"The response is {logarithm}, so a ratio of its averages would change with its units. Their "
+                "difference is the log of a ratio: for natural logs, take np.exp(fit.effects()[['median', 'lower', "
+                "'upper']]). Or model the response itself, with family='lognormal'."
+            )
         if not isinstance(change, Mapping | None):
             raise InputError("change= is a dict, as in change={'age': 10} or change={'age': (40, 60)}.")
         known, change = variables_of(regression.formula.factors), dict(change or {})
@@ -274,3 +281,10 @@ def _chosen_change(name: str, change: Any, levels: list[Any] | None) -> Change:
     if is_pair:
         return Change(f"{label}[{change[0]:g} to {change[1]:g}]", name, *change)
     return Change(f"{label}[{change:+g}]", name, step=float(change))
+
+
+def _logged_response(regression: Regression) -> str | None:
+    """Its label, if it is a logarithm whose mean is averaged."""
+    response = regression.response.expression
+    is_logged = (response.function or "").removeprefix("np.") in LOGARITHMS
+    return response.label if is_logged and regression.family.link.name == "identity" else None

@@ -14,6 +14,8 @@ from ..design.formula import term_label
 from ..design.regression import Regression
 from ..errors import InputError, suggestion
 
+CONTRAST = re.compile(r"\[[A-Z]\.")  # as in g[T.b]
+
 
 def names_of_rows(regression: Regression, index: pd.Index) -> list[list[str]]:
     """For each row: its own label; and then its term's, with and without any functions around the variables."""
@@ -28,14 +30,15 @@ def names_of_rows(regression: Regression, index: pd.Index) -> list[list[str]]:
 
 
 def chosen_labels(rows: list[list[str]], terms: Any) -> dict[int, str]:
-    """By position, in the order asked. Where a new name stands for several rows, each keeps its level."""
+    """By position, in the order asked. Where a new name stands for a factor or several rows, each keeps its level."""
     asked = dict(terms) if isinstance(terms, Mapping) else dict.fromkeys(terms if is_list_like(terms) else [terms])
     if not asked or not all(isinstance(name, str) for name in asked):
         raise InputError("terms= takes some names, as in terms=['x', 'g'], or a dict of them with the names to show.")
     labels: dict[int, str] = {}
     for name, shown in asked.items():
         places = _matching(name, rows)
-        is_alone = len({rows[j][0] for j in places}) == 1
+        first, *others = {rows[j][0] for j in places}
+        is_alone = not others and (first == name or not CONTRAST.search(first))
         for j in places:
             labels.setdefault(j, _renamed(rows[j][0], shown, is_alone))
     return labels

@@ -130,7 +130,7 @@ def _cautions_before_the_draws(spec: Specification, found: list[Region], design_
     if spec.layout.has_local_scales:
         return []
     of_design = design_map.cautions(spec.regression.weighting) if design_map else ()
-    return [*fit_cautions(spec, found[0].mode), *conflicts(spec, found), *of_design]
+    return [*fit_cautions(spec, found[0].mode), *conflicts(spec, found, design_map), *of_design]
 
 
 def _cautions_after_the_draws(spec: Specification, found: list[Region], points: Callable[[], Array]) -> list[str]:

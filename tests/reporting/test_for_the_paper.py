@@ -90,7 +90,7 @@ def test_with_a_treated_group_it_is_the_difference_in_differences(trial):
 
 
 def test_terms_choose_order_and_rename_the_rows(trial):
-    whole, terms = trial.summary(), {"site": "Second site", "week": "Week", "sd_id": "Between patients"}
+    whole, terms = trial.summary(), {"site[T.b]": "Second site", "week": "Week", "sd_id": "Between patients"}
     chosen = trial.summary(terms=terms)
     assert list(chosen.index) == ["Second site", "Week: 4", "Week: 12", "Between patients"]
     assert_allclose(chosen, whole.loc[["site[T.b]", "C(week)[T.4]", "C(week)[T.12]", "sd_id[Intercept]"]])
@@ -106,8 +106,8 @@ def test_a_table_takes_terms_that_only_some_of_its_models_have(trial):
     table = bg.table(
         {"small": bg.Model("y ~ arm", TRIAL).fit(seed=1), "large": trial}, terms={"site": "Site", "arm": "Arm"}
     )
-    assert list(table.index) == ["Site", "Arm", "n", "LOO"]
-    assert table.loc["Site", "small"] == ""
+    assert list(table.index) == ["Site: b", "Arm: none", "n", "LOO"]
+    assert table.loc["Site: b", "small"] == ""
     assert list(bg.table({"a": trial.effects()}, terms="site").index) == ["site[T.b]", "averaged"]
 
 
@@ -164,3 +164,9 @@ def test_summarize_takes_a_list_and_effects_a_seed(trial):
 def test_other_packages_spellings_are_refused_with_what_to_write(formula, family, advice):
     with pytest.raises(bg.InputError, match=advice):
         bg.Model(formula, TRIAL, family=family)
+
+
+def test_a_renamed_factor_of_two_levels_says_which_level_its_row_is():
+    fit = bg.Model("y ~ g", {"y": [2, 3, 5, 7, 4, 9], "g": 3 * ["high", "low"]}).fit(seed=1)
+    assert list(fit.summary(terms={"g": "Contact"}).index) == ["Contact: low"]
+    assert list(fit.summary(terms={"g[T.low]": "Little contact"}).index) == ["Little contact"]

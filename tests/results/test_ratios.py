@@ -68,7 +68,8 @@ def test_an_exponent_that_is_no_ratio_is_refused_everywhere(arguments):
     for ask in (fit.summary, fit.plot_coefficients, lambda **options: bg.table({"a": fit}, **options)):
         with pytest.raises(bg.InputError, match=r"no ratio.*effects\(\)"):
             ask(exponentiate=True)
-    assert fit.effects(scale="ratio")["median"].iloc[0] > 1
+    if "log10" not in str(arguments):
+        assert fit.effects(scale="ratio")["median"].iloc[0] > 1
 
 
 def test_the_hazard_ratio_of_an_ordinal_cloglog():
@@ -102,3 +103,9 @@ def test_a_loo_that_fails_its_diagnostic_stays_out_of_the_table():
         row = bg.table(fits).loc["LOO"]
     assert (row["line"], row["sound"].split()[0]) == ("", f"{fits['sound'].loo().elpd:.1f}")
     assert fits["line"].loo(refit=True).influential.empty
+
+
+def test_a_ratio_of_mean_logs_is_refused():
+    fit = bg.Model("log(y) ~ x", {"y": [20, 35, 30, 60, 55], "x": [1, 2, 3, 4, 5]}).fit(seed=1)
+    with pytest.raises(bg.InputError, match="would change with its units"):
+        fit.effects(scale="ratio")

@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.linalg import hadamard
 
 import bayesglm as bg
@@ -192,3 +193,43 @@ def test_aliased_columns_beside_a_group_have_a_classical_fit(survey, response, f
         model = bg.Model(f"{response} ~ x + I(2 * x) + (1 | psu)", survey, family=family)
     expected = bg.Model(f"{response} ~ x + (1 | psu)", survey, family=family).mle().coef["x"]
     assert model.mle().coef["x"] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("units", [60, 300])
+@pytest.mark.parametrize("width", [0.3, 1, 3])
+def test_a_prior_is_weighed_against_the_clustered_error(units, width):
+    data, formula = panel(units, 12, 3), "y ~ x + C(unit)"
+    model = bg.Model(formula, data, cluster="unit", prior={"x": bg.Normal(0, 100)})
+    estimate, error = model.fit(seed=1).summary().loc["x", ["mean", "sd"]]
+    assert error > 1.5 * smf.ols(formula, data).fit().bse["x"]
+
+    centre, sd = estimate + 2 * error, width * error
+    fit = bg.Model(formula, data, cluster="unit", prior={"x": bg.Normal(centre, sd)}).fit(seed=1)
+    variance = 1 / (error**-2 + sd**-2)
+    mean = variance * (estimate / error**2 + centre / sd**2)
+    found = fit.summary().loc["x"]
+    assert found["sd"] == pytest.approx(np.sqrt(variance), rel=2 * DRAWS_ERROR)
+    assert found["mean"] == pytest.approx(mean, abs=0.15 * np.sqrt(variance))
+    assert fit.check().passed
+
+
+def test_a_prior_is_weighed_against_a_surveys_error(survey):
+    mean = bg.Model("y ~ 1", survey, **SURVEY, cluster="psu").fit(seed=1).summary().loc["Intercept"]
+    prior = bg.Normal(mean["mean"] + 3 * mean["sd"], mean["sd"])  # This is a conflict only by the model's own error.
+    found = bg.Model("y ~ 1", survey, **SURVEY, cluster="psu", prior_intercept=prior).fit(seed=1).means().iloc[0]
+    assert found["mean"] == pytest.approx(mean["mean"] + 1.5 * mean["sd"], abs=0.15 * mean["sd"])
+    assert found["sd"] == pytest.approx(mean["sd"] / np.sqrt(2), rel=2 * DRAWS_ERROR)
+
+
+@pytest.mark.parametrize("distance", [1, 2.5])
+def test_a_narrow_heavy_tailed_prior_draws_a_clustered_estimate_towards_its_centre_and_no_further(distance):
+    rng, cluster = np.random.default_rng(0), np.repeat(np.arange(40), 100)
+    data = {"y": rng.normal(size=40)[cluster] + 0.3 * rng.normal(size=4000), "x": cluster % 2, "g": cluster}
+    estimate, error = bg.Model("y ~ x", data, cluster="g").fit(seed=1).summary().loc["x", ["mean", "sd"]]
+    centre, scale = estimate + distance * error, error / 2
+    found = bg.Model("y ~ x", data, cluster="g", prior=bg.StudentT(3, centre, scale)).fit(seed=1).summary().loc["x"]
+
+    grid = estimate + error * np.linspace(-6, 8, 2001)
+    weights = stats.norm.pdf(grid, estimate, error) * stats.t.pdf(grid, 3, centre, scale)
+    assert estimate < found["mean"] < centre
+    assert found["lower"] < np.average(grid, weights=weights) < found["upper"]
