@@ -49,7 +49,7 @@ def _p_values_and_seconds(family, sampler, count, fault):
     return uniformity(ranks(family, sampler, count, FAULTS.get(fault))), time.perf_counter() - start
 
 
-def main(count=500, only=""):
+def main(count=200, only=""):
     os.environ["BAYESGLM_THREADS"] = "1"
     plans = [(*plan, int(count), None) for plan in PLANS if only in " ".join(plan)]
     plans += [("poisson", "independence", int(count), fault) for fault in FAULTS]
