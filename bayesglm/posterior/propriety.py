@@ -38,7 +38,11 @@ LEAST_DISPERSION = 1e-10  # beside that of the fit without effects; below it, ro
 
 def refuse_improper(spec: Specification) -> None:
     if spec.layout.shrinkage and not any(isinstance(prior, Flat) for prior in spec.layout.priors.values()):
-        return  # Its columns may well fit every row, and need have no classical estimate.
+        # Its columns may well fit every row, and need have no classical estimate. Only rows beyond their rank matter.
+        for constant in spec.layout.constants:
+            if constant.parameter.dispersion_power and spec.basis.total_weight > spec.basis.rank:
+                _refuse_exact_fit(spec, constant)
+        return
     flat = np.array([isinstance(prior, Flat) for prior in spec.layout.common.column_priors])
     if flat.any():
         _refuse_flat_coefficients(spec, flat)
@@ -119,8 +123,8 @@ def _refuse_exact_fit(spec: Specification, constant: Constant) -> None:
     if spec.estimate.exact and spec.estimate.residual_df > 0:
         raise ExactFit(
             f"The formula fits {spec.regression.response.expression.label} exactly, which leaves nothing to "
-            f"estimate {constant.name} from. Check that the response is not constant or among the predictors, or give "
-            f"a known {constant.name} as prior_aux=Fixed(value)."
+            f"estimate {constant.name} from. Check that the response is not constant or among the predictors, and that "
+            f"no rows are repeated by mistake; or give a known {constant.name} as prior_aux=Fixed(value)."
         )
 
 

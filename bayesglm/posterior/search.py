@@ -132,7 +132,7 @@ def _looks(spec: Specification, found: list[Region], thorough: bool) -> Iterator
 
 def _weighty(found: list[Region]) -> list[Region]:
     heaviest = max(region.log_mass for region in found)
-    return [region for region in found if region.log_mass > heaviest - NEGLIGIBLE]
+    return [region for region in found if heaviest - region.log_mass < NEGLIGIBLE]
 
 
 def _with_long_tails(region: Region, kept: list[Region]) -> Region:

@@ -194,3 +194,11 @@ def test_a_wide_horseshoe_is_never_sent_to_hmc_whose_factor_would_be_full(family
     router = Router(bg.Model.from_arrays(X, y, family=family, prior=bg.Horseshoe())._spec, [], "auto", None, rng)
     suited = [route for route in router._table() if route.suits]
     assert [route.method for route in router._cheapest_first(suited)] == methods
+
+
+@pytest.mark.parametrize("prior", [None, bg.Horseshoe()])
+def test_wide_data_with_repeated_rows_have_no_sigma(prior):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(12, 30)), rng.normal(size=12)
+    with pytest.raises(bg.InputError, match="rows are repeated"):
+        bg.Model.from_arrays(np.repeat(X, 2, axis=0), np.repeat(y, 2), prior=prior).fit(seed=1)
