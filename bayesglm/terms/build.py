@@ -55,8 +55,10 @@ def _default_prior(common: Common, parameter: Parameter, scales: Scales, shape: 
         prior = shape.applied(prior)
     if parameter.name == "sigma" and isinstance(prior, Exponential):
         # A censored row bounds a coefficient only in units of sigma, so each wide prior multiplies sigma's density by
-        # up to sigma. This rate takes that back at the intercept-only fit.
-        prior = Exponential(prior.rate * (1 + scales.censored * common.default.sum()))
+        # up to sigma. This rate takes that back at the intercept-only fit. One power stays: that fit's own sigma is
+        # too small by the degree of freedom that its intercept took.
+        inflating = max(int(common.default.sum()) - 1, 0)
+        prior = Exponential(prior.rate * (1 + scales.censored * inflating))
     return _for_average_precision(prior, parameter, scales)
 
 

@@ -174,6 +174,20 @@ def test_the_scales_of_a_censored_response_are_those_of_its_fit(side):
     assert abs(sigma["median"] - np.exp(log_sd)) < 0.3 * sigma["sd"]
 
 
+def test_twelve_events_centre_sigma_where_exact_confidence_limits_do():
+    """With the study ended at its twelfth event, flat priors on the mean and on log sigma give exact confidence limits."""
+    y = np.sort(np.random.default_rng(0).normal(size=300))
+    seen, limit = y[:12], y[11] + 1e-9
+    mean, log_sigma = np.meshgrid(np.linspace(-3, 12, 1500), np.linspace(-2, 2, 400), sparse=True)
+    law = stats.norm(mean, np.exp(log_sigma))
+    mass = softmax(sum(law.logpdf(value) for value in seen) + 288 * law.logsf(limit)).sum(axis=1)
+    centre = mass @ log_sigma.ravel()
+    spread = np.sqrt(mass @ (log_sigma.ravel() - centre) ** 2)
+
+    fit = bg.Model(f"censored(y, upper={limit}) ~ 1", {"y": y}).fit(seed=1)
+    assert abs(np.log(fit.idata.posterior["sigma"].values).mean() - centre) < 0.25 * spread
+
+
 def test_a_tweedies_prior_gives_the_same_chance_of_zero_in_any_units():
     rng = np.random.default_rng(0)
     y = rng.gamma(2, size=30) * rng.poisson(1, 30)
