@@ -175,7 +175,7 @@ def test_the_scales_of_a_censored_response_are_those_of_its_fit(side):
 
 
 def test_twelve_events_centre_sigma_where_exact_confidence_limits_do():
-    """With the study ended at its twelfth event, flat priors on the mean and on log sigma give exact confidence limits."""
+    """If a study ends at its twelfth event, flat priors on the mean and log sigma give exact confidence limits."""
     y = np.sort(np.random.default_rng(0).normal(size=300))
     seen, limit = y[:12], y[11] + 1e-9
     mean, log_sigma = np.meshgrid(np.linspace(-3, 12, 1500), np.linspace(-2, 2, 400), sparse=True)
