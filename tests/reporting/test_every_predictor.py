@@ -86,7 +86,7 @@ def test_plots(case):
 
 def test_report(case, tmp_path, monkeypatch):
     # The check takes most of a report's time, and sees only the design's numbers.
-    monkeypatch.setattr(report, "check", lambda *_: SimpleNamespace(passed=True, table=pd.DataFrame()))
+    monkeypatch.setattr(report, "check_pooled", lambda *_: SimpleNamespace(passed=True, table=pd.DataFrame()))
     case[0].report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "The prediction along x" in page

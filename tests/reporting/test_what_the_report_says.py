@@ -22,7 +22,7 @@ DATA = pd.DataFrame({"x": X, "g": np.resize(["a", "b"], N), "site": np.arange(N)
 
 @pytest.fixture
 def read(tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "check", lambda *_: SimpleNamespace(passed=True, table=pd.DataFrame()))
+    monkeypatch.setattr(report, "check_pooled", lambda *_: SimpleNamespace(passed=True, table=pd.DataFrame()))
 
     def text_of(fit):
         fit.report(tmp_path / "report.html")

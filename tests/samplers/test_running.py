@@ -1,6 +1,8 @@
 import _thread
 import subprocess
 import sys
+from signal import SIGINT, default_int_handler
+from signal import signal as handle
 
 import numpy as np
 import pytest
@@ -50,7 +52,15 @@ def test_a_seed_fixes_the_draws_whatever_the_threads(model, sampler, monkeypatch
     assert not np.array_equal(draws(1, 1), draws(2, 1))
 
 
-def test_an_interrupt_stops_the_fit_and_blas_is_restored(model, monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with interrupts ignored."""
+    before = handle(SIGINT, default_int_handler)
+    yield
+    handle(SIGINT, before)
+
+
+def test_an_interrupt_stops_the_fit_and_blas_is_restored(model, monkeypatch, interruptible):
     calls, original = [], type(model.family).log_likelihood
 
     def interrupting(*arguments):
