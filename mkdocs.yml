@@ -8,6 +8,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections]
+extra_css: [site.css]
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
 plugins:
   - search
